@@ -1,0 +1,1 @@
+"""What every optimizer shares: certificates, the search budget, errors, input checks and the solver door."""

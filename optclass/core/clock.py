@@ -1,0 +1,51 @@
+"""A clock that stands still while kernels compile or a solver is imported."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from numba.core import event
+
+_lock = threading.RLock()
+_depth = 0
+_stopped_at = 0.0
+_lost = 0.0
+
+
+def now() -> float:
+    """Seconds from an arbitrary start, without the pauses."""
+    with _lock:
+        return (_stopped_at if _depth else time.perf_counter()) - _lost
+
+
+def _pause(step: int) -> None:
+    global _depth, _stopped_at, _lost
+    with _lock:
+        if _depth == 0:
+            _stopped_at = time.perf_counter()
+        _depth += step
+        if _depth == 0:
+            _lost += time.perf_counter() - _stopped_at
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Leave work that a process does only once out of every time limit."""
+    _pause(1)
+    try:
+        yield
+    finally:
+        _pause(-1)
+
+
+class _PauseWhileCompiling(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        _pause(1)
+
+    def on_end(self, _: event.Event) -> None:
+        _pause(-1)
+
+
+# numba holds this lock both to compile and to load from its cache.
+event.register("numba:compiler_lock", _PauseWhileCompiling())

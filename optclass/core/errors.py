@@ -1,0 +1,42 @@
+"""The package's errors, and the checks of single values that raise them."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+class OptclassError(Exception):
+    """Base of every error that optclass raises on purpose."""
+
+
+class InvalidInputError(OptclassError, ValueError):
+    """The data or a parameter cannot be used. The message names the value and the remedy."""
+
+
+class SolverError(OptclassError, RuntimeError):
+    """An outside solver failed, or gave an answer that the data contradicts."""
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return ``value`` if it is one of ``choices``."""
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidInputError(f"Unknown {name} {value!r}; choose one of {', '.join(map(repr, choices))}.")
+    return value
+
+
+def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf, *, strict: bool = False) -> float:
+    """Return ``value`` if it is a number from ``low`` to ``high``; ``strict`` leaves both ends out."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (low < number < high if strict else low <= number <= high):
+        lower = f"above {low:g}" if strict else f"of at least {low:g}"
+        upper = "" if high == math.inf else f" and {'below' if strict else 'at most'} {high:g}"
+        raise InvalidInputError(f"{name} is {value!r}; give a number {lower}{upper}.")
+    return number
+
+
+def check_integer(name: str, value: Any, low: int = 1) -> int:
+    """Return ``value`` if it is a whole number of at least ``low``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+        raise InvalidInputError(f"{name} is {value!r}; give a whole number of at least {low}.")
+    return int(value)

@@ -1,0 +1,24 @@
+"""The one decorator for hot loops."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile ``function`` at its first call, keep the result on disk, and release the GIL while it runs.
+
+    Sums may be reordered, so that they vectorize; NaN and infinity keep their meaning, and a division by zero gives
+    them instead of raising. ``options`` go to :func:`numba.njit`: ``fastmath=False`` keeps the order of operations.
+    The disk cache notices changes only in a kernel's own file, so kernels that call each other share a file.
+    """
+    if function is None:
+        return partial(kernel, **options)
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, **options}
+    options["no_cfunc_wrapper"] = True
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
+        return numba.njit(**options)(function)

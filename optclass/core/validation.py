@@ -1,0 +1,143 @@
+"""Checks of tables, labels and weights that every estimator shares."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from optclass.core.errors import InvalidInputError
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+@contextmanager
+def as_invalid_input() -> Iterator[None]:
+    """Turn the ``ValueError`` of a library's input check into ours."""
+    try:
+        yield
+    except InvalidInputError:
+        raise
+    except ValueError as error:
+        raise InvalidInputError(str(error)) from error
+
+
+def plain_array(values: Any) -> Array:
+    """``values`` in the one layout that kernels are compiled for: float64, C order, writable."""
+    return np.require(values, np.float64, ["C", "W", "A", "E"])
+
+
+def column_names(estimator: Any) -> list[str]:
+    """The names of the columns that ``estimator`` was fitted on; ``x0``, ``x1``, ... for an array."""
+    if hasattr(estimator, "feature_names_in_"):
+        return [str(name) for name in estimator.feature_names_in_]
+    return [f"x{j}" for j in range(estimator.n_features_in_)]
+
+
+def numeric_table(estimator: Any, X: Any, *, reset: bool, allow_missing: bool = False) -> Array:
+    """``X`` as a float64 matrix, in any layout. ``reset`` notes its columns on ``estimator``, as ``fit`` must."""
+    remedy = "Drop it, or put optclass.prepare.Preparer in front."
+    if hasattr(X, "select_dtypes"):
+        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+            try:
+                column.astype(np.float64)
+            except (TypeError, ValueError) as error:
+                raise InvalidInputError(f"Column {name!r} does not hold numbers ({error}). {remedy}") from error
+    with as_invalid_input():
+        X = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+    with np.errstate(all="ignore"):
+        if np.isfinite(X.sum()):
+            return X
+    bad = np.isinf(X) if allow_missing else ~np.isfinite(X)
+    if bad.any():
+        row, j = np.argwhere(bad)[0]
+        kind = "a missing value (NaN)" if np.isnan(X[row, j]) else "an infinite value (inf)"
+        raise InvalidInputError(f"Column {column_names(estimator)[j]!r} has {kind} in row {row}. {remedy}")
+    return X
+
+
+def check_labels(y: Any, n_rows: int) -> NDArray[Any]:
+    """``y`` as a vector of ``n_rows`` class labels, none of them missing."""
+    import pandas as pd
+
+    if y is None:
+        raise InvalidInputError("This estimator requires y to be passed, but the target y is None.")
+    with as_invalid_input():
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise InvalidInputError(f"X has {n_rows} rows and y has {len(y)}; give one label for each row.")
+    if y.dtype.kind not in "iubUS" and (missing := pd.isna(y)).any():
+        raise InvalidInputError(f"The class of row {missing.argmax()} is missing (NaN). Drop rows without a class.")
+    if y.dtype.kind == "f" and np.isinf(y).any():
+        raise InvalidInputError(f"The class of row {np.isinf(y).argmax()} is infinity. Give class labels.")
+    return y
+
+
+def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
+    """The sorted classes, and each row's position among them."""
+    import pandas as pd
+
+    codes, found = pd.factorize(y := check_labels(y, n_rows))
+    try:
+        order = np.argsort(found)
+    except TypeError as error:
+        raise InvalidInputError(f"The class labels mix types ({error}). Convert them all to text.") from error
+    classes = np.asarray(found[order], dtype=y.dtype)
+    if classes.dtype.kind in "fcO" and len(classes) and not isinstance(classes[0], str):
+        with as_invalid_input():
+            check_classification_targets(classes[:20])
+    return classes, np.argsort(order)[codes]
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> Array:
+    """``sample_weight`` as a fresh vector of finite weights that are not negative and not all zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    with as_invalid_input():
+        weights = np.array(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InvalidInputError(f"sample_weight has shape {weights.shape}; give one weight for each of {n_rows} rows.")
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = bad.argmax()
+        raise InvalidInputError(f"sample_weight is {weights[row]} in row {row}; give finite weights of at least 0.")
+    if not weights.any():
+        raise InvalidInputError("Every sample weight is zero; give some rows a positive weight.")
+    return weights
+
+
+def cost_weights(classes: NDArray[Any], codes: Indices, sample_weight: Any, class_weight: Any) -> Array:
+    """Each row's ``sample_weight`` times the ``class_weight`` of its class: a dict by label, or ``"balanced"``."""
+    weights = row_weights(sample_weight, len(codes))
+    if class_weight is None:
+        return weights
+    labels = classes.tolist()
+    if isinstance(class_weight, Mapping):
+        unknown = [label for label in class_weight if label not in labels]
+        if unknown and any(label not in class_weight for label in labels):
+            raise InvalidInputError(f"class_weight names {unknown[0]!r}, but the classes are {labels}.")
+        with as_invalid_input():
+            factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise InvalidInputError(f"class_weight is {class_weight!r}; give finite weights of at least 0.")
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(codes, weights, len(classes))
+        factors = np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(totals)), where=totals > 0)
+    else:
+        raise InvalidInputError(f"class_weight is {class_weight!r}; give None, 'balanced' or a dict by label.")
+    return weights * factors[codes]
+
+
+def require_two_classes(classes: NDArray[Any], codes: Indices, weights: Array) -> None:
+    """Refuse data in which fewer than two classes have any weight."""
+    present = classes[np.bincount(codes, weights, len(classes)) > 0].tolist()
+    if len(present) < 2:
+        where = " among the rows of positive weight" if len(classes) > 1 else ""
+        raise InvalidInputError(
+            f"There is only one class{where}: {present}. A classifier needs at least two; check the target column."
+        )
