@@ -1,0 +1,34 @@
+"""Writes that either happen in full or leave the old file as it was."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+
+def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Replace the file at ``path`` by ``content`` (text is written as UTF-8) in one step.
+
+    A crash, Ctrl-C or a full disk leaves the old file untouched. A symbolic link is followed, and the old file's
+    permissions are kept. A pipe or device, which cannot be replaced, is written to directly.
+    """
+    data = content.encode() if isinstance(content, str) else content
+    path = Path(path)
+    if path.exists() and not path.is_file():
+        path.write_bytes(data)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
