@@ -22,12 +22,12 @@ class _CellTypeError(InvalidInputError, TypeError):
     """scikit-learn's protocol asks for a ``TypeError`` here."""
 
 
-def coded_table(estimator: Any, X: Any, *, reset: bool, grow: bool = False) -> Array:
+def coded_table(estimator: Any, X: Any, *, reset: bool, grow_to: int = 0) -> Array:
     """``X`` as a float64 matrix in any layout, with NaN for a missing cell and a code for a category.
 
     ``reset`` sets ``estimator.categories_``: for each column, the list of its categories as text, or None if it holds
-    numbers. A code is a position in that list. A category that is not listed gets :data:`UNSEEN`, or with ``grow``
-    joins the list. Categories are matched as text, so ``1``, ``1.0`` and ``"1"`` are the same one. Dates become days
+    numbers. A code is a position in that list. A category that is not listed gets :data:`UNSEEN`; with ``grow_to``
+    it joins the list, up to that length. Categories are matched as text, so ``1``, ``1.0`` and ``"1"`` are the same one. Dates become days
     since 1970, and durations become days.
     """
     if not isinstance(X, pd.DataFrame) and getattr(X, "dtype", np.dtype(object)).kind in "OUS":
@@ -52,11 +52,12 @@ def coded_table(estimator: Any, X: Any, *, reset: bool, grow: bool = False) -> A
     columns = [column for _, column in X.items()]  # noqa: PERF102
     if reset:
         estimator.categories_ = [[] if holds_categories(column) else None for column in columns]
+    room = grow_to or (len(X) if reset else 0)
     table = np.empty(X.shape, order="F")
     for j, (name, column, known) in enumerate(
         zip(column_names(estimator), columns, estimator.categories_, strict=True)
     ):
-        table[:, j] = _numbers(column, name) if known is None else _codes(column, name, known, reset or grow)
+        table[:, j] = _numbers(column, name) if known is None else _codes(column, name, known, room)
     return table
 
 
@@ -88,7 +89,7 @@ def _numbers(column: pd.Series, name: str) -> Array:
     return values
 
 
-def _codes(column: pd.Series, name: str, known: list[str], grow: bool) -> Array:
+def _codes(column: pd.Series, name: str, known: list[str], room: int) -> Array:
     try:
         codes, found = pd.factorize(column)
     except TypeError as error:
@@ -96,9 +97,10 @@ def _codes(column: pd.Series, name: str, known: list[str], grow: bool) -> Array:
             f"Each cell of the argument must be a string or a number, and one in column {name!r} is not ({error})."
         ) from error
     texts = [value if type(value) is str else _text(value) for value in found.tolist()]
-    if grow:
+    if len(known) < room:
         listed = set(known)
         known.extend(text for text in dict.fromkeys(texts) if text not in listed)
+        del known[room:]
     positions = pd.Index(known, dtype=object).get_indexer(pd.Index(texts, dtype=object))
     return np.append(positions, np.nan)[codes]
 

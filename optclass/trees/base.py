@@ -1,0 +1,194 @@
+"""The frame of a tree that learns from chunks of rows."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from optclass.core.errors import InvalidInputError
+from optclass.core.estimator import DescribedEstimator
+from optclass.core.validation import Array, Indices, column_names, encode_labels, plain_array
+from optclass.prepare.columns import coded_table, holds_categories
+from optclass.prepare.steps import draw_seed
+from optclass.trees.rules import Wording
+from optclass.trees.tree import Tree
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MAX_CLASSES = 1_000
+MAX_CATEGORIES = 50_000
+
+_CHUNK_CELLS = 1_000_000
+_GROWTH = 1.25
+
+
+def outgrown(then: Array, now: Array) -> bool:
+    """Whether class counts have grown by more than a quarter, in classes that together matter.
+
+    A new class counts in full, so a stream sorted by class is noticed at once. Work that is done only when this holds
+    is done a number of times that is logarithmic in the rows.
+    """
+    return bool(np.maximum(now - _GROWTH * then, 0.0).sum() > 0.002 * now.sum())
+
+
+class StreamingTree(ClassifierMixin, DescribedEstimator):
+    """What the three trees share: learning by chunks, prediction, rules and the graph.
+
+    A subclass implements ``_start`` and ``_learn``, and keeps whatever it needs to go on learning in ``memory_``.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted classes met so far.
+    class_count_ : ndarray
+        The rows seen of each.
+    categories_ : list
+        Each column's categories as text, or None for a column of numbers.
+    tree_ : optclass.trees.tree.Tree
+        The nodes, in arrays.
+    """
+
+    shuffle: bool
+    random_state: Any
+    categories_: list[list[str] | None]
+    classes_: NDArray[Any]
+    class_count_: Array
+    tree_: Tree
+    memory_: Any
+
+    def _start(self) -> Any:
+        """Check the parameters, and return an empty memory, which has a method ``renumber(positions, n_classes)``."""
+        raise NotImplementedError
+
+    def _learn(self, table: Array, codes: Indices, more: bool) -> None:
+        """Take in a chunk that ``class_count_`` already includes. Unless ``more`` follow at once, update ``tree_``."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Forget everything, and learn from these rows."""
+        self.__dict__.pop("tree_", None)
+        return self._feed(X, y, None, self.shuffle)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn from more rows, which may bring new classes and categories. ``classes`` may announce classes early."""
+        return self._feed(X, y, classes, False)
+
+    def _feed(self, X: Any, y: Any, classes: Any, shuffle: bool) -> Self:
+        table, codes = self._admit(X, y, classes)
+        order = np.random.default_rng(self.seed_).permutation(len(table)) if shuffle else None
+        size = max(_CHUNK_CELLS // table.shape[1], 1_000)
+        for start in range(0, len(table), size):
+            rows = slice(start, start + size) if order is None else order[start : start + size]
+            chunk = table[rows] if order is None or not table.flags.c_contiguous else table.take(rows, axis=0)
+            self.class_count_ = self.class_count_ + np.bincount(codes[rows], minlength=len(self.classes_))
+            self._learn(plain_array(chunk), codes[rows], start + size < len(table))
+        return self
+
+    def _admit(self, X: Any, y: Any, announced: Any) -> tuple[Array, Indices]:
+        """Check a chunk, make room for its classes, and return it in codes."""
+        first = not self.__sklearn_is_fitted__()
+        if not first:
+            if self.memory_ is None:
+                raise InvalidInputError("This tree was compacted, and can no longer learn. Call fit to start again.")
+            if isinstance(X, pd.DataFrame) and X.shape[1] == self.n_features_in_:
+                for j in self.empty_columns_:  # No cell has shown their kind yet.
+                    self.categories_[j] = (self.categories_[j] or []) if holds_categories(X.iloc[:, j]) else None
+        table = coded_table(self, X, reset=first, grow_to=MAX_CATEGORIES)
+        found, codes = encode_labels(y, len(table))
+        classes = found if announced is None else _union(found, encode_labels(announced, len(announced))[0])
+        classes = classes if first else _union(self.classes_, classes)
+        if len(classes) > MAX_CLASSES:
+            raise InvalidInputError(
+                f"There are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Check the target column."
+            )
+        if first:
+            self.seed_ = draw_seed(self.random_state)
+            self.classes_, self.class_count_ = classes, np.zeros(len(classes))
+            self.empty_columns_: list[int] = np.flatnonzero(np.isnan(table[0])).tolist()
+            self.memory_ = self._start()
+        elif len(classes) > len(self.classes_):
+            positions = np.searchsorted(classes, self.classes_)
+            self.tree_.renumber(positions, len(classes))
+            self.memory_.renumber(positions, len(classes))
+            self.classes_, self.class_count_ = classes, np.bincount(positions, self.class_count_, len(classes))
+        self.empty_columns_ = [j for j in self.empty_columns_ if np.isnan(table[:, j]).all()]
+        return table, codes if classes is found else np.searchsorted(classes, found)[codes]
+
+    def compact(self) -> Self:
+        """Drop the rows and statistics that are kept for ``partial_fit``. Predictions stay the same."""
+        self._fitted_tree()
+        self.memory_ = None
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+        tree = self._fitted_tree()
+        return self.classes_[tree.classify(coded_table(self, X, reset=False))]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability of each class in ``classes_``."""
+        return self._fitted_tree().classify(coded_table(self, X, reset=False), probabilities=True)
+
+    def apply(self, X: Any) -> Indices:
+        """The node of :meth:`to_networkx` where each row ends: a leaf, or a node whose column the row lacks."""
+        tree = self._fitted_tree()
+        table = coded_table(self, X, reset=False)
+        return np.concatenate([tree.descend(tree.encoding.apply(table[rows])) for rows in tree.blocks(len(table))])
+
+    def rules(self, *, max_depth: int | None = None, max_terms: int | None = None, digits: int = 6) -> str:
+        """The tree as nested rules, in the user's column names and units.
+
+        Parameters
+        ----------
+        max_depth
+            Sum up the branches below this depth in one line each.
+        max_terms
+            Show only this many terms of each score, the weightiest.
+        digits
+            The significant digits of a weight. Thresholds are always exact.
+        """
+        return self._wording(max_terms, digits).text(max_depth)
+
+    def describe(self) -> str:
+        """The size of the tree and its rules, shortened to about a page if they are long."""
+        return self._wording(4, 4).summary()
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """The tree as a directed graph, whose root is node 0.
+
+        A node has ``rows``, ``counts`` by class, ``majority`` and ``rule``; an edge has its ``condition``. The rule
+        is ``"cut"`` on one column; ``"scores"``, and each edge then has its ``score``; or, in a leaf, ``"majority"`` or
+        ``"linear"``, with ``scores`` by class. Scores are formulas in the user's units.
+        """
+        return self._wording(None, 6).graph()
+
+    def _wording(self, max_terms: int | None, digits: int) -> Wording:
+        tree = self._fitted_tree()
+        columns = column_names(self)
+        return Wording(tree, columns, tree.encoding.names(columns, self.categories_), self.classes_.tolist(), max_terms, digits)
+
+    def _fitted_tree(self) -> Tree:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
+        return self.tree_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "tree_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _union(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+    """The sorted classes of both. NumPy alone would turn numbers into text to join them with text."""
+    joined = [*old.tolist(), *new.tolist()]
+    if len({isinstance(label, str) for label in joined}) > 1:
+        raise InvalidInputError(f"The class labels mix types, as in {joined[0]!r} and {joined[-1]!r}. Keep to one.")
+    return old if len(set(joined)) == len(old) else np.union1d(old, new)
