@@ -1,0 +1,101 @@
+"""What the text in a cell means: a number, a missing value or a label."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from optclass.core.errors import InvalidInputError
+
+# These never name a category. The further marks can ("None", "-"), so they count only among numbers.
+MISSING_LABELS = frozenset({"", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL"})
+MISSING_NUMBERS = MISSING_LABELS | {
+    spell(mark)
+    for mark in ("na", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "\\n", ".", "..", "-", "--", "–", "—")
+    for spell in (str.lower, str.upper, str.capitalize)
+}
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+)"
+    return re.compile(rf"[+-]?(?:(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.I)
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_DECORATION = " $€£¥₹%()-"
+
+
+def _plain(cell: str) -> str:
+    """``cell`` with ordinary digits, spaces and minus signs."""
+    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
+
+
+def to_number(cell: str, decimal: str) -> float | None:
+    """The number that ``cell`` spells with this decimal mark, if it spells one."""
+    cell = _plain(cell)
+    return float(cell.translate(_TO_PYTHON[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether ``cell`` is a number in either notation, perhaps with a currency, a per cent sign or brackets."""
+    cell = _plain(cell).strip(_DECORATION)
+    return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most of ``cells`` call for, if any does. ``1,234`` and ``1.234`` call for neither."""
+    votes = 0
+    for cell in cells:
+        if "." in cell or "," in cell:
+            cell = _plain(cell)
+            votes += bool(_NUMBER["."].fullmatch(cell)) - bool(_NUMBER[","].fullmatch(cell))
+            if abs(votes) > 20:
+                break
+    return None if votes == 0 else "." if votes > 0 else ","
+
+
+def is_number_column(cells: Sequence[str], marks: Collection[str]) -> bool | None:
+    """Whether at least half of the cells that are not missing look like numbers; ``None`` if all are missing."""
+    present = [cell for cell in cells if cell not in marks]
+    numbers = sum(map(looks_numeric, present))
+    return 2 * numbers >= len(present) if present else None
+
+
+def relabel(column: pd.Categorical, labels: Sequence[str | None]) -> pd.Categorical:
+    """``column`` with these labels for its categories, sorted. Equal labels merge, and ``None`` is missing."""
+    if list(labels) == column.categories.tolist() and column.categories.is_monotonic_increasing:
+        return column
+    kept = sorted({label for label in labels if label is not None})
+    position: dict[str | None, int] = {label: code for code, label in enumerate(kept)}
+    codes = np.array([*(position.get(label, -1) for label in labels), -1])
+    return pd.Categorical.from_codes(codes[column.codes], pd.Index(kept, dtype="str"))
+
+
+def name_key(name: str) -> str:
+    """What stays of a name or label once letter case and spacing are set aside."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def find_column(wanted: str, names: Sequence[str]) -> int | None:
+    """The position of ``wanted`` among ``names``: as spelled, or else in another letter case or spacing."""
+    if wanted in names:
+        return names.index(wanted)
+    key = name_key(wanted)
+    found = [j for j, name in enumerate(names) if name_key(name) == key]
+    return found[0] if len(found) == 1 else None
+
+
+def require_column(wanted: str, names: Sequence[str], role: str) -> int:
+    """As :func:`find_column`, for a column that must be there."""
+    if (position := find_column(str(wanted), names)) is None:
+        raise InvalidInputError(f"There is no column {wanted!r} {role}. The columns are {listed(names)}.")
+    return position
+
+
+def listed(values: Sequence[object], most: int = 30) -> str:
+    """``values`` for a message."""
+    shown = ", ".join(repr(value)[:60] for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
