@@ -111,6 +111,8 @@ class TableReader:
         What the file leaves open.
     schema
         Read just these columns, found by name and with these types. The class column may then be absent.
+    n_features
+        For a model that knows only how many columns it takes: a file with just so many has no class column.
 
     Attributes
     ----------
@@ -126,11 +128,14 @@ class TableReader:
         target: str | None = None,
         options: ReadOptions | None = None,
         schema: Schema | None = None,
+        n_features: int | None = None,
     ) -> None:
         self.path = path
         self.bytes_read = 0
         self._options = options or ReadOptions()
         self._given = schema
+        self._typed = schema is not None and schema.labels is not None
+        self._n_features = n_features
         self._wanted_target = target
 
     @property
@@ -236,12 +241,19 @@ class TableReader:
                 unused.add(0)
             self._at = {name: j for name, j in self._at.items() if j not in unused or name == self._target}
             filled = {name: block.columns[j] for name, j in self._at.items() if j not in empty}
-            if len(filled) < 2:
+            unlabelled = len(self._at) == self._n_features
+            if self._n_features is not None and len(self._at) - self._n_features not in (0, 1):
+                raise InvalidInputError(
+                    f"The file has {len(self._at)} columns, but the model takes {self._n_features}, which it knows "
+                    "only by position. Leave out others with --drop."
+                )
+            if len(filled) < 2 and not unlabelled:
                 raise InvalidInputError(
                     f"A table needs a class column and at least one other, but values are only in {[*filled]}. "
                     "If that is several columns run together, give --separator."
                 )
-            self._target = self._target or default_target(filled, self._declared)
+            if self._target is None and not unlabelled:
+                self._target = default_target(filled, self._declared)
         self._features = [name for name in self._at if name != self._target]
 
     def _tidied(self, name: str, column: Column) -> Column:
@@ -257,9 +269,9 @@ class TableReader:
             known.update(dict.fromkeys(labels))
             return column
         # "NA" is a label in the class column and among other codes (EU, NA, SA); elsewhere it is R's missing value.
-        if "NA" in labels and "NA" not in known and name != self._target and not self._options.missing:
-            if self._given or not all(label.isupper() and 1 < len(label) < 5 for label in [*labels, *known]):
-                labels[labels.index("NA")] = None
+        in_doubt = "NA" not in known and name != self._target and not self._options.missing and not self._declared
+        if "NA" in labels and in_doubt and not all(re.fullmatch("[A-Z]{2,4}", label) for label in [*labels, *known]):
+            labels[labels.index("NA")] = None
         spellings = self._spellings.setdefault(name, {})
         fold = self._options.ignore_case
         for code in np.argsort(-np.bincount(column.codes + 1, minlength=len(labels) + 1)[1:], kind="stable"):
@@ -271,7 +283,7 @@ class TableReader:
                     f"Column {name!r} has both {usual!r} and {label!r}. Give --ignore-case if they are the same, "
                     "or --no-ignore-case if they differ."
                 )
-            labels[code] = label if fold is False else usual
+            labels[code] = usual if fold or (fold is None and self._typed) else label
             known[labels[code]] = None
         return relabel(column, labels)
 

@@ -1,0 +1,126 @@
+"""Saved models: versioned JSON that holds only data."""
+
+import json
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sklearn.base import BaseEstimator
+
+from optclass import __version__
+from optclass.core.errors import InvalidInputError
+from optclass.io.atomic import write_atomically
+from optclass.io.codec import decode, encode
+from optclass.io.options import ReadOptions
+from optclass.io.tables import Schema
+
+FORMAT = "optclass-model"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Training:
+    """What ``optclass fit`` notes about the table, for ``predict`` and ``verify``.
+
+    Attributes
+    ----------
+    schema
+        Its columns and their labels.
+    options
+        How it was read.
+    rows
+        The rows that were learned from.
+    correct
+        How many of them the model classifies correctly, if they were counted.
+    """
+
+    schema: Schema
+    options: ReadOptions
+    rows: int
+    correct: int | None
+
+
+class Saved(NamedTuple):
+    """The content of a model file."""
+
+    model: Any
+    training: Training | None = None
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a classifier, a transformer, or a scikit-learn pipeline of them, to a JSON file.
+
+    The write is atomic: if it fails, a file that was there is still there.
+
+    Raises
+    ------
+    InvalidInputError
+        If the model holds something that is not data, such as a function of your own.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from optclass.prepare import LogisticSquasher
+    >>> squasher = LogisticSquasher().fit([[1.0], [2.0], [9.0]])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(squasher, pathlib.Path(folder, "model.json"))
+    ...     again = load(pathlib.Path(folder, "model.json"))
+    >>> bool(again.transform([[4.0]]) == squasher.transform([[4.0]]))
+    True
+    """
+    if not isinstance(model, BaseEstimator):
+        raise InvalidInputError(f"The first argument is a {type(model).__name__}; call save(model, path).")
+    write_atomically(Path(path).expanduser(), to_json(Saved(model)))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that :func:`save` or ``optclass fit --output`` wrote. It predicts exactly as it did then.
+
+    Loading runs no code from the file. A model that was fitted on a prepared table comes as a scikit-learn pipeline.
+
+    Raises
+    ------
+    InvalidInputError
+        If the file is no saved model, is damaged, or is of a newer format.
+    """
+    return read_saved(path).model
+
+
+def to_json(saved: Saved) -> str:
+    """The text of a model file."""
+    content = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": f"optclass {__version__}"}
+    content |= {name: encode(part, name) for name, part in saved._asdict().items() if part is not None}
+    return json.dumps(content, allow_nan=False, check_circular=False) + "\n"
+
+
+def read_saved(path: str | os.PathLike[str]) -> Saved:
+    """The model in a file, with what was noted about its training."""
+    try:
+        data = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise InvalidInputError(f"{path}: {error.strerror}; give the path of a saved model.") from error
+    foreign = InvalidInputError(f"{path} is no saved model; give a file from optclass.save or optclass fit --output.")
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        if data and not data.lstrip().startswith(b"{"):
+            raise foreign from error
+        raise InvalidInputError(f"{path} is cut short or damaged ({error}); copy or save it again.") from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise foreign
+    if (version := content.get("version")) != FORMAT_VERSION:
+        newer = isinstance(version, int) and version > FORMAT_VERSION
+        raise InvalidInputError(
+            f"{path} has format version {version!r}, and this optclass reads version {FORMAT_VERSION}. "
+            + ("It is from a newer release; upgrade optclass." if newer else "Save the model again.")
+        )
+    try:
+        saved = Saved(decode(content["model"]), decode(content.get("training")))
+        if not isinstance(saved.model, BaseEstimator) or not isinstance(saved.training, Training | None):
+            raise InvalidInputError("it holds no estimator")
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
+        cause = error if isinstance(error, InvalidInputError) else f"{type(error).__name__}: {error}"
+        raise InvalidInputError(f"{path} is damaged or was edited ({cause}); save the model again.") from error
+    return saved
