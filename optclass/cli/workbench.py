@@ -1,0 +1,192 @@
+"""The commands for experiments: ``bench``, ``study``, ``report``, ``generate`` and ``export``."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from optclass.experiments import Suite
+
+Names = Annotated[tuple[str, ...], Parameter(negative=(), consume_multiple=True, show_default=False)]
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
+
+
+def _run(suite: "Suite", output: Path, folds: Path | None, add: tuple[str, ...], **options: Any) -> int:
+    from optclass.experiments import run_suite
+
+    command = shlex.join(["optclass", *sys.argv[1:]])
+    results = run_suite(suite.extended(add, folds), output, command=command, **options)
+    print(results.summary(), end="")
+    print(f"For LaTeX and figures: optclass report {shlex.quote(str(output))}", file=sys.stderr)
+    return int(results.runs["status"].isin(["error", "crashed", "wrong"]).any())
+
+
+def bench(
+    suite: str,
+    /,
+    *,
+    output: Path,
+    data: Path | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    instances: Names = (),
+    methods: Names = (),
+    rerun: Names = (),
+    add: Names = (),
+    folds: Path | None = None,
+    download: Flag = False,
+) -> int:
+    """Run a benchmark suite, or go on with it. Exits with 1 if a run failed or gave a wrong answer.
+
+    Parameters
+    ----------
+    suite
+        A suite file, an instance file, or the name of a built-in suite.
+    output
+        The folder of results. Finished runs in it are kept.
+    data
+        The folder that holds the suite's data sets. Default: OPTCLASS_SHARED.
+    jobs
+        Runs at a time; -1 is one for each core.
+    scheduler
+        The address of a Dask scheduler to run on.
+    instances
+        Run only the instances that match these shell patterns.
+    methods
+        Run only the methods that match these shell patterns.
+    rerun
+        Discard the finished runs of the methods that match.
+    add
+        More estimators, such as sklearn.svm:SVC.
+    folds
+        A JSON file of folds, in place of seeded ones.
+    download
+        Without a data folder, fetch the sets from OpenML.
+    """
+    from optclass.experiments import read_suite
+    from optclass.io.datasets import DataFolder
+
+    where = {"data": DataFolder(data, download), "jobs": jobs, "scheduler": scheduler}
+    return _run(read_suite(suite), output, folds, add, instances=instances, methods=methods, rerun=rerun, **where)
+
+
+def study(
+    *,
+    output: Path,
+    data: Path | None = None,
+    bundled: Flag = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    instances: Names = (),
+    methods: Names = (),
+    rerun: Names = (),
+    add: Names = (),
+    folds: Path | None = None,
+) -> int:
+    """Repeat the study of discretizers for NB, AODE and HAODE by Flores, Gámez, Martínez and Puerta (2009).
+
+    Parameters
+    ----------
+    output
+        The folder of results. Finished runs in it are kept.
+    data
+        The folder that holds the 26 sets. Default: OPTCLASS_SHARED, or else they are fetched once from OpenML.
+    bundled
+        Use the four sets that come with scikit-learn instead, which works offline.
+    jobs
+        Runs at a time; -1 is one for each core.
+    scheduler
+        The address of a Dask scheduler to run on.
+    instances
+        Run only the sets that match these shell patterns.
+    methods
+        Run only the methods that match these shell patterns.
+    rerun
+        Discard the finished runs of the methods that match.
+    add
+        More estimators, such as sklearn.svm:SVC.
+    folds
+        A JSON file of folds, in place of seeded ones.
+    """
+    from dataclasses import replace
+
+    from optclass.experiments.suite import BUILT_IN, read_suite
+    from optclass.io.datasets import BUNDLED, DataFolder
+    from optclass.io.instances import Instance
+
+    suite = read_suite(BUILT_IN / "study.toml")
+    if bundled:
+        suite = replace(suite, instances=[Instance(name, sklearn=name) for name in BUNDLED])
+    where = {"data": DataFolder(data, download=True), "jobs": jobs, "scheduler": scheduler}
+    return _run(suite, output, folds, add, instances=instances, methods=methods, rerun=rerun, **where)
+
+
+def report(results: Path, /, *, output: Path | None = None) -> None:
+    """Write tables (Markdown, CSV, LaTeX), figures (PDF, PNG) and BibTeX from the results of bench or study.
+
+    Parameters
+    ----------
+    results
+        The folder of results.
+    output
+        Where to write. Default: the folder "report" inside it.
+    """
+    from optclass.experiments.report import write_report
+
+    print(write_report(results, output) / "report.md")
+
+
+def generate(
+    problem: Literal["hyperplane", "prototypes", "likelihood"],
+    /,
+    *,
+    output: Path,
+    levels: Annotated[tuple[int, ...], Parameter(negative=(), consume_multiple=True)] = (1, 2, 3),
+    seeds: Annotated[tuple[int, ...], Parameter(negative=(), consume_multiple=True)] = (0,),
+    rows: int | None = None,
+    columns: int | None = None,
+) -> None:
+    """Write seeded instances of graded difficulty: an instance file and a CSV file for each level and seed.
+
+    Parameters
+    ----------
+    problem
+        The kind of problem.
+    output
+        The folder to write to.
+    levels
+        From 1, which is proved at once, to 5, which is beyond a proof in a minute.
+    seeds
+        Each seed gives another instance of the same size.
+    rows
+        In place of the level's number of rows.
+    columns
+        In place of the level's number of columns.
+    """
+    from optclass.experiments.graded import write_graded
+
+    for path in write_graded(problem, output, levels, seeds, rows=rows, columns=columns):
+        print(path)
+
+
+def export(instance: Path, output: Path, /, *, data: Path | None = None) -> None:
+    """Write an instance's mathematical program for another solver.
+
+    Parameters
+    ----------
+    instance
+        An instance file.
+    output
+        The file to write: .lp or .mps, or .nl for a model that is neither linear nor quadratic.
+    data
+        The folder that holds the instance's data set, if it names one. Default: OPTCLASS_SHARED.
+    """
+    from optclass.experiments.export import export_instance
+    from optclass.io.datasets import DataFolder
+    from optclass.io.instances import read_instance
+
+    export_instance(read_instance(instance), output, DataFolder(data))
+    print(output)

@@ -1,0 +1,39 @@
+"""What the runner sends to a worker."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from optclass.experiments.manifest import Run
+from optclass.experiments.suite import Method, Protocol
+from optclass.io.instances import Instance
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows of an instance. ``codes`` are the positions of ``y`` in ``classes``."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    classes: pd.Index
+    codes: np.ndarray
+    splits: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run, and all that it needs except the rows."""
+
+    run: Run
+    instance: Instance
+    method: Method
+    protocol: Protocol
+    keep_predictions: bool
+    folder: str
+
+    @property
+    def kill_after(self) -> float | None:
+        """The seconds after which the run is ended from outside."""
+        limit = self.run.time_limit
+        return self.protocol.kill_after or (None if limit is None else 1.5 * limit + 5)

@@ -1,0 +1,199 @@
+"""One run, inside a worker: set up, warm up, time, and score the answer."""
+
+import gc
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optclass.core.errors import InvalidInputError
+from optclass.experiments.job import Dataset, Job
+from optclass.experiments.journal import pack
+from optclass.experiments.meters import Meters, peak_megabytes, reset_peak_memory
+from optclass.experiments.task import Task
+from optclass.io.instances import stratified_sample
+from optclass.io.settings import Table, build, resolve
+
+_WARMUP_ROWS = 100
+_WARMUP_SECONDS = 0.3
+_TIMINGS_SECONDS = 1.0
+
+_resolve = cache(resolve)
+_warm: set[tuple[str, str | None]] = set()
+
+
+def _numbers(X: pd.DataFrame) -> np.ndarray:
+    """A fresh float matrix, with categories as their codes."""
+    coded = {name: X[name].astype("category").cat.codes for name in X.select_dtypes(exclude=["number", "bool"])}
+    X = X.assign(**{name: codes.where(codes >= 0) for name, codes in coded.items()}) if coded else X
+    return np.array(X.to_numpy(np.float64), order="C")
+
+
+def _task(job: Job, data: Dataset | None, train: Any, test: Any) -> Task:
+    """The task on these rows; ``train=None`` is all. No method can change what the next one sees."""
+    run, method = job.run, job.method
+    X = y = X_test = y_test = None
+    if data is not None:
+
+        def part(rows: Any) -> tuple[Any, Any]:
+            X = data.X.copy(deep=False) if rows is None else data.X.take(rows)
+            if method.arrays:
+                return X if method.prepare else _numbers(X), data.codes.copy() if rows is None else data.codes[rows]
+            return X, data.y.copy(deep=False) if rows is None else data.y.take(rows)
+
+        X, y = part(train)
+        if test is not None:
+            X_test, y_test = part(test)
+        if method.prepare:
+            step = _seeded(build(method.prepare), run.seed)
+            X, X_test = step.fit_transform(X, y), None if test is None else step.transform(X_test)
+            if method.arrays:
+                X, X_test = (_numbers(table) if isinstance(table, pd.DataFrame) else table for table in (X, X_test))
+    split = None if run.repeat is None or run.fold is None else (run.repeat, run.fold)
+    return Task(X, y, X_test, y_test, job.instance.parameters(), run.seed, run.time_limit, split, job.instance)
+
+
+@cache
+def _accepted(factory: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(factory).parameters)
+
+
+def _seeded(model: Any, seed: int) -> Any:
+    """``model``, with the seed in every ``random_state`` that is still unset, such as those in a pipeline."""
+    if hasattr(model, "get_params"):
+        unset = [name for name, value in model.get_params().items() if name.endswith("random_state") and value is None]
+        if unset:
+            model.set_params(**dict.fromkeys(unset, seed))
+    return model
+
+
+def _estimator(job: Job, task: Task) -> Any:
+    method = job.method
+    given = {"random_state": task.seed} | task.params | build(method.params)
+    if task.time_limit is not None:
+        given["time_limit"] = task.time_limit
+    if method.estimator is None:
+        return task.estimator(**given)
+    factory = _resolve(method.estimator)
+    taken = {name: value for name, value in given.items() if name in method.params or name in _accepted(factory)}
+    return _seeded(factory(*build(method.args), **taken), task.seed)
+
+
+def _attempt(job: Job, task: Task, meters: Meters) -> Table:
+    """The method's own answer, with the time and memory that it took."""
+    method = job.method
+    if method.function:
+        function, args, params = _resolve(method.function), build(method.args), build(method.params)
+    else:
+        model = _estimator(job, task)
+    reset_peak_memory()
+    with meters.deadline(job.kill_after):
+        wall, start = meters.wall(), meters.cpu()
+        if method.function:
+            answer = function(task, *args, **params)
+            times = {"fit_seconds": meters.cpu() - start}
+            if not isinstance(answer, Mapping):
+                raise InvalidInputError(f"{method.function} returned {type(answer).__name__}; return a dict.")
+        else:
+            model.fit(task.X, task.y)
+            fitted = meters.cpu()
+            answer, times = {"model": model}, {"fit_seconds": fitted - start}
+            if task.X_test is not None:
+                if hasattr(model, "predict"):
+                    answer["predictions"] = model.predict(task.X_test)
+                else:
+                    model.transform(task.X_test)
+                times["predict_seconds"] = meters.cpu() - fitted
+        times["wall_seconds"] = meters.wall() - wall
+    measured = {**times, "peak_mb": peak_megabytes(), **answer}
+    return measured | {"cpu_seconds": measured["fit_seconds"] + measured.get("predict_seconds", 0.0)}
+
+
+def _warm_up(job: Job, data: Dataset | None, task: Callable[[], Task], meters: Meters) -> None:
+    """Let the method import, load and start whatever it does only once in a process."""
+    method = job.method
+    key = (method.name, job.instance.name if method.warmup == "full" else job.instance.model)
+    if key in _warm or method.warmup == "none":
+        return
+    _warm.add(key)
+    with suppress(Exception):  # The sample may not suit the method. If the fault is real, the timed run meets it too.
+        if method.warmup == "full":
+            _attempt(job, task(), meters)
+        elif data is not None:
+            rows = stratified_sample(data.codes, _WARMUP_ROWS)
+            sample = _task(job, data, rows, None if job.run.fold is None else rows)
+            limit = job.run.time_limit
+            short = None if limit is None and job.instance.model is None else min(limit or 1, _WARMUP_SECONDS)
+            _attempt(job, replace(sample, time_limit=short), meters)
+    gc.freeze()  # Otherwise some run pays for a collection that visits every imported module.
+
+
+def _scored(job: Job, data: Dataset | None, task: Task, answer: Table) -> Table:
+    """The record of an answer. Objective and accuracy are computed here, from the data."""
+    model = answer.get("model")
+    if (certificate := getattr(model, "certificate_", None)) is not None:
+        fields = ("status", "objective", "lower_bound", "nodes", "history")
+        answer = {name: getattr(certificate, name) for name in fields} | answer
+    record: Table = {name: float(value) for name, value in answer.items() if isinstance(value, Real | np.bool_)}
+    record["status"] = str(answer.get("status", "done"))
+    if len(history := answer.get("history", ())):
+        record["history"] = np.array(history, dtype=np.float64).reshape(-1, 3).tolist()
+    if data is None:
+        return record
+    if "objective" in record:
+        record["claimed"] = record["objective"]
+    if record.setdefault("rescored", hasattr(model, "objective_value")):
+        record["objective"] = float(answer["model"].objective_value(task.X, task.y))
+    held_out = task.X_test is not None
+    X, y = (task.X_test, task.y_test) if held_out else (task.X, task.y)
+    predictions = answer.get("predictions")
+    if predictions is None and hasattr(model, "predict"):
+        predictions = answer["model"].predict(X)
+    if predictions is not None:
+        classes = pd.RangeIndex(len(data.classes)) if job.method.arrays else data.classes
+        if np.shape(predictions) != (len(y),):
+            raise InvalidInputError(f"The predictions have shape {np.shape(predictions)}, for {len(y)} rows.")
+        predicted = _codes(predictions, classes)
+        correct = int((predicted == _codes(y, classes)).sum())
+        record |= {"correct": correct, "tested": len(y), "accuracy": correct / len(y)}
+        if job.keep_predictions and held_out:
+            record["predictions"] = pack(predicted)
+    if model is not None:
+        record |= {name: float(_resolve(path)(model, X, y)) for name, path in job.protocol.measures.items()}
+    return record
+
+
+def _codes(labels: Any, classes: pd.Index) -> np.ndarray:
+    codes, found = pd.factorize(labels if hasattr(labels, "dtype") else np.asarray(labels), use_na_sentinel=False)
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    if strange := [label for label in found.tolist() if label not in positions]:
+        raise InvalidInputError(f"The prediction {strange[0]!r} is none of the classes {classes.tolist()}.")
+    return np.array([positions[label] for label in found.tolist()])[codes]
+
+
+def measure(job: Job, data: Dataset | None, meters: Meters) -> Table:
+    """Do one run, and return its record."""
+    train = test = None
+    if data is not None and data.splits is not None:
+        tested = data.splits[job.run.repeat] == job.run.fold
+        train, test = np.flatnonzero(~tested), np.flatnonzero(tested)
+
+    def task() -> Task:
+        return _task(job, data, train, test)
+
+    with warnings.catch_warnings(action="ignore"):
+        _warm_up(job, data, task, meters)
+        answers: list[Table] = []
+        while len(answers) < job.protocol.timings and sum(a["wall_seconds"] for a in answers) < _TIMINGS_SECONDS:
+            answers.append(_attempt(job, task(), meters))
+        answers.sort(key=lambda answer: answer["cpu_seconds"])
+        with meters.deadline(None if job.kill_after is None else 10 * job.kill_after):
+            # A method may have changed the rows that it was given, so it is scored on a copy of its own.
+            return _scored(job, data, task(), answers[(len(answers) - 1) // 2])

@@ -1,0 +1,1 @@
+"""Other people's solvers and classifiers, as methods of a suite."""
