@@ -99,3 +99,11 @@ def listed(values: Sequence[object], most: int = 30) -> str:
     """``values`` for a message."""
     shown = ", ".join(repr(value)[:60] for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def as_csv_text(text: str) -> str:
+    """``text`` for a CSV cell: what a spreadsheet would run as a formula gets an apostrophe in front.
+
+    Labels such as ``+``, ``-1`` and ``-low`` can run nothing, and stay as they are.
+    """
+    return f"'{text}" if re.match(r"\s*(?:=.|[-+@].*[(|!])", text, re.S) else text

@@ -11,12 +11,16 @@ from sklearn.base import BaseEstimator
 
 from optclass.core.errors import InvalidInputError
 
-_OURS = "core|gauges|hyperplane|prototypes|likelihood|baselines|trees|prepare|io"
+_OURS = "core|gauges|hyperplane|prototypes|likelihood|baselines|trees|prepare"
 _SCIKIT_LEARN = (
     "cluster|compose|decomposition|discriminant_analysis|dummy|feature_selection|impute|kernel_approximation"
     "|linear_model|multiclass|naive_bayes|pipeline|preprocessing|random_projection|svm"
 )
-_ALLOWED = re.compile(rf"(?:optclass\.(?:{_OURS})(?:\.[a-z]\w*)?|sklearn\.(?:{_SCIKIT_LEARN}))\.\w+", re.ASCII)
+_ALLOWED = re.compile(
+    rf"(?:optclass\.(?:{_OURS})(?:\.[a-z]\w*)?|sklearn\.(?:{_SCIKIT_LEARN}))\.\w+"
+    r"|optclass\.io\.(?:models\.Training|ReadOptions|Schema)",
+    re.ASCII,
+)
 _CONSTRAINTS = ("scipy.optimize.LinearConstraint", "scipy.optimize.Bounds")
 
 

@@ -59,6 +59,14 @@ class Schema:
     labels: dict[str, tuple[str, ...]] | None = None
     file_columns: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, X: pd.DataFrame, y: pd.Series) -> "Schema":
+        """The schema of a table in memory."""
+        columns = {str(name): column for name, column in [*X.items(), (y.name, y)]}
+        texts = {name: column for name, column in columns.items() if column.dtype.kind not in "fiu"}
+        labels = {name: tuple(map(str, column.dropna().unique())) for name, column in texts.items()}
+        return cls(tuple(map(str, X.columns)), str(y.name), labels, tuple(columns))
+
 
 def read_table(
     path: str | os.PathLike[str], target: str | None = None, **options: Any
@@ -205,7 +213,7 @@ class TableReader:
         """Name the columns, and say for each one to be read whether it is known to hold numbers."""
         given, options = self._given, self._options
         self._names = names = [name or f"x{j}" for j, name in enumerate(rows.names)]
-        self._labels = {name: dict.fromkeys(known) for name, known in (given and given.labels or {}).items()}
+        self._labels = {name: dict.fromkeys(known) for name, known in ((given and given.labels) or {}).items()}
         self._spellings = {name: {name_key(label): label for label in known} for name, known in self._labels.items()}
         if given and not any(rows.names):
             self._names = names = _names_by_position(given, len(names))

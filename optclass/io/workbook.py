@@ -70,5 +70,5 @@ def _sheets(data: bytes, wanted: str | None, *, values: bool) -> dict[str, list[
         raise
     except (zipfile.BadZipFile, LookupError, OSError, ValueError, SyntaxError) as error:
         raise InvalidInputError(
-            "This is no readable xlsx workbook. Unpack a zip archive; save xls, ods or a locked workbook as xlsx or CSV."
+            "This is no readable xlsx workbook. Unpack a zip archive; save xls, ods or a locked workbook as xlsx."
         ) from error

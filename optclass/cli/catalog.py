@@ -1,0 +1,148 @@
+"""The models by name, built from parameters as they are typed."""
+
+import ast
+import difflib
+import inspect
+import math
+import re
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from optclass.core.errors import InvalidInputError
+
+
+class Entry(NamedTuple):
+    """Where a model's class and its ``plot_fit`` are, and whether it takes only complete numbers."""
+
+    module: str
+    name: str
+    plots: str | None = None
+    needs_numbers: bool = False
+
+    def load(self) -> Any:
+        """The class."""
+        return getattr(import_module(self.module), self.name)
+
+
+MODELS = {
+    "hyperplane": Entry("optclass.hyperplane", "HyperplaneClassifier", "hyperplane", needs_numbers=True),
+    "prototypes": Entry("optclass.prototypes", "PrototypeClassifier", "prototypes"),
+    "likelihood": Entry("optclass.likelihood", "LikelihoodClassifier", "likelihood", needs_numbers=True),
+    "fisher": Entry("sklearn.discriminant_analysis", "LinearDiscriminantAnalysis", needs_numbers=True),
+    "naive-bayes": Entry("optclass.baselines", "NaiveBayes", "baselines"),
+    "aode": Entry("optclass.baselines", "AODE", "baselines"),
+    "haode": Entry("optclass.baselines", "HAODE", "baselines"),
+    "gaode": Entry("optclass.baselines", "GAODE", "baselines"),
+    "hode": Entry("optclass.baselines", "HODE", "baselines"),
+    "tan": Entry("optclass.baselines", "TAN", "baselines"),
+    "fbc": Entry("optclass.baselines", "FBC", "baselines"),
+    "tree": Entry("optclass.trees", "IncrementalTreeClassifier", "trees"),
+    "iimdt": Entry("optclass.trees", "IIMDTClassifier", "trees"),
+    "ice": Entry("optclass.trees", "ICEClassifier", "trees"),
+    "equal-width": Entry("optclass.baselines", "EqualWidthDiscretizer", "baselines"),
+    "equal-frequency": Entry("optclass.baselines", "EqualFrequencyDiscretizer", "baselines"),
+    "fixed-frequency": Entry("optclass.baselines", "FixedFrequencyDiscretizer", "baselines"),
+    "mdl": Entry("optclass.baselines", "MDLDiscretizer", "baselines"),
+    "least-loss": Entry("optclass.baselines", "LeastLossDiscretizer", "baselines"),
+    "preparer": Entry("optclass.prepare", "Preparer"),
+    "missing-values": Entry("optclass.prepare", "MissingValueEncoder"),
+    "squasher": Entry("optclass.prepare", "LogisticSquasher"),
+    "reshaper": Entry("optclass.prepare", "DistributionReshaper"),
+    "numberer": Entry("optclass.prepare", "CategoryNumberer"),
+    "selector": Entry("optclass.prepare", "InformationSelector"),
+}
+_ALIASES = {"nb": "naive-bayes", "lda": "fisher", "incremental": "tree", "prototype": "prototypes"}
+_CONSTANTS = {"none": None, "null": None, "true": True, "false": False, "inf": math.inf}
+# The packages whose classes may be called in the value of a parameter.
+_CALLABLE_IN = {
+    "gauge": "optclass.gauges",
+    "family": "optclass.likelihood",
+    "metric": "optclass.prototypes",
+    "discretizer": "optclass.baselines",
+    "constraints": "scipy.optimize",
+}
+
+
+def model_name(typed: str) -> str:
+    """The key in :data:`MODELS` of a model's name or class name, in any letter case."""
+
+    def key(name: str) -> str:
+        return re.sub(r"[-_ ]|classifier", "", name.lower())
+
+    known = {key(entry.name): name for name, entry in MODELS.items()} | {key(name): name for name in MODELS} | _ALIASES
+    if key(typed) not in known:
+        raise InvalidInputError(f"Unknown model {typed!r}; choose one of {', '.join(MODELS)}.")
+    return known[key(typed)]
+
+
+def build(name: str, typed: Mapping[str, str], given: Mapping[str, Any]) -> Any:
+    """The unfitted model, with the ``typed`` parameters over those ``given`` by an instance file."""
+    cls = MODELS[name].load()
+    accepted = list(inspect.signature(cls).parameters)
+    parameters = dict(given)
+    for parameter, text in typed.items():
+        if parameter not in accepted:
+            close = difflib.get_close_matches(parameter, accepted, 1)
+            hint = f" Did you mean {_option(close[0])}?" if close else ""
+            raise InvalidInputError(
+                f"{_option(parameter)} is no option of optclass fit --model {name}.{hint} "
+                f"The model's options are {', '.join(map(_option, accepted)) or 'none'}."
+            )
+        parameters[parameter] = _value(parameter, text)
+    try:
+        return cls(**parameters)
+    except TypeError as error:
+        raise InvalidInputError(f"The instance's parameters do not suit --model {name}: {error}.") from error
+
+
+def with_labels(parameters: Mapping[str, Any], labels: Sequence[Any]) -> dict[str, Any]:
+    """The parameters that are dicts by class, with each key as the label that prints like it: 1 may be ``"1"``."""
+    by_text = {str(label): label for label in labels}
+    return {
+        name: {by_text.get(str(key), key): item for key, item in value.items()}
+        for name, value in parameters.items()
+        if isinstance(value, dict)
+    }
+
+
+def _option(parameter: str) -> str:
+    return f"--{parameter.replace('_', '-')}"
+
+
+def _value(parameter: str, text: str) -> Any:
+    """A Python literal, in which words need no quotes and a gauge, family, metric or discretizer may be called."""
+    text = text.strip()
+    if parameter == "discretizer" and text.lower() not in _CONSTANTS and "(" not in text:
+        return MODELS[model_name(text)].load()()
+    try:
+        return _evaluate(ast.parse(text, mode="eval").body, parameter)
+    except InvalidInputError:
+        raise
+    except (SyntaxError, ValueError, TypeError) as error:
+        if text.startswith(("[", "{")) or "(" in text:
+            raise InvalidInputError(f"{_option(parameter)} {text} cannot be read: {error}.") from error
+        return text
+
+
+def _evaluate(node: ast.expr | None, parameter: str) -> Any:
+    match node:
+        case ast.Name(word):
+            return _CONSTANTS.get(word.lower(), word)
+        case ast.Constant(value):
+            return value
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_evaluate(operand, parameter)
+        case ast.List(items) | ast.Tuple(items):
+            values = [_evaluate(item, parameter) for item in items]
+            return values if isinstance(node, ast.List) else tuple(values)
+        case ast.Dict(keys, items):
+            labels = [key.id if isinstance(key, ast.Name) else _evaluate(key, parameter) for key in keys]
+            return {label: _evaluate(item, parameter) for label, item in zip(labels, items, strict=True)}
+        case ast.Call(ast.Name(name), arguments, keywords) if parameter in _CALLABLE_IN:
+            cls = getattr(import_module(_CALLABLE_IN[parameter]), name, None)
+            if not isinstance(cls, type):
+                raise ValueError(f"{_CALLABLE_IN[parameter]} has no class {name}")
+            named = {str(keyword.arg): _evaluate(keyword.value, parameter) for keyword in keywords}
+            return cls(*(_evaluate(argument, parameter) for argument in arguments), **named)
+    raise ValueError("use numbers, words, lists and dicts, and put quotes around other text")

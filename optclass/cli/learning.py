@@ -1,0 +1,143 @@
+"""Fit a model to DATA, whole or as a stream, and count its training errors."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple
+
+from sklearn.utils.validation import has_fit_parameter
+
+from optclass.cli.catalog import with_labels
+from optclass.cli.counts import count_correct, count_pairs
+from optclass.cli.training import TrainingData
+from optclass.core.budget import Budget
+from optclass.core.errors import InvalidInputError
+from optclass.core.validation import as_invalid_input
+from optclass.io import Table
+
+
+class Learned(NamedTuple):
+    """A fitted model.
+
+    Attributes
+    ----------
+    model
+        The estimator.
+    preparer
+        What made numbers of the table, if anything had to.
+    table
+        The rows as the estimator saw them; of a stream, the last chunk.
+    rows
+        How many rows it saw.
+    confusion
+        The number of training rows for each true and predicted label, if they could be counted.
+    interrupted
+        Whether Ctrl-C cut the work short.
+    """
+
+    model: Any
+    preparer: Any
+    table: Table
+    rows: int
+    confusion: Counter[tuple[Any, Any]] | None
+    interrupted: bool
+
+    @property
+    def whole(self) -> Any:
+        """The estimator that takes the raw table."""
+        if self.preparer is None:
+            return self.model
+        from sklearn.pipeline import Pipeline
+
+        return Pipeline([("prepare", self.preparer), ("model", self.model)])
+
+    @property
+    def correct(self) -> int | None:
+        """How many training rows are classified correctly."""
+        return None if self.confusion is None else count_correct(self.confusion)
+
+
+def streams(model: Any) -> bool:
+    """Whether ``model`` is one of the trees that learn in chunks. Asking does not import them."""
+    return any(cls.__name__ == "StreamingTree" for cls in type(model).__mro__)
+
+
+def weight_argument(model: Any, table: Table) -> dict[str, Any]:
+    """The keyword that passes the rows' weights to ``model.fit``, if they have any."""
+    if table.weights is None:
+        return {}
+    if not has_fit_parameter(model, "sample_weight"):
+        raise InvalidInputError(
+            f"The rows have weights, which {type(model).__name__} cannot use; choose another model."
+        )
+    return {"sample_weight": table.weights}
+
+
+def learn_whole(model: Any, table: Table, prepare: str) -> Learned:
+    """Fit ``model`` to all rows at once, after the preparation ``"light"``, ``"full"`` or ``"none"``."""
+    raw, y, _ = table
+    assert y is not None
+    classifies = hasattr(model, "predict")
+    labels = y.unique().tolist()
+    if classifies:
+        _require_classes(labels, y.name)
+    model.set_params(**with_labels(model.get_params(deep=False), labels))
+    preparer = None
+    complete_numbers = all(dtype.kind in "fiub" for dtype in raw.dtypes) and not raw.isna().to_numpy().any()
+    if prepare == "full" or (prepare == "light" and not complete_numbers):
+        from optclass.prepare import Preparer
+
+        preparer = (Preparer() if prepare == "full" else Preparer.light()).set_output(transform="pandas")
+        table = table._replace(X=preparer.fit_transform(raw, y))
+    interrupted = False
+    try:
+        with as_invalid_input():
+            model.fit(table.X, y, **weight_argument(model, table))
+    except KeyboardInterrupt:
+        if not hasattr(model, "certificate_"):
+            raise
+        interrupted = True
+    learned = Learned(model, preparer, table, len(raw), None, interrupted)
+    return learned._replace(confusion=count_pairs(y, learned.whole.predict(raw))) if classifies else learned
+
+
+def learn_stream(model: Any, data: TrainingData, progress: bool) -> Learned:
+    """Feed a tree one chunk at a time. Ctrl-C ends that after the chunk in hand."""
+    chunks = data.chunks("learning", progress)
+    first = next(chunks)
+    if (second := next(chunks, None)) is None:
+        learned = learn_whole(model, first, "none")
+        model.compact()
+        return learned
+    rows = 0
+    with Budget() as budget:
+        for table in chain([first, second], chunks):
+            model.partial_fit(table.X, table.y, **weight_argument(model, table))
+            rows += len(table.X)
+            if budget.interrupted:
+                break
+        chunks.close()
+        model.compact()
+        confusion = None
+        if not budget.interrupted:
+            _require_classes(model.classes_.tolist(), data.schema.target)
+            if data.can_be_read_again:
+                confusion = _count_stream(model, data.chunks("scoring", progress), budget)
+    return Learned(model, None, table, rows, confusion, budget.interrupted)
+
+
+def _count_stream(model: Any, chunks: Iterable[Table], budget: Budget) -> Counter[tuple[Any, Any]] | None:
+    confusion: Counter[tuple[Any, Any]] = Counter()
+    for table in chunks:
+        if budget.interrupted:
+            return None
+        confusion += count_pairs(table.y, model.predict(table.X))
+    return confusion
+
+
+def _require_classes(labels: list[Any], target: object) -> None:
+    if len(labels) < 2:
+        raise InvalidInputError(
+            f"The class column {target!r} holds only one class, {labels[0]!r}. A classifier needs at least two: "
+            "add rows of another class, or name another column with --target."
+        )

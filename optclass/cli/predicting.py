@@ -1,0 +1,81 @@
+"""``optclass predict``."""
+
+import csv
+import io
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optclass.cli.console import compilation_explained, say
+from optclass.cli.counts import count_correct, count_pairs
+from optclass.cli.outputs import check_writable
+from optclass.cli.saved import blamed_on, model_input
+from optclass.cli.training import TrainingData, is_instance, refuse_infinity
+from optclass.core.errors import InvalidInputError
+from optclass.io import ReadOptions, Schema, Table, TableReader, write_atomically
+from optclass.io.cells import as_csv_text
+from optclass.io.models import Saved, read_saved
+
+
+def write_predictions(
+    path: Path, data: Path, target: str | None, options: ReadOptions, probabilities: bool, output: Path | None
+) -> None:
+    """Write the predictions of the model at ``path``, chunk by chunk."""
+    check_writable("--output", output, path, data)
+    model, _ = saved = read_saved(path)
+    classifies = hasattr(model, "predict")
+    if probabilities and not hasattr(model, "predict_proba"):
+        raise InvalidInputError(f"The model in {path} gives no probabilities; leave out --probabilities.")
+    stream = sys.stdout if output is None else io.StringIO()
+    pairs: Counter[tuple[Any, Any]] = Counter()
+    with blamed_on(path), compilation_explained() if "numba" in sys.modules else nullcontext():
+        for number, (table, y, _) in enumerate(_chunks(saved, data, target, options)):
+            X = model_input(model, table)
+            refuse_infinity(table, data)
+            if not classifies:
+                new = pd.DataFrame(model.transform(X))
+                columns = dict(zip(model.get_feature_names_out(), (c for _, c in new.items()), strict=True))
+                columns |= {} if y is None else {y.name: y}
+            else:
+                columns = {"predicted": (labels := model.predict(X))}
+                if probabilities:
+                    columns |= zip((f"P({label})" for label in model.classes_), model.predict_proba(X).T, strict=True)
+                if y is not None:
+                    pairs += count_pairs(y, labels)
+            writer = csv.writer(stream, lineterminator="\n")
+            if number == 0 and (probabilities or not classifies):
+                writer.writerow(map(as_csv_text, columns))
+            writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+    if isinstance(stream, io.StringIO) and output is not None:
+        write_atomically(output, stream.getvalue())
+    if rows := pairs.total():
+        say(f"Accuracy {count_correct(pairs) / rows:.2%} ({count_correct(pairs):,} of {rows:,} rows with a class).")
+
+
+def _chunks(saved: Saved, data: Path, target: str | None, options: ReadOptions) -> Iterator[Table]:
+    model, training = saved
+    if is_instance(data):
+        return iter([TrainingData(data, target, options).read()])
+    if training is not None:
+        # What the cells mean carries over from training. How this file is laid out does not.
+        then = training.options
+        ignore_case = then.ignore_case if options.ignore_case is None else options.ignore_case
+        options = replace(options, missing=options.missing or then.missing, ignore_case=ignore_case)
+        return TableReader(data, target, options, training.schema).chunks()
+    if hasattr(model, "feature_names_in_"):
+        return TableReader(data, target, options, Schema(tuple(model.feature_names_in_))).chunks()
+    return TableReader(data, target, options, n_features=model.n_features_in_).chunks()
+
+
+def _cells(column: Any) -> Iterable[Any]:
+    """A column for the CSV writer, with missing values empty."""
+    codes, values = pd.factorize(column)
+    cells = np.array([*(as_csv_text(v) if isinstance(v, str) else v for v in values.tolist()), ""], dtype=object)
+    return cells[codes].tolist()

@@ -1,0 +1,87 @@
+"""A fitted model as text, and as the fields of a JSON object."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from optclass.cli.learning import Learned
+from optclass.io import Schema
+
+_MOST_CLASSES_IN_A_MATRIX = 30
+
+
+def fields(name: str, learned: Learned, schema: Schema, best: float | None) -> dict[str, Any]:
+    """What ``--json`` prints. ``best`` is an instance file's best known value."""
+    model, correct = learned.model, learned.correct
+    classes = model.classes_.tolist() if hasattr(model, "predict") else None
+    result = model.certificate_.to_dict() if hasattr(model, "certificate_") else {}
+    result |= {
+        "model": name,
+        "rows": learned.rows,
+        "columns": len(schema.features),
+        "target": schema.target,
+        "classes": classes,
+        "accuracy": None if correct is None else correct / learned.rows,
+        "confusion": None if learned.confusion is None else confusion_matrix(learned.confusion, classes or []),
+        "rule": model.describe() if hasattr(model, "describe") else _fisher_rule(model),
+        "preparation": None if learned.preparer is None else learned.preparer.describe(),
+        "interrupted": learned.interrupted,
+    }
+    if hasattr(model, "coef_"):
+        result["features"] = list(map(str, model.feature_names_in_))
+        result["coef"], result["intercept"] = np.asarray(model.coef_).tolist(), np.asarray(model.intercept_).tolist()
+    return result if best is None else result | {"best_known": best}
+
+
+def text(result: dict[str, Any], source: object, certificate: object) -> str:
+    """The ``result`` of :func:`fields` for a reader."""
+    classes, rows = result["classes"], result["rows"]
+    opening = f"{source}: {rows:,} rows, {result['columns']:,} column{'s' * (result['columns'] != 1)}"
+    opening += f", {len(classes):,} classes in {result['target']!r}" if classes else f", target {result['target']!r}"
+    sections = [opening + (" (stopped by Ctrl-C)" if result["interrupted"] else "")]
+    if result["preparation"]:
+        sections.append(_section("Preparation", result["preparation"]))
+    sections.append(_section(f"Model: {result['model']}", result["rule"]))
+    if result["accuracy"] is not None:
+        title = f"Training accuracy {result['accuracy']:.2%} ({round(result['accuracy'] * rows):,} of {rows:,})"
+        small = len(classes) <= _MOST_CLASSES_IN_A_MATRIX
+        sections.append(_section(title, _matrix_text(result["confusion"], classes)) if small else title)
+    if certificate is not None:
+        best = f"\n{'best known':<12} {result['best_known']:.6g}" if "best_known" in result else ""
+        sections.append(_section("Certificate", f"{certificate}{best}"))
+    return "\n\n".join(sections)
+
+
+def confusion_matrix(pairs: Counter[tuple[Any, Any]], classes: list[Any]) -> list[list[int]]:
+    """A row for each true class and a column for each predicted one."""
+    return [[pairs[true, guess] for guess in classes] for true in classes]
+
+
+def _section(title: str, body: str) -> str:
+    return "\n".join([title, *(f"  {line}".rstrip() for line in body.splitlines())])
+
+
+def _matrix_text(matrix: list[list[int]], classes: list[Any]) -> str:
+    """Where the labels would make it too wide, the columns are numbered."""
+    names = heads = list(map(str, classes))
+    if sum(len(name) + 2 for name in names) > 80 and max(map(len, names)) > 3:
+        heads = [f"({k})" for k in range(1, len(names) + 1)]
+        names = [f"{head} {name}" for head, name in zip(heads, names, strict=True)]
+    table = [["true \\ predicted", *heads], *([name, *map(str, row)] for name, row in zip(names, matrix, strict=True))]
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in table)
+
+
+def _fisher_rule(model: Any) -> str:
+    """The linear scores of scikit-learn's discriminant analysis."""
+    classes = model.classes_.tolist()
+
+    def score(k: int) -> list[str]:
+        terms = zip(model.coef_[k], model.feature_names_in_, strict=True)
+        return [*(f"  {weight:+12.6g} × {name}" for weight, name in terms), f"  {model.intercept_[k]:+12.6g}"]
+
+    if len(classes) == 2:
+        return "\n".join([f"Predict {classes[1]} if this is positive, and otherwise {classes[0]}:", *score(0)])
+    scores = (line for k, label in enumerate(classes) for line in [f"{label}:", *score(k)])
+    return "\n".join(["Predict the class with the highest score.", *scores])
