@@ -1,0 +1,22 @@
+"""Generalized logistic models of proved maximum likelihood."""
+
+from optclass.likelihood.estimator import BoundWarning, LikelihoodClassifier, NoMaximumWarning
+from optclass.likelihood.families import FAMILIES, Family, Gaussian, Laplace, Logistic, NoisyLogistic, StudentT
+from optclass.likelihood.formulations import cvxpy_problem, pyomo_model
+from optclass.likelihood.problem import Problem
+
+__all__ = [
+    "FAMILIES",
+    "BoundWarning",
+    "Family",
+    "Gaussian",
+    "Laplace",
+    "LikelihoodClassifier",
+    "Logistic",
+    "NoMaximumWarning",
+    "NoisyLogistic",
+    "Problem",
+    "StudentT",
+    "cvxpy_problem",
+    "pyomo_model",
+]

@@ -1,0 +1,260 @@
+"""The scikit-learn classifier."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from optclass.core.budget import Budget
+from optclass.core.certificate import Status
+from optclass.core.errors import InvalidInputError, check_integer
+from optclass.core.estimator import CertifiedClassifier
+from optclass.core.validation import (
+    Array,
+    Indices,
+    column_names,
+    cost_weights,
+    encode_labels,
+    numeric_table,
+    require_two_classes,
+)
+from optclass.likelihood.description import bounds_note, describe_model
+from optclass.likelihood.families import Family, as_family
+from optclass.likelihood.formulations import pyomo_model
+from optclass.likelihood.local import local_minima
+from optclass.likelihood.methods import choose_method, solve
+from optclass.likelihood.problem import Problem, build_problem, log_densities, negative_log_likelihood
+from optclass.likelihood.solution import Options
+
+
+class BoundWarning(UserWarning):
+    """The best parameters lie on a default bound, so better ones may lie beyond it."""
+
+
+class NoMaximumWarning(UserWarning):
+    """The classes are separable, so the likelihood has no maximum."""
+
+
+class LikelihoodClassifier(CertifiedClassifier):
+    r"""Class probabilities :math:`P_g(x) = f_g(\theta_g, x) / \sum_h f_h(\theta_h, x)` of proved maximum likelihood.
+
+    The objective is the total negative log-likelihood :math:`-\sum_i w_i \log P_{y_i}(x_i)`. Except for logistic
+    regression it has many local minima; the global one is found by d.c. optimization, as in Carrizosa (2003).
+    The proof holds only within the bounds and constraints.
+
+    Parameters
+    ----------
+    family : str, Family or dict
+        ``"logistic"``, ``"noisy_logistic"``, ``"gaussian"``, ``"laplace"``, ``"student_t"``, a :class:`Family`, or a
+        dict of these by label.
+    bounds : (lower, upper), optional
+        Numbers or arrays that broadcast to ``theta_``, in the units of X. By default logistic regression has none, and
+        the other families derive theirs from the data.
+    constraints : scipy.optimize.LinearConstraint or a list of them, optional
+        On ``theta_.ravel()``.
+    method : str
+        ``"auto"``, ``"branch_bound"``, ``"outer_approximation"``, ``"newton"``, ``"pyomo"``, ``"cvxpy"`` or
+        ``"heuristic"``. ``"auto"`` is Newton's method for logistic regression and branch and bound otherwise; past
+        their limits on size it is the heuristic, multistart local search.
+    solver : str, optional
+        For ``"pyomo"`` (default SCIP) or ``"cvxpy"`` (default Clarabel).
+    abs_gap, rel_gap : float
+        The proof is complete once the bound is within either of the objective.
+    time_limit : float or None
+        Seconds for the whole of ``fit``, without compilation.
+    max_nodes : int, optional
+        A limit on boxes, tangents, Newton steps or starts, under which a stopped run repeats exactly.
+    n_starts : int
+        The heuristic's number of local searches. The first starts at the class means, or at zero coefficients.
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each class's rows.
+    n_jobs : int, optional
+        Threads for branch and bound.
+    verbose : bool
+        Show the best value, the bound and the gap while searching.
+    random_state : int, RandomState or None
+        Seeds the heuristic's starts.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    families_ : list of Family
+        Each class's family, with its scale filled in.
+    theta_ : ndarray of shape (classes, parameters of one class)
+        In the units of X. A class whose family has fewer parameters than another's ends in zeros.
+    bounds_ : (lower, upper)
+        The bounds that were in force, each in the shape of ``theta_``.
+    constraints_ : (A, low, high)
+        The linear constraints that were in force: ``low <= A @ theta_.ravel() <= high``.
+    on_bound_ : ndarray of bool, in the shape of ``theta_``
+        The parameters that lie on a bound, other than those held fixed.
+    certificate_ : Certificate
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LikelihoodClassifier("student_t").fit(X[:, :1], y)
+    >>> print(model.certificate_.status, round(model.certificate_.objective, 2))
+    optimal 110.14
+    """
+
+    def __init__(
+        self,
+        family: str | Family | Mapping[Any, str | Family] = "logistic",
+        *,
+        bounds: tuple[Any, Any] | None = None,
+        constraints: Any = None,
+        method: str = "auto",
+        solver: str | None = None,
+        abs_gap: float = 1e-3,
+        rel_gap: float = 1e-9,
+        time_limit: float | None = 10.0,
+        max_nodes: int | None = None,
+        n_starts: int = 20,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.family = family
+        self.bounds = bounds
+        self.constraints = constraints
+        self.method = method
+        self.solver = solver
+        self.abs_gap = abs_gap
+        self.rel_gap = rel_gap
+        self.time_limit = time_limit
+        self.max_nodes = max_nodes
+        self.n_starts = n_starts
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _families(self, labels: list[Any]) -> list[Family]:
+        if not isinstance(self.family, Mapping):
+            return [as_family(self.family)] * len(labels)
+        if missing := [label for label in labels if label not in self.family]:
+            raise InvalidInputError(f"family has no entry for the class {missing[0]!r}; the classes are {labels}.")
+        return [as_family(self.family[label]) for label in labels]
+
+    def _options(self) -> Options:
+        if self.solver is not None and self.method not in ("pyomo", "cvxpy"):
+            raise InvalidInputError(f"solver is {self.solver!r}, which needs method='pyomo' or method='cvxpy'.")
+        return Options(self.random_state, check_integer("n_starts", self.n_starts), self.solver)
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Problem, NDArray[Any], tuple[Array, Indices, Array]]:
+        X = numeric_table(self, X, reset=True)
+        classes, codes = encode_labels(y, len(X))
+        weights = cost_weights(classes, codes, sample_weight, self.class_weight)
+        require_two_classes(classes, codes, weights)
+        problem = build_problem(self._families(classes.tolist()), X, codes, weights, self.bounds, self.constraints)
+        return problem, classes, (X, codes, weights)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the parameters of greatest likelihood, and certify them."""
+        with self._searching() as budget:
+            if not (budget.abs_gap or budget.rel_gap):
+                raise InvalidInputError("abs_gap and rel_gap are both 0, which no bound can meet; make one positive.")
+            options = self._options()
+            problem, classes, rows = self._prepare(X, y, sample_weight)
+            method = choose_method(problem, self.method)
+            solution = solve(problem, method, budget, options)
+            theta, allowed = problem.theta(solution.point), problem.allowed
+            objective = negative_log_likelihood(problem.families, theta, *rows)
+            self.certificate_ = budget.certificate(objective, method, solution.status)
+            self.classes_, self.families_, self.theta_ = classes, problem.families, theta
+            self.bounds_ = allowed.lower.reshape(theta.shape), allowed.upper.reshape(theta.shape)
+            self.constraints_ = allowed.A, allowed.low, allowed.high
+            self.on_bound_ = problem.on_bound(solution.point)
+        self._warn()
+        return self
+
+    def _warn(self) -> None:
+        found = self.certificate_
+        if found.status is Status.NO_MAXIMUM:
+            message = "The classes are separable, so the likelihood has no maximum. The model still classifies, but "
+            warnings.warn(f"{message}the size of theta_ means nothing; give bounds to fix it.", NoMaximumWarning, 3)
+        elif found.status is Status.HEURISTIC and self.method != "heuristic":
+            cause = (
+                "the problem is too large for a proof"
+                if found.method == "heuristic"
+                else "rounding is as large as the gap asked for"
+            )
+            warnings.warn(
+                f"The answer is not proved: {cause}. The bound is {found.lower_bound:.6g}.", ConvergenceWarning, 3
+            )
+        if self.bounds is None and self.on_bound_.any():
+            warnings.warn(f"{bounds_note(self, column_names(self))} Give wider bounds to look beyond.", BoundWarning, 3)
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self, "theta_")
+        return log_densities(self.families_, self.theta_, numeric_table(self, X, reset=False))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row; on a tie, the first."""
+        scores = self._scores(X)
+        return self.classes_.take((scores[1] > scores[0]).view(np.int8) if len(scores) == 2 else scores.argmax(axis=0))
+
+    def decision_function(self, X: Any) -> Array:
+        """``log f`` of each row and class; with two classes, the log odds of the second."""
+        scores = self._scores(X)
+        return scores[1] - scores[0] if len(scores) == 2 else scores.T
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, in the order of ``classes_``."""
+        scores = self._scores(X)
+        scores -= scores.max(axis=0)
+        np.exp(scores, out=scores)
+        scores /= scores.sum(axis=0)
+        return scores.T
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of :meth:`predict_proba`, which does not underflow."""
+        scores = self._scores(X)
+        scores -= scores.max(axis=0)
+        return (scores - np.log(np.exp(scores).sum(axis=0))).T
+
+    def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The total negative log-likelihood of these rows under the fitted model."""
+        check_is_fitted(self, "theta_")
+        X = numeric_table(self, X, reset=False)
+        seen, codes = encode_labels(y, len(X))
+        position = {label: g for g, label in enumerate(self.classes_.tolist())}
+        if unknown := [label for label in seen.tolist() if label not in position]:
+            raise InvalidInputError(f"The class {unknown[0]!r} was not seen in fit; the classes are {list(position)}.")
+        codes = np.array([position[label] for label in seen.tolist()], dtype=np.intp)[codes]
+        weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
+        return negative_log_likelihood(self.families_, self.theta_, X, codes, weights)
+
+    def problem(self, X: Any, y: Any, sample_weight: Any = None) -> Problem:
+        """The optimization problem that ``fit`` would solve. The estimator is left as it is."""
+        return type(self)(**self.get_params(deep=False))._prepare(X, y, sample_weight)[0]
+
+    def formulation(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """The unsolved, nonlinear Pyomo model whose optimum is this estimator's objective: see :func:`pyomo_model`."""
+        return pyomo_model(self.problem(X, y, sample_weight))
+
+    def local_optima(self, X: Any, y: Any, sample_weight: Any = None) -> list[tuple[float, Array]]:
+        """The distinct ends of ``n_starts`` local searches as ``(objective, theta)``, best first. Needs no ``fit``."""
+        problem = self.problem(X, y, sample_weight)
+        ends = sorted(local_minima(problem, Budget(self.time_limit), self._options()), key=lambda end: end[0])
+        distinct: list[tuple[float, Array]] = []
+        for value, t in ends:
+            if not distinct or value - distinct[-1][0] > max(
+                self.abs_gap * min(1.0, problem.weight_unit), 1e-9 * value
+            ):
+                distinct.append((value, problem.theta(t)))
+        return distinct
+
+    def describe(self) -> str:
+        """Each class's family and parameters, and how far the proof reaches."""
+        check_is_fitted(self, "theta_")
+        return describe_model(self, column_names(self))

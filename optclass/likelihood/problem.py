@@ -1,0 +1,301 @@
+"""The problem that every solver takes: the least negative log-likelihood over a polyhedron."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optclass.core.errors import InvalidInputError
+from optclass.core.validation import Array, Indices
+from optclass.likelihood.families import (
+    DEFAULT_LIMIT,
+    Family,
+    LocationFamily,
+    ProfileFamily,
+    column_moments,
+    is_built_in,
+)
+from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
+from optclass.likelihood.space import Chart, all_logistic, allowed_parameters, parameter_count
+from optclass.likelihood.terms import CustomTerm, ProfileTerm, Term
+
+#: The largest working value, in units of a scale, at which a squared distance still has digits to spare.
+_LARGEST = 1e30
+
+
+def softmax_loss(scores: Array, codes: Indices, weights: Array) -> tuple[Any, Array]:
+    """The total negative log-likelihood and the probabilities, from ``log f`` of shape (classes, ..., rows)."""
+    shifted = scores - scores.max(axis=0)
+    own = shifted[codes, ..., np.arange(len(codes))].T
+    probabilities = np.exp(shifted, out=shifted)
+    total = probabilities.sum(axis=0)
+    probabilities /= total
+    return (np.log(total) - own) @ weights, probabilities
+
+
+def log_densities(families: list[Family], theta: Array, X: Array) -> Array:
+    """``log f`` in an array of shape (classes, rows), for parameters and rows in the user's units."""
+    scores = np.empty((len(families), len(X)))
+    if all_logistic(families):
+        held = int(not theta[0].any())
+        scores[0] = 0.0
+        np.matmul(theta[held:, :-1], X.T, out=scores[held:])
+        scores[held:] += theta[held:, -1:]
+    else:
+        for g, family in enumerate(families):
+            scores[g] = family.log_density(theta[g, : parameter_count(family, X.shape[1])], X)
+    return scores
+
+
+def negative_log_likelihood(families: list[Family], theta: Array, X: Array, codes: Indices, weights: Array) -> float:
+    """``−Σ wᵢ log P(yᵢ | xᵢ)``, by which every answer is scored. ``codes`` gives each row's class by position."""
+    if not weights.all():
+        X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
+    return float(softmax_loss(log_densities(families, theta, X), codes, weights)[0])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A likelihood over the free working parameters t, which list each class's in turn.
+
+    Attributes
+    ----------
+    families, terms
+        Each class's family, and its ``log f`` as a function of its part of t.
+    codes, weights
+        The class and the total weight of each distinct row.
+    region, start
+        The allowed t, and one of them: as near as can be to the class means, or to zero coefficients.
+    allowed, chart, free, held
+        The allowed ``theta_.ravel()``, the way there, which entries are free, and the working values of the others.
+    weight_unit
+        The largest weight that the user gave to a row.
+    default_bounds
+        Whether there are bounds that were derived from the data.
+    """
+
+    families: list[Family]
+    terms: list[Term]
+    codes: Indices
+    weights: Array
+    region: Polyhedron
+    start: Array
+    allowed: Polyhedron
+    chart: Chart
+    free: Any
+    held: Array
+    weight_unit: float
+    default_bounds: bool
+
+    @property
+    def size(self) -> int:
+        """The number of free parameters."""
+        return len(self.start)
+
+    @property
+    def convex(self) -> bool:
+        """Whether this is plain logistic regression."""
+        return all_logistic(self.families)
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """Each class's part of t."""
+        ends = np.cumsum([term.size for term in self.terms]).tolist()
+        return [slice(end - term.size, end) for term, end in zip(self.terms, ends, strict=True)]
+
+    @cached_property
+    def own(self) -> Array:
+        """Each row's weight under its own class and 0 under the others, in shape (classes, rows)."""
+        return (self.codes == np.arange(len(self.terms))[:, None]) * self.weights
+
+    def theta(self, t: Array) -> Array:
+        """The parameters in the user's units, within their bounds to the last digit."""
+        full = self.held.copy()
+        full[self.free] = t
+        theta = self.chart.theta(full)
+        return theta.ravel().clip(self.allowed.lower, self.allowed.upper).reshape(theta.shape)
+
+    def working(self, theta: Array) -> Array:
+        """The inverse of :meth:`theta`."""
+        return self.chart.working(theta)[self.free]
+
+    def on_bound(self, t: Array) -> Any:
+        """Which entries of ``theta_`` could move, and lie on a bound at t."""
+        theta, lower, upper = self.theta(t).ravel(), self.allowed.lower, self.allowed.upper
+        found = np.minimum(theta - lower, upper - theta) <= 1e-7 * self.chart.unit.ravel()
+        # An intercept without bounds of its own may have them on the score of the mean row.
+        full = self.chart.working(theta.reshape(self.chart.unit.shape))
+        found |= self.default_bounds & np.isinf(upper) & (np.abs(full) >= DEFAULT_LIMIT - 1e-7)
+        return (found & (lower < upper)).reshape(self.chart.unit.shape)
+
+    def log_densities(self, T: Array) -> tuple[Array, list[Any]]:
+        """``log f`` in shape (classes, batch, rows) for a batch of points, and each class's gradient function."""
+        scores, gradients = np.empty((len(self.terms), len(T), len(self.codes))), []
+        for g, (term, part) in enumerate(zip(self.terms, self.slices, strict=True)):
+            scores[g], gradient = term.log_density(T[:, part])
+            gradients.append(gradient)
+        return scores, gradients
+
+    def values(self, T: Array) -> Array:
+        """The objective at each of a batch of points."""
+        return softmax_loss(self.log_densities(T)[0], self.codes, self.weights)[0]
+
+    def value(self, t: Array) -> float:
+        """The objective at t."""
+        return float(self.values(t[None])[0])
+
+    def value_and_gradient(self, t: Array) -> tuple[float, Array]:
+        """The objective at t and its gradient."""
+        scores, gradients = self.log_densities(t[None])
+        value, probabilities = softmax_loss(scores, self.codes, self.weights)
+        residuals = probabilities * self.weights - self.own[:, None]
+        return float(value[0]), np.concatenate([pull(w)[0] for pull, w in zip(gradients, residuals, strict=True)])
+
+    def require_box(self, reason: str) -> None:
+        """Refuse a polyhedron that is unbounded."""
+        if not self.region.is_boxed:
+            j = np.flatnonzero(~np.isfinite(self.region.upper - self.region.lower))[0]
+            g, k = np.unravel_index(np.flatnonzero(self.free)[j], self.chart.unit.shape)
+            raise InvalidInputError(
+                f"The polyhedron of parameters is unbounded: nothing limits theta_[{g}, {k}] from both sides, and "
+                f"{reason}. Give finite bounds=(lower, upper), or constraints that enclose every parameter."
+            )
+
+
+def _distinct_rows(X: Array, codes: Indices, weights: Array) -> tuple[Array, Indices, Array]:
+    """Sort the rows by class and by a projection, and merge neighbours that are equal."""
+    key = np.einsum("ij,j->i", X, np.sin(np.arange(1.0, X.shape[1] + 1)) / X.shape[1])
+    order = np.argsort(key)
+    order = order[np.argsort(codes[order].astype(np.min_scalar_type(codes.max())), kind="stable")]
+    key, codes = key[order], codes[order]
+    new = np.append(True, (key[1:] != key[:-1]) | (codes[1:] != codes[:-1]))
+    tied = np.flatnonzero(~new)
+    new[tied] = (X[order[tied]] != X[order[tied - 1]]).any(axis=1)
+    starts = np.flatnonzero(new)
+    return X.take(order[starts], axis=0), codes[starts], np.add.reduceat(weights[order], starts)
+
+
+def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
+    """The polyhedron over the parameters that can move, which those are, and the values of the others."""
+    region = region.simplified()
+    free = ~(region.upper <= region.lower + 1e-14 * np.abs(np.nan_to_num(region.lower, neginf=0.0)))
+    held = np.where(free, 0.0, region.lower)
+    shift = region.A @ held
+    moving = Polyhedron(
+        region.lower[free], region.upper[free], region.A[:, free], region.low - shift, region.high - shift
+    )
+    if (region.lower - region.upper > FEASIBILITY * (1 + np.abs(held))).any():
+        raise _empty()
+    if not len(moving.A):
+        return moving, free, held
+    constant = ~moving.A.any(axis=1)
+    if (np.maximum(moving.low, -moving.high)[constant] > FEASIBILITY).any():
+        raise _empty()
+    rows = ~constant
+    moving = replace(moving, A=moving.A[rows], low=moving.low[rows], high=moving.high[rows]).simplified()
+    if (moving.lower < moving.upper).all():
+        return moving, free, held
+    moving, still_free, held[free] = _free_region(moving)  # A constraint has fixed another parameter.
+    free[free] = still_free
+    return moving, free, held
+
+
+def _empty() -> InvalidInputError:
+    return InvalidInputError(
+        "The polyhedron of parameters is empty: nothing satisfies all the constraints and the bounds. Note that default "
+        "bounds apply unless you give your own, and that a reference class or prior is held at 0."
+    )
+
+
+def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Array, region: Polyhedron) -> list[Term]:
+    n, p = X.shape
+    terms: list[Term] = []
+    tables: dict[bytes, Array] = {}
+    first = 0
+    for g, (family, moves, values) in enumerate(zip(families, free, held, strict=True)):
+        part = slice(first, first := first + moves.sum())
+        if not (isinstance(family, ProfileFamily) and is_built_in(family)):
+            count = parameter_count(family, p)
+            origin = chart.theta(held)[g]
+            steps = chart.steps(g * len(moves) + np.flatnonzero(moves))[:, g]
+            terms.append(
+                CustomTerm(family, X, origin[:count], steps[:, :count], region.lower[part], region.upper[part])
+            )
+            continue
+        radial = isinstance(family, LocationFamily)
+        width = p if radial else p + 1
+        if not (radial or moves.any() or values.any()):
+            terms.append(ProfileTerm(family, p, np.empty((n, 0)), np.zeros(n), 0.0))
+            continue
+        shift, factor = (
+            (chart.offset[g, :p], 1 / chart.unit[g, :p]) if radial else (chart.center[g, :p], chart.unit[g, :p])
+        )
+        key = np.concatenate([shift, factor, [width]]).tobytes()
+        if key not in tables:
+            table = tables[key] = np.ones((n, width))
+            np.subtract(X, shift, out=table[:, :p])
+            table[:, :p] *= factor
+        table, fixed = tables[key], ~moves[:width]
+        rest = (
+            np.square(table[:, fixed] - values[:width][fixed]).sum(axis=1)
+            if radial
+            else table[:, fixed] @ values[:width][fixed]
+        )
+        prior = 0.0 if len(moves) == width else None if moves[width] else float(values[width])
+        terms.append(ProfileTerm(family, p, table[:, ~fixed] if fixed.any() else table, rest, prior))
+    return terms
+
+
+def build_problem(
+    families: list[Family], X: Array, codes: Indices, weights: Array, bounds: Any = None, constraints: Any = None
+) -> Problem:
+    """The problem of fitting one family to each class, with bounds and constraints as the estimator takes them."""
+    if not weights.all():
+        X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
+    weight_unit = float(weights.max())
+    X, codes, weights = _distinct_rows(X, codes, weights)
+    X.flags.writeable = False  # A user's family sees these rows.
+    mean, deviation = column_moments(X, weights)
+    fitted = {id(family): family.fitted_to(X, weights) for family in {id(f): f for f in families}.values()}
+    families = [fitted[id(family)] for family in families]
+    allowed = allowed_parameters(families, X, weights, mean, bounds, constraints)
+    chart = Chart.of(families, allowed, mean, deviation)
+    region, free, held = _free_region(chart.region(allowed))
+
+    guess = np.zeros(chart.unit.shape)
+    for g, family in enumerate(families):
+        count = parameter_count(family, X.shape[1])
+        if isinstance(family, LocationFamily) or (count == X.shape[1] and not family.reference):
+            rows = codes == g
+            guess[g, : X.shape[1]] = weights[rows] @ X[rows] / weights[rows].sum() if rows.any() else mean
+        else:
+            guess[g] = chart.offset[g]
+    start = region.nearest(chart.working(guess)[free])
+    if start is None:
+        point = region.minimize(np.zeros(free.sum()))[1]
+        if point is None or (start := region.nearest(point)) is None:
+            raise _empty()
+    if not all_logistic(families):
+        region = region.boxed()
+    terms = _terms(families, X, chart, free.reshape(guess.shape), held.reshape(guess.shape), region)
+    defaults = bounds is None and not all_logistic(families)
+    problem = Problem(families, terms, codes, weights, region, start, allowed, chart, free, held, weight_unit, defaults)
+    if not problem.convex:
+        problem.require_box("a likelihood that is not concave can only be searched in a bounded set")
+        _check_terms(problem)
+    return problem
+
+
+def _check_terms(problem: Problem) -> None:
+    sizes = [np.abs([problem.region.lower, problem.region.upper]).max(initial=0.0), np.abs(problem.held).max()]
+    for term in problem.terms:
+        if isinstance(term, CustomTerm):
+            term.check_convexity()
+        else:
+            sizes.append(np.abs(term.points).max(initial=0.0))
+    if not np.max(sizes) < _LARGEST:
+        raise InvalidInputError(
+            f"The data or the bounds reach {np.max(sizes):.3g} times the scale, and the limit is {_LARGEST:g}. "
+            "Narrow the bounds, or give a larger scale."
+        )

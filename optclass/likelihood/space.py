@@ -1,0 +1,174 @@
+"""The parameters in the user's units, their bounds and constraints, and the way to well-scaled working coordinates."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import LinearConstraint
+from scipy.sparse import issparse
+
+from optclass.core.errors import InvalidInputError
+from optclass.core.validation import Array, Indices
+from optclass.likelihood.families import DEFAULT_LIMIT, Family, LinearFamily, LocationFamily, Logistic, is_built_in
+from optclass.likelihood.polyhedron import Polyhedron, value_range
+
+# With more parameters than this, bounds on an intercept are not worth turning into constraints by centering.
+_MOST_CENTERED = 200
+
+
+def all_logistic(families: list[Family]) -> bool:
+    """Whether the model is plain logistic regression, which is convex."""
+    return all(type(family) is Logistic for family in families)
+
+
+def parameter_count(family: Family, n_columns: int) -> int:
+    """The length of a family's ``theta``."""
+    return len(family.parameter_names([f"x{j}" for j in range(n_columns)]))
+
+
+def _given_bounds(bounds: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
+    try:
+        lower, upper = (
+            np.broadcast_to(np.asarray(default if side is None else side, dtype=np.float64), shape).copy()
+            for side, default in zip(bounds, (-np.inf, np.inf), strict=True)
+        )
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(
+            f"bounds is {bounds!r}; give (lower, upper), each a number or an array that broadcasts to theta_, "
+            f"whose shape is {shape}."
+        ) from error
+    if np.isnan(lower).any() or np.isnan(upper).any():
+        raise InvalidInputError("bounds hold NaN; use -inf or inf for a side without a bound.")
+    return lower, upper
+
+
+def _given_constraints(constraints: Any, shape: tuple[int, int]) -> list[tuple[Array, Array, Array]]:
+    rows = []
+    for item in [] if constraints is None else constraints if isinstance(constraints, list | tuple) else [constraints]:
+        if not isinstance(item, LinearConstraint):
+            raise InvalidInputError(f"constraints holds {item!r}; give a scipy.optimize.LinearConstraint, or a list.")
+        A = np.asarray(item.A.toarray() if issparse(item.A) else item.A, dtype=np.float64)
+        if A.shape[1] != shape[0] * shape[1]:
+            raise InvalidInputError(
+                f"A constraint has {A.shape[1]} columns; give one for each of the {shape[0] * shape[1]} entries of "
+                f"theta_.ravel(): {shape[0]} classes of {shape[1]} parameters."
+            )
+        if not np.isfinite(A).all() or np.isnan(item.lb).any() or np.isnan(item.ub).any():
+            raise InvalidInputError("A constraint holds NaN or an infinite coefficient; give finite coefficients.")
+        rows.append((A, item.lb, item.ub))
+    return rows
+
+
+def allowed_parameters(
+    families: list[Family], X: Array, weights: Array, mean: Array, bounds: Any, constraints: Any
+) -> Polyhedron:
+    """The polyhedron of ``theta_.ravel()``: what the user asked for, the defaults, and the parameters held at 0."""
+    p = X.shape[1]
+    counts = [parameter_count(family, p) for family in families]
+    shape = len(families), max(counts)
+    lower, upper = _given_bounds((None, None) if bounds is None else bounds, shape)
+    rows = [(np.empty((0, lower.size)), np.empty(0), np.empty(0)), *_given_constraints(constraints, shape)]
+    reference = all(family.reference for family in families)
+    if bounds is None and not all_logistic(families):
+        defaults: dict[int, Any] = {}
+        for g, family in enumerate(families):
+            if id(family) not in defaults:
+                defaults[id(family)] = family.default_bounds(X, weights)
+            box = defaults[id(family)]
+            if box is None or any(np.shape(side) not in ((), (counts[g],)) for side in box):
+                raise InvalidInputError(
+                    f"{type(family).__name__} has no default bounds for its {counts[g]} parameters; "
+                    "give bounds=(lower, upper), or override its default_bounds."
+                )
+            lower[g, : counts[g]], upper[g, : counts[g]] = box
+            if isinstance(family, LinearFamily) and not (reference and g == 0):
+                score = np.zeros(shape)
+                score[g, : p + 1] = *mean, 1.0
+                rows.append((score.reshape(1, -1), np.array([-DEFAULT_LIMIT]), np.array([DEFAULT_LIMIT])))
+    held = np.arange(shape[1]) >= np.array(counts)[:, None]
+    if reference:
+        held[0] = True
+    elif all(type(f) is Logistic or (isinstance(f, LocationFamily) and f.prior) for f in families):
+        held[0, p] = True  # A constant added to every class changes no probability.
+    lower[held] = upper[held] = 0.0
+    A, low, high = (np.concatenate(side) for side in zip(*rows, strict=True))
+    for name, least, most in (("bound", lower, upper), ("constraint", low, high)):
+        if (empty := (least > most) | (least == np.inf) | (most == -np.inf)).any():
+            where = np.argwhere(empty)[0].tolist()
+            raise InvalidInputError(
+                f"The polyhedron of parameters is empty: {name} {where} runs from {least[*where]} to {most[*where]}. "
+                "Give the lower side first."
+            )
+    return Polyhedron(lower.ravel(), upper.ravel(), A, low, high)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Working coordinates: ``θ = offset + unit·t``, after which each intercept loses ``center·θ``.
+
+    Location families thereby see columns in units of their scale, and linear families see standardized columns.
+    All three arrays have the shape of ``theta_``; a center's entry at the intercept, position ``n_columns``, is 0.
+    """
+
+    unit: Array
+    offset: Array
+    center: Array
+    n_columns: int
+
+    @classmethod
+    def of(cls, families: list[Family], allowed: Polyhedron, mean: Array, deviation: Array) -> "Chart":
+        """Choose the coordinates for columns with this mean and deviation."""
+        p = len(mean)
+        lower, upper = (side.reshape(len(families), -1) for side in (allowed.lower, allowed.upper))
+        unit, offset, center = np.ones(lower.shape), np.zeros(lower.shape), np.zeros(lower.shape)
+        for g, family in enumerate(families):
+            if isinstance(family, LinearFamily):
+                unit[g, :p] = 1 / deviation
+                unbounded = lower[g, p] == -np.inf and upper[g, p] == np.inf
+                if unbounded or (lower[g, p] < upper[g, p] and lower.size <= _MOST_CENTERED):
+                    center[g, :p] = np.where(unbounded | (np.abs(mean) > 0.1 * deviation), mean, 0.0)
+            elif isinstance(family, LocationFamily) and is_built_in(family):
+                unit[g, :p], offset[g, :p] = family.scale, mean
+            else:
+                wide = np.isfinite(lower[g]) & np.isfinite(upper[g]) & (lower[g] < upper[g])
+                unit[g, wide] = (upper[g, wide] - lower[g, wide]) / 4
+                offset[g, wide] = (upper[g, wide] + lower[g, wide]) / 2
+        return cls(unit, offset, center, p)
+
+    def theta(self, t: Array) -> Array:
+        """The user's parameters from all the working ones."""
+        theta = self.offset + self.unit * t.reshape(self.unit.shape)
+        if self.center.any():
+            theta[:, self.n_columns] -= (self.center * theta).sum(axis=1)
+        return theta
+
+    def steps(self, entries: Indices) -> Array:
+        """What a unit step in each of these working parameters adds to ``theta_``."""
+        linear = replace(self, offset=np.zeros_like(self.offset))
+        moves = [linear.theta(1.0 * (np.arange(self.unit.size) == entry)) for entry in entries]
+        return np.reshape(moves, (len(entries), *self.unit.shape))
+
+    def working(self, theta: Array) -> Array:
+        """The inverse of :meth:`theta`."""
+        theta = theta.copy()
+        if self.center.any():
+            theta[:, self.n_columns] += (self.center * theta).sum(axis=1)
+        return ((theta - self.offset) / self.unit).ravel()
+
+    def region(self, allowed: Polyhedron) -> Polyhedron:
+        """The same polyhedron in working coordinates. Bounds on a shifted intercept become a constraint."""
+        shape, p = self.unit.shape, self.n_columns
+        lower, upper = allowed.lower.reshape(shape).copy(), allowed.upper.reshape(shape).copy()
+        A, low, high = allowed.A.reshape(-1, *shape), allowed.low, allowed.high
+        for g in np.flatnonzero(self.center.any(axis=1)):
+            if np.isfinite([lower[g, p], upper[g, p]]).any():
+                row = np.zeros((1, *shape))
+                row[0, g, p] = 1.0
+                A, low, high = np.vstack([A, row]), np.append(low, lower[g, p]), np.append(high, upper[g, p])
+                least, most = value_range(self.center[g], lower[g], upper[g])
+                lower[g, p], upper[g, p] = lower[g, p] + least, upper[g, p] + most
+        if self.center.any():
+            A = A - A[:, :, p : p + 1] * self.center
+        shift = (A * self.offset).sum(axis=(1, 2))
+        lower, upper = (((side - self.offset) / self.unit).ravel() for side in (lower, upper))
+        return Polyhedron(lower, upper, (A * self.unit).reshape(len(A), self.unit.size), low - shift, high - shift)

@@ -1,0 +1,207 @@
+"""One class's ``log f`` on the training rows, as a function of that class's free working parameters.
+
+Each method takes a batch ``T`` of parameter vectors, one in each row, and returns one row of results for each.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from optclass.core.errors import InvalidInputError
+from optclass.core.validation import Array
+from optclass.likelihood.families import Family, LocationFamily, ProfileFamily
+
+#: Takes weights w, and returns the gradient of ``Σ w_i log f_i``.
+Gradient = Callable[[Array], Array]
+
+
+def corner_signs(size: int) -> Array:
+    """The corners of ``[−1, 1]^size``. Bit j of a corner's number gives the sign on axis j."""
+    return 2.0 * (np.arange(1 << size)[:, None] >> np.arange(size) & 1) - 1
+
+
+@dataclass(frozen=True)
+class ProfileTerm:
+    """A built-in family.
+
+    Attributes
+    ----------
+    points
+        The working columns that belong to free parameters.
+    rest
+        What the fixed parameters add to each row's argument.
+    prior
+        The log prior, or ``None`` if it is free; then it is the last parameter.
+    """
+
+    family: ProfileFamily
+    n_columns: int
+    points: Array
+    rest: Array
+    prior: float | None
+
+    @property
+    def size(self) -> int:
+        """The number of free parameters."""
+        return self.points.shape[1] + (self.prior is None)
+
+    def _argument(self, T: Array) -> tuple[Array, Any]:
+        axes = T[:, : self.points.shape[1]]
+        radial = isinstance(self.family, LocationFamily) and axes.size
+        u = cdist(axes, self.points, "sqeuclidean") if radial else axes @ self.points.T
+        u += self.rest
+        return u, T[:, -1:] if self.prior is None else self.prior
+
+    def _pull_back(self, T: Array, slopes: Array, weights: Array) -> Array:
+        gradient = slopes @ self.points
+        if isinstance(self.family, LocationFamily):
+            gradient = 2 * (T[:, : gradient.shape[1]] * slopes.sum(axis=1, keepdims=True) - gradient)
+        return np.column_stack([gradient, weights.sum(axis=1)]) if self.prior is None else gradient
+
+    def log_density(self, T: Array) -> tuple[Array, Gradient]:
+        """``log f`` of each row, and its gradient."""
+        u, prior = self._argument(T)
+        values = self.family.profile(u, self.n_columns) + prior
+        return values, lambda w: self._pull_back(T, w * self.family.slope(u, self.n_columns), w)
+
+    def weighted_parts(self, T: Array, own: Array, weights: Array) -> Array:
+        """``Σ own·log f + Σ weights·β``."""
+        u, prior = self._argument(T)
+        values = self.family.profile(u, self.n_columns) + prior
+        return values @ own + self.family.beta_profile(u, self.n_columns) @ weights
+
+    def tangent(self, T: Array, own: Array, weights: Array) -> tuple[Array, Array]:
+        """An affine function below the convex ``Σ own·log f + Σ weights·β``: its ``Σ weights·β`` at T and its slope."""
+        u, _ = self._argument(T)
+        slopes = own * self.family.slope(u, self.n_columns) + weights * self.family.beta_slope(u, self.n_columns)
+        return self.family.beta_profile(u, self.n_columns) @ weights, self._pull_back(T, slopes, own)
+
+    def expression(self, t: list[Any], row: int, ops: Any) -> Any:
+        """``log f`` of one row, for an algebraic solver."""
+        x, u = self.points[row].tolist(), float(self.rest[row])
+        for value, variable in zip(x, t, strict=False):
+            u = u + ((variable - value) ** 2 if isinstance(self.family, LocationFamily) else value * variable)
+        profile = self.family.profile(u, self.n_columns, ops) if x else float(self.family.profile(u, self.n_columns))
+        return profile + (t[-1] if self.prior is None else self.prior)
+
+
+@dataclass(frozen=True)
+class CustomTerm:
+    """A family that is known only by the values of its α and β.
+
+    Attributes
+    ----------
+    origin, steps
+        The family's own parameters are ``origin + t @ steps``.
+    lower, upper
+        The box of t, outside which the family is never called.
+    """
+
+    family: Family
+    X: Array
+    origin: Array
+    steps: Array
+    lower: Array
+    upper: Array
+
+    #: The step of a difference quotient for a tangent, as a share of the box's width.
+    TANGENT_STEP = 2e-9
+
+    @property
+    def size(self) -> int:
+        """The number of free parameters."""
+        return len(self.steps)
+
+    def parts(self, T: Array) -> Array:
+        """α and β, in an array of shape (batch, 2, rows)."""
+        thetas = self.origin + T.clip(self.lower, self.upper) @ self.steps
+        return np.array([self.family.parts(theta, self.X) for theta in thetas]).reshape(len(T), 2, len(self.X))
+
+    def _slopes(self, t: Array, at_t: Array, step: Array) -> tuple[Array, Array]:
+        """Intervals, as middles and radii, that hold every subgradient of α and β at t.
+
+        Along an axis, a convex function's slope lies between its backward and forward difference quotients.
+        """
+        ahead, behind = t + np.diag(step), t - np.diag(step)
+        forward = (self.parts(ahead) - at_t) / np.maximum(ahead.diagonal() - t, 1e-300)[:, None, None]
+        backward = (at_t - self.parts(behind)) / np.maximum(t - behind.diagonal(), 1e-300)[:, None, None]
+        return (forward + backward) / 2, np.abs(forward - backward) / 2
+
+    def log_density(self, T: Array) -> tuple[Array, Gradient]:
+        """``log f`` of each row, and an estimate of its gradient."""
+
+        def gradient(weights: Array) -> Array:
+            result = np.empty_like(T)
+            for b, t in enumerate(T):
+                step = np.diag(1e-6 * np.minimum(self.upper - self.lower, 1 + np.abs(t)))
+                ahead, behind = np.minimum(t + step, self.upper), np.maximum(t - step, self.lower)
+                change = (self.parts(ahead) - self.parts(behind)) @ weights[b]
+                result[b] = (change[:, 0] - change[:, 1]) / (ahead - behind).diagonal()
+            return result
+
+        parts = self.parts(T)
+        return parts[:, 0] - parts[:, 1], gradient
+
+    def weighted_parts(self, T: Array, own: Array, weights: Array) -> Array:
+        """``Σ own·log f + Σ weights·β``."""
+        parts = self.parts(T)
+        return parts[:, 0] @ own + parts[:, 1] @ (weights - own)
+
+    def tangent(self, T: Array, own: Array, weights: Array) -> tuple[Array, Array]:
+        """As :meth:`ProfileTerm.tangent`, lowered by what the slope's error can cost. T must be a step inside the box."""
+        values, slopes = np.empty(len(T)), np.empty_like(T)
+        for b, (t, at_t) in enumerate(zip(T, self.parts(T), strict=True)):
+            middle, radius = self._slopes(t, at_t, self.TANGENT_STEP * (self.upper - self.lower))
+            shares = np.array([own[b], weights - own[b]])
+            slopes[b] = np.tensordot(middle, shares)
+            values[b] = at_t[1] @ weights - np.tensordot(radius, shares) @ np.maximum(t - self.lower, self.upper - t)
+        return values, slopes
+
+    def corners(self, lower: Array, upper: Array, own: Array) -> Array:
+        """Estimates of ``log f`` at the corners of a box, then a last row with their mean error.
+
+        Rows of this class (``own``) get α minus a tangent of β, which is convex and above ``log f``. The others get a
+        tangent of α minus β, which is concave and below it. So interpolation between the corners errs on the safe side.
+        """
+        center, half = (lower + upper) / 2, (upper - lower) / 2
+        moves = corner_signs(self.size) * half
+        values = self.parts(np.vstack([center + moves, center]))
+        at_corners, at_center = values[:-1], values[-1]
+        middle, radius = self._slopes(center, at_center, 1e-3 * half)
+        tangents = at_center + np.tensordot(moves, middle, 1) - np.tensordot(half, radius, 1)
+        self._require_above(at_corners, tangents, center)
+        result = np.where(own, at_corners[:, 0] - tangents[:, 1], tangents[:, 0] - at_corners[:, 1])
+        return np.vstack([result, (at_corners - tangents).mean(axis=0).sum(axis=0)])
+
+    def check_convexity(self, samples: int = 48) -> None:
+        """Refuse a family whose α or β rises above a chord, on long and short segments through the box."""
+        random = np.random.default_rng(0)
+        for sample in range(samples):
+            start, end = random.uniform(self.lower, self.upper, (2, self.size))
+            end = start + (end - start) * 4.0 ** -(sample % 4)
+            first, middle, last = self.parts(np.array([start, (start + end) / 2, end]))
+            self._require_above(((first + last) / 2)[None], middle[None], (start + end) / 2)
+
+    def _require_above(self, high: Array, low: Array, t: Array) -> None:
+        failed = high < low - 1e-8 * (1 + np.abs(high) + np.abs(low))
+        if failed.any():
+            _, part, row = np.argwhere(failed)[0]
+            raise InvalidInputError(
+                f"{type(self.family).__name__}.{('alpha', 'beta')[part]} is not convex in theta near "
+                f"{(self.origin + t @ self.steps).tolist()}, for the row {self.X[row].tolist()}. No proof is possible: "
+                "add the same convex function to alpha and beta until both are convex."
+            )
+
+    def expression(self, t: list[Any], row: int, ops: Any) -> Any:
+        """``log f`` of one row, for an algebraic solver."""
+        theta = [
+            sum((step * variable for step, variable in zip(steps, t, strict=True) if step), origin)
+            for origin, steps in zip(self.origin.tolist(), self.steps.T.tolist(), strict=True)
+        ]
+        return self.family.expression(theta, self.X[row].tolist(), ops)
+
+
+Term = ProfileTerm | CustomTerm

@@ -1,0 +1,185 @@
+"""A polytope kept as its vertices and edges, and updated on line as half-spaces cut it.
+
+The update is that of Chen, Hansen and Jaumard (1991). Each cut is moved outward by a tiny amount of its own, so that it
+passes through no vertex. The polytope therefore stays simple: in m dimensions a vertex has m facets and m neighbours.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from optclass.core.jit import kernel
+from optclass.core.validation import Array
+from optclass.likelihood.terms import corner_signs
+
+#: The memory that the vertices may take.
+MAX_BYTES = 950_000_000
+_USED, _SPARE, _FACETS = range(3)
+
+
+@kernel(_nrt=False, no_cpython_wrapper=True)
+def _excess(cut: Any, point: Any) -> float:
+    total = -cut[len(point)]
+    for j in range(len(point)):
+        total += cut[j] * point[j]
+    return total
+
+
+@kernel(_nrt=False, no_cpython_wrapper=True)
+def _position(row: Any, value: int) -> int:
+    j = 0
+    while j < len(row) - 1 and row[j] != value:
+        j += 1
+    return j
+
+
+@kernel(_nrt=False)
+def _apply(
+    points: Any,
+    facets: Any,
+    links: Any,
+    values: Any,
+    gone: Any,
+    queue: Any,
+    spare: Any,
+    counts: Any,
+    cuts: Any,
+    seeds: Any,
+    quota: int,
+) -> int:
+    """Apply cuts until ``quota`` vertices are made. Returns how many were dealt with, or −1 − that if room ran out.
+
+    ``links[v, k]`` is the neighbour reached by leaving ``facets[v, k]``. A free slot has an infinite value, and a new
+    vertex NaN. ``seeds[c]`` is a vertex that cut c removes; if an earlier cut has removed it, cut c is skipped.
+    """
+    m = points.shape[1]
+    for c in range(len(cuts)):
+        cut, seed = cuts[c], seeds[c]
+        if quota <= 0:
+            return c
+        if not values[seed] < np.inf or _excess(cut, points[seed]) <= 0:
+            continue
+        queue[0], gone[seed] = seed, True
+        removed, done, needed = 1, 0, 0
+        while done < removed:  # The vertices beyond a hyperplane are connected.
+            for other in links[queue[done]]:
+                if not gone[other]:
+                    if _excess(cut, points[other]) > 0:
+                        queue[removed], gone[other] = other, True
+                        removed += 1
+                    else:
+                        needed += 1
+            done += 1
+        if needed > counts[_SPARE] + len(points) - counts[_USED]:
+            for a in range(removed):
+                gone[queue[a]] = False
+            return -1 - c
+        quota -= needed
+
+        for a in range(removed):  # A new vertex on each edge that crosses the cut.
+            old = queue[a]
+            beyond = _excess(cut, points[old])
+            for k in range(m):
+                kept = links[old, k]
+                if gone[kept]:
+                    continue
+                if counts[_SPARE] > 0:
+                    counts[_SPARE] -= 1
+                    new = spare[counts[_SPARE]]
+                else:
+                    new = counts[_USED]
+                    counts[_USED] += 1
+                within = min(_excess(cut, points[kept]), 0.0)
+                share = within / (within - max(beyond, 1e-300))
+                for j in range(m):
+                    points[new, j] = points[kept, j] + share * (points[old, j] - points[kept, j])
+                    facets[new, j] = facets[old, j]
+                facets[new, k], links[new, k], values[new] = counts[_FACETS], kept, np.nan
+                links[kept, _position(links[kept], old)] = new
+                links[old, k] = new
+        for a in range(removed):  # Two new vertices are neighbours if a polygon's removed corners join them.
+            old = queue[a]
+            for k in range(m):
+                if gone[links[old, k]]:
+                    continue
+                for j in range(m):
+                    if j != k:
+                        at, behind, ahead = np.int64(old), k, j
+                        while gone[links[at, ahead]]:
+                            following = np.int64(links[at, ahead])
+                            ahead = _position(facets[following], facets[at, behind])
+                            at, behind = following, _position(links[following], np.int32(at))
+                        links[links[old, k], j] = links[at, ahead]
+        for a in range(removed):
+            spare[counts[_SPARE]], gone[queue[a]], values[queue[a]] = queue[a], False, np.inf
+            counts[_SPARE] += 1
+        counts[_FACETS] += 1
+    return len(cuts)
+
+
+class Polytope:
+    """The points (t, τ) with t in a box and τ between an affine floor and a constant roof, less what cuts remove.
+
+    Attributes
+    ----------
+    points
+        A row for each slot.
+    full
+        Whether a cut was refused for lack of memory.
+    """
+
+    def __init__(self, corners: Array, floor: Array, roof: float) -> None:
+        """``corners`` is in the order of :func:`corner_signs`, and ``floor`` has the floor's height at each."""
+        m = corners.shape[1] + 1
+        count = 1 << m
+        self.points = np.column_stack([np.vstack([corners, corners]), np.append(floor, np.full(len(floor), roof))])
+        self._facets = (2 * np.arange(m) + (corner_signs(m) > 0)).astype(np.int32)
+        self._links = (np.arange(count)[:, None] ^ 1 << np.arange(m)).astype(np.int32)
+        self._values = np.full(count, np.nan)
+        self._gone, self._queue, self._spare = (
+            np.zeros(count, bool),
+            np.zeros(count, np.int32),
+            np.zeros(count, np.int32),
+        )
+        self._counts = np.array([count, 0, 2 * m])
+        self._extent = np.abs(self.points).max(axis=0)
+        self._random = np.random.default_rng(0)
+        self.full = False
+
+    @property
+    def values(self) -> Array:
+        """A number for each slot, for the caller to set: NaN for a new vertex, and infinite if the slot is free."""
+        return self._values[: self._counts[_USED]]
+
+    @property
+    def n_cuts(self) -> int:
+        """The number of cuts that removed something."""
+        return int(self._counts[_FACETS]) - 2 * self.points.shape[1]
+
+    def _grow(self) -> bool:
+        names = ("points", "_facets", "_links", "_values", "_gone", "_queue", "_spare")
+        slots = len(self.points)
+        wanted = min(max(4096, 2 * slots), MAX_BYTES * slots // sum(getattr(self, name).nbytes for name in names))
+        for name in names if wanted > slots else ():
+            old = getattr(self, name)
+            setattr(self, name, np.zeros((wanted, *old.shape[1:]), old.dtype))
+            getattr(self, name)[:slots] = old
+        return wanted > slots
+
+    def cut(self, normals: Array, offsets: Array, seeds: Any, quota: int) -> None:
+        """Keep the points with ``normals[c]·point ≤ offsets[c]``, for each c whose vertex ``seeds[c]`` is still there.
+
+        The seeds must have finite values. The rest of the cuts are left out once ``quota`` vertices have been made.
+        """
+        rounding = 1e-13 * (np.abs(normals) @ self._extent + np.abs(offsets))
+        cuts = np.column_stack([normals, offsets + rounding * self._random.uniform(1, 2, len(offsets))])
+        while True:
+            arrays = self.points, self._facets, self._links, self._values, self._gone, self._queue, self._spare
+            done = _apply(*arrays, self._counts, cuts, seeds, quota)
+            del arrays  # So that growing frees each old array at once.
+            if done >= 0:
+                return
+            if not self._grow():
+                self.full = True
+                return
+            cuts, seeds = cuts[-1 - done :], seeds[-1 - done :]
