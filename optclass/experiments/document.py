@@ -137,3 +137,15 @@ class Report:
         """The whole report."""
         parts = [_markdown(part) if isinstance(part, str) else part.markdown() for part in self.parts]
         return "\n\n".join([f"# {_markdown(self.title)}", *parts]) + "\n"
+
+    def latex(self) -> str:
+        """The whole report, as an article that compiles beside its figures and references.bib."""
+        parts = []
+        for part in self.parts:
+            if isinstance(part, Table):
+                parts.append(latex.tables(*part.cells(), part.frame.index.nlevels, part.caption))
+            elif isinstance(part, Figure):
+                parts.append(latex.figure(f"figures/{part.name}.pdf", part.caption))
+            else:
+                parts.append(latex.escape(part))
+        return latex.document(self.title, parts)

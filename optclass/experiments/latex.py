@@ -2,6 +2,17 @@
 
 import unicodedata
 
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[T1]{fontenc}
+\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
+\usepackage[a4paper,margin=2cm]{geometry}
+\usepackage{booktabs,float,graphicx}
+\setlength{\belowcaptionskip}{6pt}
+\newcommand{\fitted}[1]{\sbox0{#1}\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}
+\begin{document}"""
+_WRAP = 60
+_PAGE_CHARACTERS = 120
+_PAGE_ROWS = 50
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau upsilon"
 _SYMBOLS = {"∞": "infty", "≤": "leq", "≥": "geq", "≈": "approx", "√": "surd", "→": "to", "Δ": "Delta", "Σ": "Sigma"}
 _SYMBOLS |= {chr(code): name for code, name in enumerate(f"{_GREEK} phi chi psi omega".split(), ord("α"))}
@@ -43,8 +54,38 @@ def escape(text: str) -> str:
 def tabular(rows: list[list[str]], numeric: list[bool]) -> str:
     """A booktabs table whose first row is the header. A column of long text is set as paragraphs."""
     widths = [max(len(row[j]) for row in rows[1:] or rows) for j in range(len(numeric))]
-    wordy = [width > 45 and any(" " in row[j] for row in rows[1:]) for j, width in enumerate(widths)]
-    columns = "".join("r" if right else "p{9cm}" if long else "l" for right, long in zip(numeric, wordy, strict=True))
+    wordy = [width > _WRAP and any(" " in row[j] for row in rows[1:]) for j, width in enumerate(widths)]
+    columns = "".join("r" if right else "p{10cm}" if long else "l" for right, long in zip(numeric, wordy, strict=True))
     header, *body = (" & ".join(map(escape, row)) + r" \\" for row in rows)
     lines = [f"\\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def tables(rows: list[list[str]], numeric: list[bool], keys: int, caption: str) -> str:
+    """A table in parts that fit a page. Each repeats the header and the ``keys`` first columns."""
+    widths = [min(max(len(row[j]) for row in rows), _WRAP) + 3 for j in range(len(numeric))]
+    blocks: list[list[int]] = [list(range(keys))]
+    for j in range(keys, len(widths)):
+        if len(blocks[-1]) > keys and sum(widths[i] for i in (*blocks[-1], j)) > _PAGE_CHARACTERS:
+            blocks.append(list(range(keys)))
+        blocks[-1].append(j)
+    floats: list[str] = []
+    for block in blocks:
+        for start in range(1, max(len(rows), 2), _PAGE_ROWS):
+            cells = [[row[j] for j in block] for row in (rows[0], *rows[start : start + _PAGE_ROWS])]
+            body = f"\\fitted{{{tabular(cells, [numeric[j] for j in block]).strip()}}}"
+            title = escape(caption + (" (Continued.)" if floats else ""))
+            floats.append(f"\\begin{{table}}[H]\\centering\\small\n\\caption{{{title}}}\n{body}\n\\end{{table}}")
+    return "\n\n".join(floats)
+
+
+def figure(path: str, caption: str) -> str:
+    """An image with its caption."""
+    image = f"\\fitted{{\\includegraphics{{{path}}}}}"
+    return f"\\begin{{figure}}[H]\\centering\n{image}\n\\caption{{{escape(caption)}}}\n\\end{{figure}}"
+
+
+def document(title: str, parts: list[str]) -> str:
+    """A whole article."""
+    ending = "\\nocite{*}\n\\bibliographystyle{plain}\n\\bibliography{references}\n\\end{document}\n"
+    return "\n\n".join([_PREAMBLE, f"\\section*{{{escape(title)}}}", *parts, ending])

@@ -71,7 +71,9 @@ def read_manifest(folder: Path) -> Table:
         manifest = json.loads((folder / _FILE).read_bytes())
         version = manifest["format"]
     except (ValueError, KeyError, TypeError) as error:
-        raise InvalidInputError(f"{folder / _FILE} is damaged. Delete it and run the suite again.") from error
+        raise InvalidInputError(
+            f"{folder / _FILE} is damaged or not ours. Move it away and run the suite again."
+        ) from error
     if version != FORMAT:
         raise InvalidInputError(f"{folder} has format {version!r}, and this optclass reads {FORMAT}. Upgrade optclass.")
     return manifest

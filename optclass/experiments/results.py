@@ -62,9 +62,11 @@ class Results:
         return self.reporting.baseline or self.methods[0]
 
     def _check(self) -> None:
-        """Compare each answer with its own claim and with what is known of the instance; mark it ``wrong`` if need be."""
+        """Mark as ``wrong`` each answer that contradicts its own claim or what is known of the instance."""
         runs = self.runs
-        specs = {name: {} if self.held_out else entry["spec"] for name, entry in self.manifest["instances"].items()}
+        specs: dict[str, Any] = {
+            name: {} if self.held_out else entry["spec"] for name, entry in self.manifest["instances"].items()
+        }
         best = runs["instance"].map({name: spec.get("best") for name, spec in specs.items()}).astype(float)
         floors = {name: spec.get("best" if spec.get("proved") else "lower_bound") for name, spec in specs.items()}
         floor = runs["instance"].map(floors).astype(float)
@@ -110,6 +112,29 @@ class Results:
         baseline = check_choice("baseline", baseline or self.baseline, self.methods)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.exp(np.log(table.div(table[baseline], axis=0)).mean())
+
+    def solved_seconds(self) -> pd.DataFrame:
+        """CPU seconds, with a row for each instance and seed and a column for each method; NaN where it did not solve.
+
+        Solved means proved if any run has a proof, and otherwise that the run ended by itself with an answer.
+        """
+        runs = self.runs[~self.runs["status"].isin(["pending", "skipped"])]
+        proved = runs["status"].isin(PROVED)
+        solved = proved if proved.any() else ~runs["status"].isin([*FAILED, *TIMED_OUT, "wrong"])
+        seconds = runs["cpu_seconds"].where(solved).groupby([runs["instance"], runs["seed"], runs["method"]]).mean()
+        table = seconds.unstack()
+        return table[[method for method in self.methods if method in table]]
+
+    def histories(self) -> dict[str, list[Any]]:
+        """For each method that gives bounds, each run's ``(seconds, best value, bound)`` as its search went on."""
+        runs = self.runs[~self.runs["status"].isin(["pending", "skipped"])]
+        bounded = set(runs.loc[np.isfinite(runs["lower_bound"]), "method"])
+        found: dict[str, list[Any]] = {method: [] for method in self.methods if method in bounded}
+        for run in runs[runs["method"].isin(bounded)].itertuples():
+            ending = [(run.wall_seconds, run.objective, run.lower_bound)] if run.wall_seconds >= 0 else []
+            history = run.history if isinstance(run.history, list) else ending
+            found[run.method].append([] if run.status == "wrong" else history)
+        return found
 
     def predictions(self, instance: str, method: str) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class, and a matrix of its predicted classes with a row for each seed and repeat.

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -22,17 +22,7 @@ from optclass.experiments.splits import draw_splits, read_splits
 from optclass.experiments.suite import Method, Suite, read_suite
 from optclass.io.datasets import DataFolder, fingerprint
 from optclass.io.instances import Instance
-from optclass.io.settings import Table, to_table
-
-
-@contextmanager
-def importable(folder: str | Path) -> Iterator[None]:
-    """Let the modules beside a suite be imported."""
-    sys.path.insert(0, str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
+from optclass.io.settings import Table, importable, to_table
 
 
 def _load(instance: Instance, suite: Suite, folder: DataFolder) -> Dataset | None:
@@ -80,7 +70,7 @@ def _describe_method(method: Method, suite: Suite) -> Table:
 
 def _manifest(suite: Suite, entries: Table, output: Path, command: str | None) -> Table:
     """The manifest of this command, with the instances that earlier ones ran and this one leaves alone."""
-    holdout = suite.holdout and to_table(suite.holdout)
+    holdout = asdict(suite.holdout) if suite.holdout else None
     earlier = read_manifest(output) if has_manifest(output) else {"instances": {}, "commands": [], "holdout": holdout}
     instances = {}
     for instance in suite.instances:

@@ -52,7 +52,7 @@ def main() -> None:
             record = measure(job, data, meters)
         except Skip as reason:
             record = {"status": "skipped", "message": str(reason)}
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             message = f"{type(error).__name__}: {error}"
             record = {"status": "error", "message": message, "log": traceback.format_exc()}
         pickle.dump(record | {"machine": machine()}, replies)

@@ -66,6 +66,9 @@ class Instance:
             raise InvalidInputError(f"Both {given[0]} and {given[1]} are given; an instance has one source of data.")
         if self.target and (self.sklearn or self.generator):
             raise InvalidInputError("target is only for a file or a dataset; leave it out.")
+        for key in ("columns", "classes"):
+            if getattr(self, key) == []:
+                raise InvalidInputError(f"{key} is empty; leave it out to keep them all.")
         if self.model is not None:
             check_choice("model", self.model, MODELS)
         if self.rows is not None:

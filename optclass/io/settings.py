@@ -4,10 +4,12 @@ import dataclasses
 import difflib
 import itertools
 import pkgutil
+import sys
 import tomllib
 import types
 import typing
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -103,6 +105,16 @@ def expand(table: Table) -> Iterator[tuple[Table, Table]]:
         for path, value in zip(axes, values, strict=True):
             copy = _with(copy, path, value)
         yield copy, {path[-1]: value for path, value in zip(axes, values, strict=True)}
+
+
+@contextmanager
+def importable(folder: str | Path) -> Iterator[None]:
+    """Let the modules beside a suite be imported."""
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
 
 
 def resolve(path: str) -> Any:
