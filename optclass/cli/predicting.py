@@ -66,8 +66,8 @@ def _chunks(saved: Saved, data: Path, target: str | None, options: ReadOptions) 
     if training is not None:
         # What the cells mean carries over from training. How this file is laid out does not.
         then = training.options
-        ignore_case = then.ignore_case if options.ignore_case is None else options.ignore_case
-        options = replace(options, missing=options.missing or then.missing, ignore_case=ignore_case)
+        merge_spellings = then.merge_spellings if options.merge_spellings is None else options.merge_spellings
+        options = replace(options, missing=options.missing or then.missing, merge_spellings=merge_spellings)
         return TableReader(data, target, options, training.schema).chunks()
     if hasattr(model, "feature_names_in_"):
         return TableReader(data, target, options, Schema(tuple(model.feature_names_in_))).chunks()

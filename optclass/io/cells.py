@@ -74,9 +74,16 @@ def relabel(column: pd.Categorical, labels: Sequence[str | None]) -> pd.Categori
     return pd.Categorical.from_codes(codes[column.codes], pd.Index(kept, dtype="str"))
 
 
+def label_key(label: str) -> str:
+    """What stays of a label once letter case, accents, spacing and a final full stop are set aside."""
+    if not label.isascii():
+        label = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", label))
+    return " ".join(label.casefold().split()).removesuffix(".")
+
+
 def name_key(name: str) -> str:
-    """What stays of a name or label once letter case and spacing are set aside."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """As :func:`label_key` for a column name, whose words may be joined by spaces, hyphens or underscores."""
+    return label_key(re.sub(r"(?<=\w)[-_.](?=\w)", " ", name))
 
 
 def find_column(wanted: str, names: Sequence[str]) -> int | None:

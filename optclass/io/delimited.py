@@ -1,6 +1,7 @@
 """The rows of a CSV or TSV file."""
 
 import logging
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
@@ -31,6 +32,7 @@ class DelimitedRows:
 
     def __init__(self, first: str, rest: Iterator[str], options: ReadOptions, expected: Collection[str] = ()) -> None:
         self._number_marks = MISSING_NUMBERS | set(options.missing)
+        self._given_marks = options.missing
         self._label_marks = {"", *options.missing} if options.missing else MISSING_LABELS
         self._layout = layout = find_layout(first, options, self._number_marks, expected)
         self._texts = chain([after_lines(first, layout.first_line - 1)], rest)
@@ -72,21 +74,21 @@ class DelimitedRows:
             if known or (known is None and is_number_column([cells[j] for cells in sample], self._number_marks))
         }
         numeric = [j in numbers for j in range(width)]
+        options = {"sep": separator, "decimal": self._decimal or "."}
         # Marks cost time in every cell, so they are looked for only once a plain reading has failed.
-        for marks in ([], list(self._number_marks)):
-            if not marks and any(looks_numeric(mark) for mark in self._number_marks - MISSING_NUMBERS):
-                continue
-            missing = dict.fromkeys(numbers, marks)
-            options = {"na_values": missing} if marks else {"na_filter": False}
-            if parsed := parse_quickly(text, numeric, sep=separator, decimal=self._decimal or ".", **options):
-                break
-        else:
+        parsed = None if self._given_marks else parse_quickly(text, numeric, na_filter=False, **options)
+        if parsed is None or not numbers:
+            if re.search(rf'\n[- "{re.escape(separator)}]++\n', "\n" + text):  # An empty row, or a rule.
+                return None
+            parsed = parsed or parse_quickly(
+                text, numeric, na_values=dict.fromkeys(numbers, self._number_marks), **options
+            )
+        if parsed is None:
             return None
         last = parsed[-1]
-        if "" in last.categories if isinstance(last, pd.Categorical) else np.isnan(last).any():
-            # A row may be empty, or cut short.
-            if '"' in text or text.count(separator) != len(last) * (width - 1) or separator * (width - 1) in text:
-                return None
+        padded = "" in last.categories if isinstance(last, pd.Categorical) else np.isnan(last).any()
+        if padded and not self._all_rows_full(text, len(last)):
+            return None
         columns = {}
         for j in self._numeric:
             if j in numbers:
@@ -96,6 +98,11 @@ class DelimitedRows:
             else:
                 columns[j] = self._labels(j, parsed[j])
         return columns
+
+    def _all_rows_full(self, text: str, rows: int) -> bool:
+        """Whether no row is short, given that none is long."""
+        outside_quotes = "".join(text.split('"')[::2])
+        return outside_quotes.count(self._layout.separator) == rows * (self._layout.width - 1)
 
     def _carefully(self, text: str, first_line: int) -> dict[int, Column]:
         """The columns cell by cell, with the line of any fault."""

@@ -54,7 +54,7 @@ class Layout:
 
 
 def records(text: str, separator: str, first_line: int = 1, *, whole: bool = True) -> Iterator[Record]:
-    """The rows of ``text`` that are not empty, with the spaces around each cell removed."""
+    """The rows of ``text`` that are not empty or a rule of dashes, with the spaces around each cell removed."""
     reader = csv.reader(io.StringIO(text + _END), delimiter=separator, skipinitialspace=True)
     line = first_line
     try:
@@ -64,7 +64,7 @@ def records(text: str, separator: str, first_line: int = 1, *, whole: bool = Tru
                     raise csv.Error
                 return
             cells = [cell.strip() for cell in cells]
-            if any(cells):
+            if "".join(cells).strip("-"):
                 yield Record(line, first_line + reader.line_num - 1, cells)
             line = first_line + reader.line_num
     except csv.Error as error:
@@ -112,7 +112,7 @@ def find_layout(text: str, options: ReadOptions, marks: Collection[str], expecte
         has_header = 2 * named > len(keys) or _is_header(first, [row.cells for row in rest], numeric, marks)
     title_lines = first.line - 1 if start or skipped else 0
     if has_header:
-        header = [re.sub(r"^# +(?=\S)", "", first.cells[0]), *first.cells[1:]]
+        header = [re.sub(r"^# +(?!of )(?=\S)", "", first.cells[0]), *first.cells[1:]]
         if len(header) < width:
             header += [""] * (width - len(header))
         return Layout(separator, header, len(header), title_lines, first.last_line + 1, [row.cells for row in rest])
@@ -161,14 +161,15 @@ def _separator(text: str) -> str:
 
 def _table_start(rows: Sequence[Record], numeric: Sequence[int], used: Sequence[int], marks: Collection[str]) -> int:
     """The position of the first row that is no title, note or row of group names."""
-    rows = [row if not re.match(r"# .*\D \D", row.cells[0]) else row._replace(cells=row.cells[:1]) for row in rows]
+    if rows[0].cells[0].startswith("#") and numeric and rows[1:] and not _holds_numbers(rows[1].cells, numeric, 1):
+        return 1 + _table_start(rows[1:], numeric, used, marks)
     wide = [i for i, row in enumerate(rows) if len(row.cells) > max(used, default=0)]
     for i in wide:
         cells = rows[i].cells
         if all(cells[j] for j in used if j or len(used) < 3):
-            if not any(cells[j] in marks or looks_numeric(cells[j]) for j in numeric if j):
-                if numeric and not any(_holds_numbers(row.cells, numeric, 2) for row in rows[:i]):
-                    return i
+            words = not any(cells[j] in marks or looks_numeric(cells[j]) for j in numeric if j or cells[j])
+            if numeric and words and not any(_holds_numbers(row.cells, numeric, 2) for row in rows[:i]):
+                return i
             break
     for i, row in enumerate(rows):
         if _holds_numbers(row.cells, numeric, 1 if i in wide else 2):
@@ -201,7 +202,7 @@ def _is_header(first: Record, rest: Sequence[Sequence[str]], numeric: Sequence[i
         ordered = len(known) == len(numbers) and {(a < b) - (b < a) for a, b in pairwise(known)} in ({1}, {-1}, set())
         positions = [cell for j, cell in filled.items() if j in numeric] == [str(j) for j in range(len(numbers))]
         novel = not repeated and any(0 < 3 * len(set(below[j])) <= len(below[j]) for j in labels)
-        if words and ordered and not repeated:
+        if ordered and not repeated and (words or (novel and len(numbers) > 4)):
             return True
         if positions and len(numbers) > 1 and not repeated:
             if novel or any(not cell.isdigit() for j in numeric if j in below for cell in below[j]):

@@ -28,8 +28,8 @@ class ReadOptions:
         The character between cells, or "tab" or "space".
     decimal
         The decimal mark.
-    ignore_case
-        Whether labels that differ only in letter case, such as Yes and yes, are the same.
+    merge_spellings
+        Whether labels that differ only in letter case, accents or a final full stop are the same.
     encoding
         The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
     sheet
@@ -43,7 +43,7 @@ class ReadOptions:
     skip_rows: int = 0
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
-    ignore_case: bool | None = None
+    merge_spellings: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
 

@@ -5,6 +5,8 @@ import codecs
 import gzip
 import io
 import lzma
+import math
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -29,10 +31,12 @@ def unpacked(file: io.BufferedReader) -> Any:
 
 
 def tidy(text: str) -> str:
-    """``text`` with composed accents, and without the invisible marks that exports leave."""
+    """``text`` with composed accents and plain spaces, and without the invisible marks that exports leave."""
     for mark in _INVISIBLE:
         text = text.replace(mark, "")
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[\d;]*m", "", text)
+    return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " "))
 
 
 def text_blocks(file: Any, encoding: str | None) -> Iterator[str]:
@@ -62,7 +66,9 @@ def _encoding_of(data: bytes) -> str:
     end = len(data)
     while len(data) == BLOCK_BYTES and end and data[end - 1] > 127:  # A full block may end inside a character.
         end -= 2
-    match = from_bytes(data[:end], cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    matches = from_bytes(data[:end], cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # A table has too little prose for the library's ranking, which can prefer Windows-1252 to valid UTF-8.
+    match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     if match is None:
         raise InvalidInputError("This is not a text file; give CSV, TSV, ARFF or xlsx, or name its --encoding.")
     return match.encoding

@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 
 from optclass.core.errors import InvalidInputError
 from optclass.io.arff import ArffRows, is_arff
-from optclass.io.cells import find_column, listed, name_key, relabel, require_column
+from optclass.io.cells import find_column, label_key, listed, relabel, require_column
 from optclass.io.delimited import DelimitedRows
 from optclass.io.options import ReadOptions
 from optclass.io.rows import Block, Column, Rows
 from optclass.io.source import text_blocks, unpacked
-from optclass.io.target import default_target
+from optclass.io.target import default_target, names_class
 from optclass.io.workbook import is_workbook, sheet_text
 
 _log = logging.getLogger(__name__)
@@ -199,8 +199,8 @@ class TableReader:
     def _rows(self, file: Any) -> Rows:
         expected = self._given.features if self._given else ()
         if isinstance(file, io.BufferedReader) and is_workbook(file.peek(8)):
-            text = sheet_text(file.read(), self._options.sheet)
-            return DelimitedRows(text, iter(()), replace(self._options, separator=",", decimal="."), expected)
+            text, decimal = sheet_text(file.read(), self._options.sheet, self._options.decimal)
+            return DelimitedRows(text, iter(()), replace(self._options, separator=",", decimal=decimal), expected)
         texts = text_blocks(file, self._options.encoding)
         first = next(texts)
         if re.search(r"[\x01-\x08\x0e-\x19]", first[:2000]):
@@ -214,7 +214,7 @@ class TableReader:
         given, options = self._given, self._options
         self._names = names = [name or f"x{j}" for j, name in enumerate(rows.names)]
         self._labels = {name: dict.fromkeys(known) for name, known in ((given and given.labels) or {}).items()}
-        self._spellings = {name: {name_key(label): label for label in known} for name, known in self._labels.items()}
+        self._spellings = {name: {label_key(label): label for label in known} for name, known in self._labels.items()}
         if given and not any(rows.names):
             self._names = names = _names_by_position(given, len(names))
         elif not any(rows.names):
@@ -248,7 +248,7 @@ class TableReader:
                 _log.info("The first column has no name and numbers or names the rows, so it was left out.")
                 unused.add(0)
             self._at = {name: j for name, j in self._at.items() if j not in unused or name == self._target}
-            filled = {name: block.columns[j] for name, j in self._at.items() if j not in empty}
+            filled = {n: block.columns[j] for n, j in self._at.items() if j not in empty or names_class(n)}
             unlabelled = len(self._at) == self._n_features
             if self._n_features is not None and len(self._at) - self._n_features not in (0, 1):
                 raise InvalidInputError(
@@ -281,15 +281,15 @@ class TableReader:
         if "NA" in labels and in_doubt and not all(re.fullmatch("[A-Z]{2,4}", label) for label in [*labels, *known]):
             labels[labels.index("NA")] = None
         spellings = self._spellings.setdefault(name, {})
-        fold = self._options.ignore_case
+        fold = self._options.merge_spellings
         for code in np.argsort(-np.bincount(column.codes + 1, minlength=len(labels) + 1)[1:], kind="stable"):
             if (label := labels[code]) is None or label in known:
                 continue
-            usual = spellings.setdefault(name_key(label), label)
+            usual = spellings.setdefault(label_key(label), label)
             if usual != label and fold is None and not self._given:
                 raise InvalidInputError(
-                    f"Column {name!r} has both {usual!r} and {label!r}. Give --ignore-case if they are the same, "
-                    "or --no-ignore-case if they differ."
+                    f"Column {name!r} has both {usual!r} and {label!r}. Give --merge-spellings if they are the same, "
+                    "or --no-merge-spellings if they differ."
                 )
             labels[code] = usual if fold or (fold is None and self._typed) else label
             known[labels[code]] = None

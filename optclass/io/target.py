@@ -9,8 +9,12 @@ from optclass.core.errors import InvalidInputError
 from optclass.io.cells import listed, name_key
 from optclass.io.rows import Column
 
-_CLASS_NAMES = ("class", "target", "label")
 _FEW = 10
+
+
+def names_class(name: str) -> bool:
+    """Whether ``name`` is what a class column is usually called."""
+    return name_key(name) in ("class", "target", "label")
 
 
 def _classes(column: Column) -> int | None:
@@ -28,9 +32,9 @@ def default_target(columns: Mapping[str, Column], declared: bool) -> str:
     names = list(columns)
     first, last = names[0], names[-1]
     texts = [name for name in names if isinstance(columns[name], pd.Categorical)]
-    if name_key(last) in _CLASS_NAMES or (declared and last in texts):
+    if names_class(last) or (declared and last in texts):
         return last
-    named = [name for name in names if name_key(name) in _CLASS_NAMES and _classes(columns[name])]
+    named = [name for name in names if names_class(name) and _classes(columns[name])]
     if len(named) == 1:
         return named[0]
     if declared and texts == [first]:

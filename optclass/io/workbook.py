@@ -8,7 +8,7 @@ from datetime import datetime, time
 from typing import Any
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.cells import find_column, listed
+from optclass.io.cells import decimal_mark, find_column, listed
 from optclass.io.source import tidy
 
 
@@ -17,8 +17,11 @@ def is_workbook(start: bytes) -> bool:
     return start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def sheet_text(data: bytes, sheet: str | None) -> str:
-    """The named sheet, or the only one that holds a table, with one line for each of its rows."""
+def sheet_text(data: bytes, sheet: str | None, decimal: str | None) -> tuple[str, Any]:
+    """The named sheet or the only one that holds a table, with one line for each of its rows, and its decimal mark.
+
+    Numbers are written with the mark that any numbers stored as text have.
+    """
     sheets = _sheets(data, sheet, values=False)
     tables = [name for name, rows in sheets.items() if sum(len(row) - row.count(None) > 1 for row in rows) > 1]
     if len(tables) > 1:
@@ -35,15 +38,19 @@ def sheet_text(data: bytes, sheet: str | None) -> str:
             )
     width = max(map(len, rows), default=0)
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([*map(_cell, row), *[""] * (width - len(row))] for row in rows)
-    return tidy(text.getvalue())
+    mark = decimal or decimal_mark(cell for row in rows for cell in row if isinstance(cell, str))
+    lines = ([*(_cell(cell, mark) for cell in row), *[""] * (width - len(row))] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(lines)
+    return tidy(text.getvalue()), mark
 
 
 def _is_formula(cell: Any) -> bool:
     return cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")
 
 
-def _cell(cell: Any) -> Any:
+def _cell(cell: Any, decimal: str | None) -> Any:
+    if decimal == "," and isinstance(cell, float):
+        return repr(cell).replace(".", ",")
     if isinstance(cell, str):
         return " ".join(cell.split())
     return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell

@@ -1,0 +1,66 @@
+import datetime
+import io
+
+import openpyxl
+import pytest
+
+from optclass import InvalidInputError
+
+TABLE = [["size", "day", "class"], [0.1 + 0.7, datetime.datetime(2020, 1, 2), "Málaga"], [None, None, "b, c"]]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        {"data": TABLE},
+        {"cover": [["About this file"]], "data": TABLE},
+        {"data": [["Title"], [], *([None, *row] for row in TABLE)]},
+    ],
+    ids=["plain", "cover sheet", "title and margin"],
+)
+def test_the_table_in_a_workbook_is_found(read, sheets):
+    X, y = read(workbook(**sheets))
+    assert X.iloc[0].tolist() == [0.1 + 0.7, "2020-01-02"]
+    assert X.iloc[1].isna().all()
+    assert y.tolist() == ["Málaga", "b, c"]
+
+
+def test_numbers_stored_as_text_with_decimal_commas_join_real_ones(read):
+    X, _ = read(workbook(data=[["a", "class"], ["1,5", "p"], [1.234, "q"]]))
+    assert X["a"].tolist() == [1.5, 1.234]
+
+
+def test_of_two_tables_one_must_be_chosen(read):
+    content = workbook(train=TABLE, test=TABLE[:2])
+    with pytest.raises(InvalidInputError, match=r"'train', 'test'.*--sheet"):
+        read(content)
+    with pytest.raises(InvalidInputError, match="no sheet 'other'"):
+        read(content, sheet="other")
+    assert len(read(content, sheet="Test")[0]) == 1
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (workbook(data=[["a", "class"], ["=1+1", "p"], [2, "q"]]), "no stored results"),
+        (workbook(data=[["a", "class"], [1, "p"], [2, "p"], ["two", "q"]]), "line 4 has 'two'"),
+        (workbook(data=[]), "empty"),
+        (workbook(data=TABLE)[:900], "no readable xlsx"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "save xls"),
+    ],
+    ids=["formula", "word", "empty", "cut short", "xls"],
+)
+def test_a_fault_is_named(read, content, message):
+    with pytest.raises(InvalidInputError, match=message):
+        read(content)
