@@ -1,0 +1,242 @@
+"""What the Bayesian classifiers share: reading and binning a table, counting it, and turning scores into answers."""
+
+import copy
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from optclass.baselines import cuts
+from optclass.baselines.counts import Counts, Slots, log_shares, n_pairs, to_slots
+from optclass.baselines.discretizers import bin_labels, fitted_discretizer
+from optclass.baselines.limits import fits_in_memory, too_large
+from optclass.baselines.scoring import table_sums
+from optclass.baselines.table import column_position, read_classes, read_columns, weighted_rows
+from optclass.core.errors import InvalidInputError, check_number
+from optclass.core.estimator import DescribedEstimator
+from optclass.core.validation import Array, Indices, column_names, encode_labels
+
+_BATCH = 4096
+"""Rows are counted and scored so many at a time: they stay in the cache, and Ctrl-C is heard between batches."""
+
+
+class BayesClassifier(ClassifierMixin, DescribedEstimator):
+    """A classifier that learns from the counts of binned numbers and of categories.
+
+    A weight counts as that many copies of its row. The declared categories of a pandas categorical, in ``X`` or in
+    ``y``, count in the smoothing whether or not they occur. A category first seen in ``predict`` is a missing value.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    categories_ : list
+        For each column, its categories as text, or None if it holds numbers.
+    discretizer_ : Discretizer
+        The discretizer, fitted on the training rows.
+    counts_ : Counts
+        The weight of each class with each value.
+    """
+
+    discretizer: Any
+    alpha: float
+    categorical_features: Any
+    categories_: list[list[str] | None]
+    counts_: Counts
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the discretizer and the classifier on these rows."""
+        return self._start(X, y, None, sample_weight)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row; the first of them on a tie."""
+        best = [scores.argmax(axis=1) for scores in self._batch_scores(X)]
+        return self.classes_[np.concatenate(best)]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability of each class in ``classes_``."""
+        shares = self._relative_scores(X)
+        np.exp(shares, out=shares)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithms of the probabilities, accurate even where these underflow."""
+        scores = self._relative_scores(X)
+        return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+
+    def likelihoods(self, column: int | str) -> pd.DataFrame:
+        """The smoothed probability of each bin or category of one column (rows), given each class (columns)."""
+        check_is_fitted(self)
+        j = column_position(self, column, "column")
+        place, first = self._order().tolist().index(j), self.counts_.first
+        shares = np.exp(log_shares(self.counts_.singles, first, self.alpha))[first[place] : first[place + 1] - 1]
+        labels = self._value_labels(j)
+        return pd.DataFrame(shares[: len(labels)], pd.Index(labels, name=column_names(self)[j]), self.classes_)
+
+    def describe(self) -> str:
+        """The rule, the classes, and what the model makes of each column."""
+        check_is_fitted(self)
+        weights = (f"{label} ({weight:g})" for label, weight in zip(self.classes_, self.counts_.classes, strict=True))
+        lines = [f"{type(self).__name__}: {self._rule()}", f"Classes (rows): {', '.join(weights)}"]
+        return "\n".join(lines + [f"  {name}{self._about(j)}" for j, name in enumerate(column_names(self))])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "counts_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        check_number("alpha", self.alpha, 1e-12, 1e12)
+
+    def _cut_points(self) -> list[Array]:
+        return self.discretizer_.cut_points_
+
+    def _fit_bins(self, columns: Array, codes: Indices, weights: Array | None) -> None:
+        self.discretizer_ = fitted_discretizer(self.discretizer, self, columns, codes, weights)
+
+    def _order(self) -> Indices:
+        """The columns in the order of their slots."""
+        return np.arange(self.n_features_in_)
+
+    def _n_paired(self) -> int:
+        """How many columns, from the start of that order, are counted in pairs."""
+        return 0
+
+    def _table_size(self, first: Indices) -> float:
+        """How many numbers the model needs for each class."""
+        return 4 * int(first[-1]) + n_pairs(first, self._n_paired())
+
+    def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
+        """Take in rows. ``columns`` may be overwritten."""
+        for rows, block in batches(columns):
+            self.counts_.add(self._slots(block), codes[rows], weights[rows])
+
+    def _scores(self, block: Array) -> Array:
+        """The logarithm of each row's score for each class. ``block`` may be overwritten."""
+        raise NotImplementedError
+
+    def _rule(self) -> str:
+        raise NotImplementedError
+
+    def _about(self, j: int) -> str:
+        """What follows a column's name in :meth:`describe`."""
+        labels = self._value_labels(j)
+        return ": " + "  ".join(labels[:20]) + (f"  and {len(labels) - 20:,} more" if len(labels) > 20 else "")
+
+    def _value_labels(self, j: int) -> list[str]:
+        known = self.categories_[j]
+        return bin_labels(self._cut_points()[j]) if known is None else known
+
+    def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        self._forget()
+        try:
+            self._check_parameters()
+            columns = read_columns(self, X, reset=True)
+            self.classes_, codes = read_classes(y, columns.shape[1])
+            if classes is not None:
+                self.classes_, positions, _ = joined_classes(self.classes_, classes)
+                codes = positions[codes]
+            columns, codes, weights = weighted_rows(columns, codes, sample_weight)
+            self._fit_bins(columns, codes, weights)
+            self.counts_ = Counts.zeros(self._layout(len(self.classes_)), self._n_paired(), len(self.classes_))
+            self._learn(columns, codes, np.ones(len(codes)) if weights is None else weights)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _layout(self, n_classes: int) -> Indices:
+        """Each column's first slot, once it is sure that the tables will fit."""
+        sizes = [
+            len(points) + 1 if known is None else max(len(known), 1)
+            for known, points in zip(self.categories_, self._cut_points(), strict=True)
+        ]
+        first = np.array([0, *accumulate(sizes[j] + 1 for j in self._order().tolist())], dtype=np.intp)
+        if fits_in_memory(needed := self._table_size(first) * n_classes):
+            return first
+        j = int(np.argmax(sizes))
+        raise too_large(
+            needed,
+            f"There are {len(sizes):,} columns and {n_classes:,} classes, and column {column_names(self)[j]!r} has the "
+            f"most values, {sizes[j]:,}. Drop it if it is an identifier, or use fewer bins, columns or classes.",
+        )
+
+    def _slots(self, block: Array) -> Slots:
+        numeric = np.array([known is None for known in self.categories_])
+        cuts.replace_by_bins(block, numeric, *cuts.flatten(self._cut_points()))
+        return to_slots(block, self._order(), self.counts_.first)
+
+    def _naive_scores(self, slots: Slots) -> Array:
+        table = log_shares(self.counts_.singles, self.counts_.first, self.alpha)
+        table[: self.counts_.first[1]] += self.counts_.log_prior(self.alpha)
+        return table_sums(table, slots)
+
+    def _batch_scores(self, X: Any) -> Iterator[Array]:
+        columns = read_columns(self, X, reset=False)
+        self._check_parameters()
+        return (self._scores(block) for _, block in batches(columns))
+
+    def _relative_scores(self, X: Any) -> Array:
+        return np.concatenate([scores - scores.max(axis=1, keepdims=True) for scores in self._batch_scores(X)])
+
+
+class IncrementalBayesClassifier(BayesClassifier):
+    """A Bayesian classifier whose statistics are sums over the rows, so that it can learn batch by batch."""
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows. New classes and categories may appear in any batch.
+
+        The first batch fixes the bins. To fix them beforehand, give a fitted discretizer wrapped in
+        :class:`sklearn.frozen.FrozenEstimator`; the batches then give the model of one ``fit``.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._start(X, y, classes, sample_weight)
+        self._check_parameters()
+        before = copy.deepcopy(self.categories_)
+        try:
+            columns = read_columns(self, X, reset=False, grow=True)
+            labels, codes = read_classes(y, columns.shape[1])
+            known = self.classes_ if classes is None else joined_classes(self.classes_, classes)[0]
+            known, _, positions = joined_classes(known, labels)
+            columns, codes, weights = weighted_rows(columns, positions[codes], sample_weight)
+            first = self._layout(len(known))
+        except BaseException:
+            self.categories_ = before
+            raise
+        if len(known) > len(self.classes_) or first[-1] > self.counts_.first[-1]:
+            self._grow(first, np.searchsorted(known, self.classes_), len(known))
+            self.classes_ = known
+        self._learn(columns, codes, np.ones(len(codes)) if weights is None else weights)
+        return self
+
+    def _grow(self, first: Indices, positions: Indices, n_classes: int) -> None:
+        self.counts_ = self.counts_.grown(first, positions, n_classes)
+
+
+def batches(columns: Array) -> Iterator[tuple[slice, Array]]:
+    """Runs of rows, each with its part of ``columns`` in C order."""
+    for start in range(0, columns.shape[1], _BATCH):
+        rows = slice(start, start + _BATCH)
+        yield rows, np.ascontiguousarray(columns[:, rows])
+
+
+def joined_classes(old: np.ndarray, new: Any) -> tuple[np.ndarray, Indices, Indices]:
+    """The sorted union of two lists of labels, and the positions of each list in it."""
+    new = np.asarray(new)
+    if len(old) and len(new) and isinstance(old[0], str) != isinstance(new[0], str):
+        raise InvalidInputError(f"The class labels mix types: {old[0]!r} and {new[0]!r}. Convert them all to text.")
+    classes, positions = encode_labels(np.concatenate([old, new]), len(old) + len(new))
+    return classes, positions[: len(old)], positions[len(old) :]

@@ -1,0 +1,181 @@
+"""The counts that all the Bayesian classifiers learn from.
+
+Every value of every column has a *slot*. Column ``j`` owns the slots from ``first[j]`` up to ``first[j + 1]``, and the
+last of them stands for a missing cell. A table of rows is then a matrix of slots.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import xlogy
+
+from optclass.baselines.lanes import WIDTH, load, store
+from optclass.core.jit import kernel
+from optclass.core.validation import Array, Indices
+
+Slots = NDArray[np.int32]
+
+
+@dataclass
+class Counts:
+    """The weight of the rows of each class that hold a slot, or a pair of slots.
+
+    Attributes
+    ----------
+    first : ndarray of shape (columns + 1,)
+        Each column's first slot, then the number of slots.
+    n_paired : int
+        Pairs are counted between each column and those before it among the first ``n_paired``.
+    singles : ndarray of shape (slots, classes)
+    pairs : ndarray
+        Flat. The classes of the slots ``a > b`` start at ``starts()[a] + b * classes``. Zeros follow at
+        ``starts()[-1]``, so that a register can be loaded anywhere.
+    """
+
+    first: Indices
+    n_paired: int
+    singles: Array
+    pairs: Array
+
+    @classmethod
+    def zeros(cls, first: Indices, n_paired: int, n_classes: int) -> Self:
+        """The counts of no rows."""
+        size = n_pairs(first, n_paired) * n_classes + n_classes + WIDTH
+        return cls(first, n_paired, np.zeros((first[-1], n_classes)), np.zeros(size))
+
+    @property
+    def sizes(self) -> Indices:
+        """How many values each column has."""
+        return self.first[1:] - self.first[:-1] - 1
+
+    @property
+    def missing(self) -> Indices:
+        """Each column's slot for a missing cell."""
+        return self.first[1:] - 1
+
+    @property
+    def classes(self) -> Array:
+        """The weight of each class."""
+        return self.singles[: self.first[1]].sum(axis=0)
+
+    def starts(self) -> Indices:
+        """Where the pairs of each slot start."""
+        return _starts(self.first, self.n_paired, self.singles.shape[1])
+
+    def add(self, slots: Slots, codes: Indices, weights: Array) -> None:
+        """Count more rows, of the classes ``codes``."""
+        _count(slots, codes, weights, self.starts(), self.n_paired, self.singles, self.pairs)
+
+    def block(self, j: int) -> Array:
+        """A view of the pairs of column ``j``, of shape (its slots, the slots before it, classes)."""
+        starts = self.starts()
+        shape = self.sizes[j] + 1, self.first[min(j, self.n_paired)], self.singles.shape[1]
+        return self.pairs[starts[self.first[j]] : starts[self.first[j + 1]]].reshape(shape)
+
+    def moved(self, first: Indices) -> Indices:
+        """Where each slot is in the layout ``first``, whose columns have gained values."""
+        moved = np.arange(self.first[-1]) + np.repeat(first[:-1] - self.first[:-1], self.sizes + 1)
+        moved[self.missing] = first[1:] - 1
+        return moved
+
+    def grown(self, first: Indices, positions: Indices, n_classes: int) -> Self:
+        """The same counts in the layout ``first``, with the classes at ``positions`` among ``n_classes``."""
+        grown, moved = self.zeros(first, self.n_paired, n_classes), self.moved(first)
+        grown.singles[np.ix_(moved, positions)] = self.singles
+        for j in range(len(first) - 1 if self.n_paired else 0):
+            block = self.block(j)
+            own = moved[self.first[j] : self.first[j + 1]] - first[j]
+            grown.block(j)[np.ix_(own, moved[: block.shape[1]], positions)] = block
+        return grown
+
+    def log_prior(self, alpha: float) -> Array:
+        """The logarithm of each class's probability, with ``alpha`` added to each count."""
+        smoothed = self.classes + alpha
+        return np.log(smoothed / smoothed.sum())
+
+    def known_block(self, j: int, modes: Indices | None) -> Array:
+        """A copy of :meth:`block` with no count in a missing slot: each has moved to its slot in ``modes``, or gone."""
+        block, missing = self.block(j).copy(), self.missing[:j]
+        if modes is not None:
+            block[modes[j] - self.first[j]] += block[-1]
+            block[:, modes[:j]] += block[:, missing]
+        block[-1] = block[:, missing] = 0.0
+        return block
+
+    def information(self, modes: Indices | None = None) -> Array:
+        """For each two columns and each class, their mutual information in nats times the weight of their rows."""
+        n_columns = len(self.first) - 1
+        result = np.zeros((n_columns, n_columns, self.singles.shape[1]))
+        for j in range(1, n_columns):
+            joint, first = self.known_block(j, modes), self.first[:j]
+            other, own = joint.sum(axis=0), np.add.reduceat(joint, first, axis=1)
+            total = own.sum(axis=0)
+            inner = np.add.reduceat(xlogy(joint, joint).sum(axis=0) - xlogy(other, other), first)
+            result[j, :j] = result[:j, j] = np.maximum(inner - xlogy(own, own).sum(axis=0) + xlogy(total, total), 0)
+        return result
+
+
+def n_pairs(first: Indices, n_paired: int) -> int:
+    """How many pairs of slots :class:`Counts` keeps for each class."""
+    return int((first[1:] - first[:-1]) @ np.minimum(first[:-1], first[n_paired]))
+
+
+def log_shares(counts: Array, first: Indices, alpha: float) -> Array:
+    """Each slot's smoothed share of its column's known values, in logarithms, along axis 0; 0 for a missing slot."""
+    smoothed, missing = counts + alpha, first[1:] - 1
+    smoothed[missing] = 0.0
+    totals = np.add.reduceat(smoothed, first[:-1])
+    smoothed[missing] = totals
+    return np.log(smoothed / totals.repeat(first[1:] - first[:-1], axis=0))
+
+
+@kernel
+def to_slots(values: Array, order: Indices, first: Indices) -> Slots:
+    """The slots of the columns ``values[order]``, which hold bins or positions of categories, or NaN."""
+    n_rows = values.shape[1]
+    slots = np.empty((n_rows, len(order)), np.int32)
+    for start in range(0, n_rows, 128):
+        for j in range(len(order)):
+            column, own, size = order[j], first[j], float(first[j + 1] - first[j] - 1)
+            for row in range(np.uintp(start), np.uintp(min(start + 128, n_rows))):
+                slots[row, j] = own + int(values[column, row] if values[column, row] < size else size)
+    return slots
+
+
+@kernel
+def _starts(first: Indices, n_paired: int, n_classes: int) -> Indices:
+    starts = np.empty(first[-1] + 1, np.intp)
+    starts[0] = 0
+    for j in range(len(first) - 1):
+        for slot in range(first[j], first[j + 1]):
+            starts[slot + 1] = starts[slot] + first[min(j, n_paired)] * n_classes
+    return starts
+
+
+@kernel
+def _count(
+    slots: Slots, codes: Indices, weights: Array, starts: Indices, n_paired: int, singles: Array, pairs: Array
+) -> None:
+    n_classes = singles.shape[1]
+    for row in range(len(slots)):
+        for j in range(slots.shape[1]):
+            singles[np.uintp(slots[row, j]), np.uintp(codes[row])] += weights[row]
+    # One column at a time, so that only its part of the table has to be in the cache.
+    for j in range(1, slots.shape[1] if n_paired else 0):
+        for row in range(len(slots)):
+            start, weight = starts[slots[row, j]] + codes[row], weights[row]
+            for i in range(min(j, n_paired)):
+                pairs[np.uintp(start + slots[row, i] * n_classes)] += weight
+
+
+@kernel
+def add_vectors(slots: Slots, n_columns: int, codes: Indices, vectors: Array, sums: Array) -> None:
+    """Add each row's padded vector to ``sums[slot, class]``, for its slots in the first ``n_columns`` columns."""
+    _, n_classes, width = sums.shape
+    for j in range(n_columns):
+        for row in range(len(slots)):
+            start = (slots[row, j] * n_classes + codes[row]) * width
+            for i in range(0, width, WIDTH):
+                store(sums, start + i, load(sums, start + i) + load(vectors, row * width + i))

@@ -1,0 +1,208 @@
+"""Rules that cut one column, and the look-up of bins.
+
+Every rule takes the column's known values in ascending order. ``weights`` in the same order count the rows; an empty
+array stands for weights of 1. A *gap* ``g`` lies between ``values[g - 1] < values[g]``. Bins are closed on the right.
+The order of operations is kept, since data values often sit exactly on a cut.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optclass.core.jit import kernel
+from optclass.core.validation import Array, Indices
+
+UNWEIGHTED = np.empty(0)
+
+_TIE = 1e-13
+"""Sums of ``n log n`` that differ by less than this share of their size are equal but for rounding."""
+
+
+def equal_width_cuts(low: float, high: float, n_bins: int, n_cuts: int) -> Array:
+    """The first ``n_cuts`` cuts of ``n_bins`` bins of equal width."""
+    if math.isinf(high - low):
+        return 2 * equal_width_cuts(low / 2, high / 2, n_bins, n_cuts)
+    return low + (high - low) / n_bins * np.arange(1.0, n_cuts + 1)
+
+
+@kernel(fastmath=False)
+def least_entropy_bins(values: Array, weights: Array, max_bins: int) -> int:
+    """The number of equal-width bins with the least leave-one-out estimate of entropy."""
+    low, best, least = values[0], 1, np.inf
+    for n_bins in range(1, max_bins + 1):
+        width = (values[-1] - low) / n_bins
+        score, row = 0.0, 0
+        for i in range(1, n_bins + 1):
+            size, edge = 0.0, low + i * width
+            while row < len(values) and values[row] <= edge:
+                size += weights[row] if len(weights) else 1.0
+                row += 1
+            if size < 2:
+                score = np.inf
+                break
+            score -= size * math.log((size - 1) / width)
+        if score < least:
+            best, least = n_bins, score
+    return best
+
+
+@kernel(fastmath=False)
+def cuts_in_gaps(values: Array, gaps: Indices) -> Array:
+    """The middle of each gap, or its lower end where rounding leaves no number between the two."""
+    cuts = np.empty(len(gaps))
+    for i in range(len(gaps)):
+        below, above = values[gaps[i] - 1], values[gaps[i]]
+        middle = (below + above) / 2
+        if math.isinf(middle):
+            middle = below / 2 + above / 2
+        cuts[i] = middle if middle < above else below
+    return cuts
+
+
+@kernel(fastmath=False)
+def equal_frequency_cuts(values: Array, weights: Array, total: float, n_bins: float, target: float) -> Array:
+    """Fill bins from the left, the first up to ``target`` and each later one up to its share of what is left."""
+    gaps, n_cuts = np.empty(int(min(n_bins, len(values))), np.intp), 0
+    size, held, held_size = 0.0, 0, 0.0
+    for gap in range(1, len(values)):
+        size += weights[gap - 1] if len(weights) else 1.0
+        if values[gap - 1] == values[gap]:
+            continue
+        if n_cuts >= n_bins - 1:
+            break
+        if size < target:
+            held, held_size = gap, size
+            continue
+        if held and target - held_size < size - target:
+            gaps[n_cuts] = held
+            total -= held_size
+            size -= held_size
+            held, held_size = gap, size
+        else:
+            gaps[n_cuts] = gap
+            total -= size
+            size, held = 0.0, 0
+        n_cuts += 1
+        target = total / (n_bins - n_cuts)
+    if held and n_cuts < n_bins - 1:
+        gaps[n_cuts] = held
+        n_cuts += 1
+    return cuts_in_gaps(values, gaps[:n_cuts])
+
+
+def n_log_n_table(n_rows: int) -> Array:
+    """``n ln n`` for ``n = 0, ..., n_rows``."""
+    table = np.arange(n_rows + 1.0)
+    table[1:] *= np.log(table[1:])
+    return table
+
+
+@kernel(fastmath=False, inline="always")
+def _n_log_n(n: float, table: Array) -> float:
+    """Looked up if there is a ``table``, which is so when every count is whole."""
+    if len(table):
+        return table[np.uintp(np.intp(n))]
+    return n * math.log(n) if n > 0 else 0.0
+
+
+@kernel(fastmath=False)
+def mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, table: Array) -> Array:
+    """Cut where the class entropy is least, for as long as the gain pays for the cut's description."""
+    ends = np.empty(len(values) + 1, np.intp)  # A stack of the right ends of the ranges still to be tried.
+    gaps, n_cuts = np.empty(len(values), np.intp), 0
+    counts, terms = np.empty((3, n_classes)), np.empty(n_classes)
+    whole, left, right = counts[0], counts[1], counts[2]
+    start, depth = 0, 1
+    ends[0] = len(values)
+    while depth:
+        stop = ends[depth - 1]
+        for c in range(n_classes):
+            whole[c] = left[c] = 0.0
+        for row in range(start, stop):
+            whole[classes[row]] += weights[row] if len(weights) else 1.0
+        total, inner = 0.0, 0.0
+        for c in range(n_classes):
+            terms[c] = _n_log_n(whole[c], table)
+            total += whole[c]
+            inner += terms[c]
+        tie = _TIE * (abs(_n_log_n(total, table)) + total)
+        before = _n_log_n(total, table) - inner
+        best, least, size = 0, before, 0.0
+        for gap in range(start + 1, stop if before > tie else 0):
+            c, weight = classes[gap - 1], weights[gap - 1] if len(weights) else 1.0
+            size += weight
+            left[c] += weight
+            term = _n_log_n(left[c], table) + _n_log_n(whole[c] - left[c], table)
+            inner += term - terms[c]
+            terms[c] = term
+            after = _n_log_n(size, table) + _n_log_n(total - size, table) - inner
+            if after < least - tie and values[gap - 1] < values[gap]:
+                best, least = gap, after
+        if best:
+            for c in range(n_classes):
+                left[c] = right[c] = 0.0
+            for row in range(start, stop):
+                counts[1 if row < best else 2, classes[row]] += weights[row] if len(weights) else 1.0
+            if before - least > _description_length(counts, total):
+                ends[depth] = best
+                depth += 1
+                continue
+        start, depth = stop, depth - 1
+        if depth:
+            gaps[n_cuts] = stop
+            n_cuts += 1
+    return cuts_in_gaps(values, gaps[:n_cuts])
+
+
+@kernel(fastmath=False)
+def _description_length(counts: Array, total: float) -> float:
+    """What a cut costs, in nats, given the class counts of a range and of its two sides."""
+    length = math.log(max(total - 1, 1.0))
+    for part in range(3):
+        size, inner, present = 0.0, 0.0, 0
+        for n in counts[part]:
+            if n > 0:
+                size += n
+                inner += n * math.log(n)
+                present += 1
+        entropy = math.log(size) - inner / size
+        if part:
+            length += present * entropy
+        else:
+            length += present * (math.log(3.0) - entropy) + math.log1p(-2 * math.exp(-present * math.log(3.0)))
+    return length
+
+
+def flatten(cut_points: list[Array]) -> tuple[Array, Indices]:
+    """All columns' cuts in one array, and how many each column has."""
+    return np.concatenate(cut_points), np.array([len(cuts) for cuts in cut_points], dtype=np.intp)
+
+
+@kernel(fastmath=False)
+def replace_by_bins(columns: Array, numeric: NDArray[np.bool_], cuts: Array, n_cuts: Indices) -> None:
+    """Replace each value of the ``numeric`` columns by the number of its column's cuts below it. NaN stays."""
+    bins, first = np.empty(512), 0
+    for j in range(len(columns)):
+        own = cuts[first : first + n_cuts[j]]
+        first += n_cuts[j]
+        if not numeric[j]:
+            continue
+        for start in range(0, columns.shape[1], len(bins)):
+            values = columns[j, start : start + len(bins)]
+            if len(own) <= 64:  # Comparing with every cut vectorizes, and beats a search.
+                for row in range(len(values)):
+                    bins[row] = 0.0
+                for cut in own:
+                    for row in range(len(values)):
+                        bins[row] += 1.0 if values[row] > cut else 0.0
+            else:
+                for row in range(len(values)):
+                    below, span = 0, len(own)
+                    while span > 1:
+                        half = span >> 1
+                        below += half * (own[below + half - 1] < values[row])
+                        span -= half
+                    bins[row] = below + (own[below] < values[row])
+            for row in range(len(values)):
+                values[row] = values[row] if np.isnan(values[row]) else bins[row]

@@ -1,0 +1,212 @@
+"""A user's table as the columns of one matrix.
+
+Plain numbers take a short cut past the general reader, whose checks cost more than a whole fit on a small table.
+"""
+
+import sys
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from optclass.core.columns import UNSEEN, category_text, coded_table, holds_categories
+from optclass.core.errors import InvalidInputError
+from optclass.core.jit import kernel
+from optclass.core.validation import Array, Indices, as_invalid_input, column_names, encode_labels, row_weights
+
+_SMALL = 256
+"""Categories that are whole numbers below this are looked up in an array."""
+
+
+def read_columns(estimator: Any, X: Any, *, reset: bool, grow: bool = False) -> Array:
+    """``X`` transposed, as float64: numbers, positions in ``estimator.categories_``, and NaN for a missing cell.
+
+    ``reset`` notes the columns and their categories on ``estimator``. Otherwise a new category is a missing cell,
+    unless ``grow`` lets it join the list.
+    """
+    if not reset and not estimator.__sklearn_is_fitted__():
+        check_is_fitted(estimator)
+    grow = grow or reset
+    columns = _plain_numbers(estimator, X, reset)
+    if columns is not None:
+        if reset:
+            chosen = _chosen_as_categorical(estimator)
+            estimator.categories_ = [[] if j in chosen else None for j in range(len(columns))]
+        if _code_small_numbers(columns, estimator.categories_, grow):
+            return columns
+    if grow:
+        X = X if isinstance(X, pd.DataFrame) else _as_frame(estimator, X)
+        with as_invalid_input():
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        if reset:
+            estimator.categories_ = _kinds(estimator, X)
+        _add_declared(estimator.categories_, X)
+    table = coded_table(estimator, X, reset=False, grow_to=sys.maxsize if grow else 0)
+    columns = np.array(table.T, order="C")
+    for column, known in zip(columns, estimator.categories_, strict=True):
+        if known is not None:
+            column[column == UNSEEN] = np.nan
+    return columns
+
+
+def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
+    """The sorted classes and each row's position among them. A categorical ``y`` brings all its declared classes."""
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        values = getattr(y, "array", y)
+        if len(values) == n_rows and values.codes.min() >= 0:
+            classes, positions = encode_labels(values.categories.to_numpy(), len(values.categories))
+            return classes, positions[values.codes]
+    elif type(y) is np.ndarray and y.dtype.kind == "i" and y.shape == (n_rows,) and 0 <= y.min() <= y.max() < _SMALL:
+        occurs = np.bincount(y) > 0
+        return occurs.nonzero()[0].astype(y.dtype), (occurs.cumsum() - 1)[y]
+    return encode_labels(y, n_rows)
+
+
+def weighted_rows(columns: Array, codes: Indices, sample_weight: Any) -> tuple[Array, Indices, Array | None]:
+    """The rows that have any weight, with their weights, or with None if no weights are given."""
+    if sample_weight is None:
+        return columns, codes, None
+    weights = row_weights(sample_weight, len(codes))
+    if weights.max() > 1e40:
+        raise InvalidInputError(f"sample_weight reaches {weights.max():g}; weights count rows, so stay below 1e40.")
+    kept = weights > 0
+    return (columns, codes, weights) if kept.all() else (columns.compress(kept, axis=1), codes[kept], weights[kept])
+
+
+def column_position(estimator: Any, column: Any, parameter: str) -> int:
+    """The position of the column that ``parameter`` gives by name or by position."""
+    n_columns = estimator.n_features_in_
+    if isinstance(column, Integral) and not isinstance(column, bool) and -n_columns <= int(column) < n_columns:
+        return int(column) % n_columns
+    if isinstance(column, str) and column in (names := column_names(estimator)):
+        return names.index(column)
+    raise InvalidInputError(
+        f"{parameter} names {column!r}, which is neither the name nor the position of one of the {n_columns} columns."
+    )
+
+
+def _plain_numbers(estimator: Any, X: Any, reset: bool) -> Array | None:
+    """A transposed copy of ``X`` if it holds only numbers and nothing in it calls for an error or a warning."""
+    names = None
+    if type(X) is pd.DataFrame:
+        names = X.columns.tolist()
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(X.dtypes.tolist())):
+            return None
+        if not all(type(name) is str for name in names) or len(set(names)) < len(names):
+            return None
+        X = X.to_numpy()
+    if type(X) is not np.ndarray or X.dtype.kind not in "fiu" or X.ndim != 2 or not X.size:
+        return None
+    if not reset:
+        fitted = estimator.feature_names_in_.tolist() if hasattr(estimator, "feature_names_in_") else None
+        if names != fitted or X.shape[1] != estimator.n_features_in_:
+            return None
+    columns = np.array(X.T, dtype=np.float64, order="C")
+    if X.dtype.kind == "f" and np.isinf(columns).any():
+        return None
+    if reset:
+        estimator.n_features_in_ = len(columns)
+        vars(estimator).pop("feature_names_in_", None)
+        if names is not None:
+            estimator.feature_names_in_ = np.array(names, dtype=object)
+    return columns
+
+
+def _as_frame(estimator: Any, X: Any) -> pd.DataFrame:
+    if hasattr(X, "columns"):
+        return pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
+    dtype = getattr(X, "dtype", np.dtype(object))
+    with as_invalid_input():
+        cells = check_array(X, dtype=object if dtype.kind in "OUS" else None, ensure_all_finite=False)
+    return pd.DataFrame(cells)
+
+
+def _chosen_as_categorical(estimator: Any) -> range | set[int]:
+    chosen, n_columns = estimator.categorical_features, estimator.n_features_in_
+    if chosen is None:
+        chosen = getattr(getattr(estimator, "discretizer", None), "categorical_features", None)
+    if chosen is None:
+        return range(0)
+    if isinstance(chosen, str) and chosen == "all":
+        return range(n_columns)
+    if isinstance(chosen, str) or not np.iterable(chosen):
+        raise InvalidInputError(f"categorical_features is {chosen!r}; give None, 'all', or a list of columns.")
+    chosen = list(chosen)
+    if len(chosen) == n_columns and all(isinstance(item, bool | np.bool_) for item in chosen):
+        return set(np.flatnonzero(chosen).tolist())
+    return {column_position(estimator, item, "categorical_features") for item in chosen}
+
+
+def _kinds(estimator: Any, X: pd.DataFrame) -> list[list[str] | None]:
+    """An empty list for each column of categories, and None for each column of numbers."""
+    if not X.shape[1]:
+        raise InvalidInputError("The table has no columns; at least 1 feature is required.")
+    chosen = _chosen_as_categorical(estimator)
+    kinds: list[list[str] | None] = []
+    for j, (name, dtype) in enumerate(zip(column_names(estimator), X.dtypes, strict=True)):
+        if j in chosen or isinstance(dtype, pd.CategoricalDtype):
+            kinds.append([])
+        elif dtype.kind in "biufcmM" or not holds_categories(column := X.iloc[:, j]):
+            kinds.append(None)
+        else:
+            if infer_dtype(column).startswith("mixed"):
+                word = next((cell for cell in column if isinstance(cell, str)), None)
+                if word is not None and any(isinstance(cell, int | float) for cell in column.dropna()):
+                    raise InvalidInputError(
+                        f"Column {name!r} mixes numbers with text such as {word!r}. Replace the text with NaN, or "
+                        "list the column in categorical_features."
+                    )
+            kinds.append([])
+    return kinds
+
+
+def _add_declared(categories: list[list[str] | None], X: pd.DataFrame) -> None:
+    """Declared categories count in the smoothing whether or not they occur, as they do in Weka."""
+    for known, dtype in zip(categories, X.dtypes, strict=True):
+        if known is not None and isinstance(dtype, pd.CategoricalDtype):
+            known[:] = dict.fromkeys([*known, *map(category_text, dtype.categories.tolist())])
+
+
+def _code_small_numbers(columns: Array, categories: list[list[str] | None], grow: bool) -> bool:
+    """Replace categories by their positions, in place. False if one is not a small whole number."""
+    for j, known in enumerate(categories):
+        if known is None:
+            continue
+        present = _small_numbers_in(columns[j])
+        if not len(present):
+            return False
+        texts = list(map(str, present.tolist()))
+        if grow:
+            known[:] = dict.fromkeys(known + texts)
+        position = dict(zip(known, range(len(known)), strict=True))
+        _replace(columns[j], present, np.array([position.get(text, np.nan) for text in texts], dtype=np.float64))
+    return True
+
+
+@kernel
+def _small_numbers_in(column: Array) -> Indices:
+    """The distinct values, ascending; none unless all are small whole numbers."""
+    occurs = np.zeros(_SMALL, np.bool_)
+    for x in column:
+        if 0 <= x < _SMALL and x == int(x):
+            occurs[int(x)] = True
+        elif not np.isnan(x):
+            return np.empty(0, np.intp)
+    present, n = np.empty(_SMALL, np.intp), 0
+    for value in range(_SMALL):
+        present[n] = value
+        n += occurs[value]
+    return present[:n]
+
+
+@kernel
+def _replace(column: Array, old: Indices, new: Array) -> None:
+    lookup = np.empty(_SMALL)
+    for i in range(len(old)):
+        lookup[old[i]] = new[i]
+    for row in range(len(column)):
+        if not np.isnan(column[row]):
+            column[row] = lookup[np.uintp(column[row])]
