@@ -1,0 +1,36 @@
+"""Prototype selection: the k rows that make the best nearest-neighbour rule."""
+
+from optclass.prototypes.dissimilarities import (
+    Binary,
+    Combined,
+    Dissimilarity,
+    DynamicTimeWarping,
+    Euclidean,
+    Gower,
+    Hellinger,
+    JensenShannon,
+    SciPy,
+)
+from optclass.prototypes.estimator import PrototypeClassifier
+from optclass.prototypes.formulations import assignment_model, cover_model
+from optclass.prototypes.measure import dissimilarity
+from optclass.prototypes.problem import Problem
+from optclass.prototypes.table import Table
+
+__all__ = [
+    "Binary",
+    "Combined",
+    "Dissimilarity",
+    "DynamicTimeWarping",
+    "Euclidean",
+    "Gower",
+    "Hellinger",
+    "JensenShannon",
+    "Problem",
+    "PrototypeClassifier",
+    "SciPy",
+    "Table",
+    "assignment_model",
+    "cover_model",
+    "dissimilarity",
+]

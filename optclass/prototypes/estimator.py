@@ -1,0 +1,249 @@
+"""The nearest-prototype classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from optclass.core.errors import InvalidInputError, check_choice
+from optclass.core.estimator import CertifiedClassifier
+from optclass.core.validation import (
+    Array,
+    Indices,
+    as_invalid_input,
+    check_labels,
+    column_names,
+    cost_weights,
+    encode_labels,
+    require_two_classes,
+)
+from optclass.prototypes.formulations import integer_program
+from optclass.prototypes.measure import Measure, fit_metrics, is_precomputed
+from optclass.prototypes.methods import METHODS
+from optclass.prototypes.problem import Problem, check_candidates, check_costs, check_count, total_cost
+from optclass.prototypes.search import Search
+from optclass.prototypes.table import Table, read_rows, take_rows
+
+_DESCRIBED_ROWS = 60
+
+
+class PrototypeClassifier(CertifiedClassifier):
+    """Choose the k training rows that make the best nearest-neighbour rule.
+
+    Each row takes the class of its nearest prototype, and a tie goes to the lowest row position. The prototypes, at
+    least one of each class, minimize ``sum(weight[i] * cost_matrix[true class of i, predicted class of i])`` over the
+    training rows (Carrizosa 2003, section 4).
+
+    Parameters
+    ----------
+    n_prototypes
+        The number of prototypes. ``None`` is two for each class.
+    metric
+        "auto" (standardized Euclidean, or Gower if a column holds categories or missing cells), "standardized",
+        "gower", "binary", "dtw", "hellinger", "jensenshannon", a SciPy name, "precomputed" (``X[i, s]`` goes from
+        row i to training row s), a function of an object and a prototype, a :class:`Dissimilarity`, or a dict of
+        those by the prototype's label.
+    cost_matrix
+        The cost of each true class (row) and predicted class (column), in the order of ``classes_`` or as a labelled
+        frame. ``None`` counts errors.
+    method
+        "auto" proves what the time allows, and is "heuristic" on problems too large for a proof. "branch_bound",
+        "pyomo" (the cover model) and "pyomo_assignment" are exact. "heuristic" is the best mix of "greedy",
+        "descent", "annealing" and "vns", which prove nothing and end after a fixed amount of work.
+    solver
+        The Pyomo solver of the two integer programs. ``None`` is HiGHS.
+    class_weight
+        A dict by label, or "balanced". It multiplies ``sample_weight``.
+    time_limit
+        Seconds for the whole fit, without compilation. ``None`` is no limit.
+    max_nodes
+        A limit on the nodes of an exact search, or on the candidates that a heuristic prices. A run that it stops
+        repeats exactly.
+    rel_gap, abs_gap
+        A proof is complete once the bound is this close to the objective.
+    n_jobs
+        Threads for the exact search; -1 is all cores.
+    verbose
+        Show the best value, the bound and the gap on standard error.
+    random_state
+        Seeds the heuristics.
+
+    Attributes
+    ----------
+    prototype_indices_
+        The prototypes' row positions, ascending.
+    prototypes_, prototype_labels_
+        Those rows, as a frame if ``X`` was one, and their classes.
+    metrics_
+        The fitted dissimilarity, or one for each class.
+    certificate_
+        The objective, a lower bound, and whether they meet.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PrototypeClassifier(n_prototypes=3).fit(X, y)
+    >>> print(model.certificate_.status, model.certificate_.objective, (model.predict(X) != y).sum())
+    optimal 3.0 3
+    """
+
+    def __init__(
+        self,
+        n_prototypes: int | None = None,
+        metric: Any = "auto",
+        cost_matrix: Any = None,
+        method: str = "auto",
+        solver: str | None = None,
+        *,
+        class_weight: Any = None,
+        time_limit: float | None = 10.0,
+        max_nodes: int | None = None,
+        rel_gap: float = 0.0,
+        abs_gap: float = 0.0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_prototypes = n_prototypes
+        self.metric = metric
+        self.cost_matrix = cost_matrix
+        self.method = method
+        self.solver = solver
+        self.class_weight = class_weight
+        self.time_limit = time_limit
+        self.max_nodes = max_nodes
+        self.rel_gap = rel_gap
+        self.abs_gap = abs_gap
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        name = self.metric if isinstance(self.metric, str) else None
+        tags.input_tags.pairwise = tags.input_tags.positive_only = name == "precomputed"
+        tags.input_tags.allow_nan = name in ("auto", "gower", "binary", "dtw")
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "certificate_")
+
+    def _read(self, X: Any, *, reset: bool = False) -> Table:
+        return read_rows(self, X, reset=reset, precomputed=is_precomputed(self.metric))
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any, candidates: Any) -> tuple[Problem, Table]:
+        table = self._read(X, reset=True)
+        self.classes_, codes = encode_labels(y, len(table.values))
+        weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
+        require_two_classes(self.classes_, codes, weights)
+        costs = check_costs(self.cost_matrix, self.classes_, weights)
+        candidates = check_candidates(candidates, codes, self.classes_)
+        k = check_count(self.n_prototypes, len(self.classes_), len(candidates))
+        self.metrics_ = fit_metrics(self.metric, table, self.classes_.tolist())
+        measure = Measure.of(self.metrics_, table, None, codes[candidates], candidates)
+        return Problem(measure, codes, weights, costs, candidates, codes[candidates], k), table
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Self:
+        """Choose the prototypes. ``candidates``, row positions or a mask, limits which rows may be chosen."""
+        vars(self).pop("certificate_", None)
+        solve = METHODS[check_choice("method", self.method, METHODS)]
+        if self.solver is not None and not self.method.startswith("pyomo"):
+            raise InvalidInputError(f"solver is {self.solver!r}, which only the Pyomo methods use; set method='pyomo'.")
+        with as_invalid_input():
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        with self._searching() as budget:
+            problem, table = self._pose(X, y, sample_weight, candidates)
+            search = Search(problem, budget, seed, self.solver or "highs")
+            method = solve(search)
+            self.prototype_indices_ = problem.candidates[search.best]
+            self.prototypes_ = take_rows(table, self.prototype_indices_)
+            self.prototype_labels_ = self.classes_[problem.candidate_codes[search.best]]
+            self.certificate_ = budget.certificate(search.value, method)
+        return self
+
+    def problem(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Problem:
+        """The problem that :meth:`fit` would solve. The estimator is left as it is."""
+        return clone(self)._pose(X, y, sample_weight, candidates)[0]
+
+    def formulation(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Any:
+        """The unsolved Pyomo model: the assignment model if ``method`` names it, or else the cover model."""
+        kind = "assignment" if self.method == "pyomo_assignment" else "cover"
+        return integer_program(self.problem(X, y, sample_weight, candidates), kind)
+
+    def _measure(self, X: Any) -> Measure:
+        check_is_fitted(self)
+        table, prototypes = self._read(X), self.prototypes_
+        if isinstance(prototypes, np.ndarray) and prototypes.dtype == np.float64:
+            references = Table(prototypes, table.categorical, table.names, prototypes, table.places)
+        else:
+            references = self._read(prototypes)
+        codes = np.searchsorted(self.classes_, self.prototype_labels_)
+        return Measure.of(self.metrics_, table, references, codes, self.prototype_indices_)
+
+    def apply(self, X: Any) -> Indices:
+        """The prototype that decides each row, as a position in ``prototypes_``."""
+        return self._measure(X).nearest(np.arange(len(self.prototype_indices_)))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row's nearest prototype."""
+        nearest = self.apply(X)
+        return self.prototype_labels_[nearest]
+
+    def dissimilarities(self, X: Any) -> Array:
+        """The dissimilarity from each row to each prototype."""
+        return self._measure(X).columns(np.arange(len(self.prototype_indices_))).T
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """For each row, the prototype that decided it and the nearest one of another class.
+
+        The columns are ``prediction``, ``prototype`` (its training row position) and ``dissimilarity``, then
+        ``rival_class``, ``rival`` and ``rival_dissimilarity``.
+        """
+        matrix, labels = self.dissimilarities(X), self.prototype_labels_
+        rows, nearest = np.arange(len(matrix)), matrix.argmin(axis=1)
+        same = labels[nearest][:, None] == labels
+        rival = np.where(same, np.inf, np.minimum(matrix, np.finfo(float).max)).argmin(axis=1)
+        columns = {
+            "prediction": labels[nearest],
+            "prototype": self.prototype_indices_[nearest],
+            "dissimilarity": matrix[rows, nearest],
+            "rival_class": labels[rival],
+            "rival": self.prototype_indices_[rival],
+            "rival_dissimilarity": matrix[rows, rival],
+        }
+        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def prototype_table(self) -> pd.DataFrame:
+        """The prototypes in the user's own columns, indexed by training row position and class."""
+        check_is_fitted(self)
+        index = pd.MultiIndex.from_arrays([self.prototype_indices_, self.prototype_labels_], names=["row", "class"])
+        if isinstance(self.prototypes_, pd.DataFrame):
+            return self.prototypes_.set_axis(index)
+        return pd.DataFrame(self.prototypes_, index, column_names(self))
+
+    def describe(self) -> str:
+        """The rule, and the prototypes in the user's own columns."""
+        table = self.prototype_table()
+        if is_precomputed(self.metric):
+            table = table.index.to_frame(index=False).set_index("row")
+        names = [metric.describe() for metric in self.metrics_]
+        if len(names) > 1:
+            names = [f"{name} to those of class {label}" for name, label in zip(names, self.classes_, strict=True)]
+        shown = table.to_string(max_rows=_DESCRIBED_ROWS, line_width=120, sparsify=False, na_rep="?")
+        return f"A row takes the class of the nearest of {len(table)} prototypes, by {' and '.join(names)}.\n{shown}"
+
+    def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted cost of :meth:`predict` on these rows."""
+        predicted = self.predict(X)
+        y = check_labels(y, len(predicted))
+        true = pd.Index(self.classes_).get_indexer(y)
+        if (true < 0).any():
+            raise InvalidInputError(f"The class {y.tolist()[true.argmin()]!r} is none of {self.classes_.tolist()}.")
+        weights = cost_weights(self.classes_, true, sample_weight, self.class_weight)
+        costs = check_costs(self.cost_matrix, self.classes_, weights)
+        return total_cost(costs, true, np.searchsorted(self.classes_, predicted), weights)

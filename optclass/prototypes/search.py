@@ -1,0 +1,69 @@
+"""What the solvers of one fit share: the best selection so far, and the matrix if it is stored."""
+
+import math
+
+import numpy as np
+
+from optclass.core.budget import Budget
+from optclass.core.validation import Array, Indices
+from optclass.prototypes.problem import Problem
+
+MAX_STORED = 2**24
+"""The most dissimilarities that are kept as one matrix."""
+SLICE_NANOSECONDS = 2e7
+
+
+class Search:
+    """One attack on a problem. Solvers :meth:`offer` selections and :meth:`prove` bounds."""
+
+    def __init__(self, problem: Problem, budget: Budget, seed: int, solver: str = "highs") -> None:
+        self.problem, self.budget, self.seed, self.solver = problem, budget, seed, solver
+        self.matrix: Array | None = None
+        self.best: Indices = np.empty(0, np.intp)
+        self.value = math.inf
+        budget.record(bound=problem.floor)
+
+    def random(self, *stream: int) -> np.random.Generator:
+        """Random numbers that depend only on the seed and on ``stream``."""
+        return np.random.default_rng([self.seed, *stream])
+
+    def offer(self, selection: Indices) -> None:
+        """Score a selection, and keep it if it is the best so far."""
+        if (value := self.problem.objective(selection, self.matrix)) < self.value:
+            self.best, self.value = np.sort(selection), value
+            self.budget.record(value=value)
+
+    def prove(self, bound: float, error: float) -> None:
+        """Record that nothing costs less than ``bound``, which is known to within ``error`` times the best value."""
+        floor, grain, slack = self.problem.floor, self.problem.grain, error * self.value
+        if math.isfinite(bound) and grain > 4 * slack:
+            bound = floor + grain * math.ceil((bound - floor - slack) / grain)
+        # A bound far above a known selection is a fault, and is left for the certificate to refuse.
+        self.budget.record(bound=self.value if abs(bound - self.value) <= slack else bound)
+
+    def store(self, *, if_quick: bool) -> bool:
+        """Compute the whole matrix, unless it is too large or the budget ends. Returns whether it is stored.
+
+        With ``if_quick``, give up as soon as it is seen to need more than half of the time left.
+        """
+        problem, budget = self.problem, self.budget
+        m, n = len(problem.candidates), len(problem.codes)
+        if m * n > MAX_STORED:
+            return False
+        step = max(1, int(SLICE_NANOSECONDS / (n * problem.measure.effort)))
+        if step >= m:
+            self.matrix = problem.measure.columns(np.arange(m))
+            return True
+        matrix, began = np.empty((m, n)), budget.elapsed
+        for start in range(0, m, step):
+            spent = budget.elapsed - began
+            if self.out_of_time or (if_quick and spent > 0.1 and spent * (m / start - 1) > budget.remaining / 2):
+                return False
+            matrix[start : start + step] = problem.measure.columns(np.arange(start, min(start + step, m)))
+        self.matrix = matrix
+        return True
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether even work that counts no nodes must end."""
+        return self.budget.interrupted or self.budget.remaining == 0

@@ -1,0 +1,367 @@
+"""The depth-first search over all selections with given quotas, on bitsets.
+
+The cost of a selection is the weight of its *wrong* items (see :mod:`optclass.prototypes.bitsets`). Classes are filled
+one at a time. A class is *open* while it lacks prototypes, and a candidate *captures* the items that prefer it to
+every chosen prototype of another class. At a node, each word of items is
+
+- *closed* if none of its friends is open. Its wrong items stay wrong, and a candidate's *damage* is the weight of
+  the further items that it captures there;
+- *owned* by a class that is its only open friend. Only that class can mend its wrong items, and those that a
+  candidate does not capture are the candidate's *misses*.
+
+Closed words and the words of different owners are disjoint. So every completion that holds candidate j of class c
+costs at least: the wrong items of the closed words, plus j's damage, plus what c must miss with j among its
+prototypes, plus the least that each other open class must miss. A candidate whose bound reaches the cutoff is dropped
+for the whole subtree, and that in turn raises the least misses of its class.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from optclass.core.jit import kernel
+from optclass.core.validation import Array, Indices
+from optclass.prototypes.bitsets import Bitsets
+
+PAUSED, FOUND, EXHAUSTED = 0, 1, 2
+# The one subtraction in a bound starts from a sum shrunk by this factor, which outweighs its rounding error.
+_SAFE = 1 - 1e-9
+_BUCKETS = 64
+# The work of a loop's set-up and of a word with unequal weights, in words with equal weights.
+_OVERHEAD, _LOOKUP = 24, 4
+
+
+class Stack(NamedTuple):
+    """The path from the root. The first axis of all but the last five arrays is the number of chosen prototypes."""
+
+    chosen: Indices
+    wrong: NDArray[np.int64]  # [depth, word]
+    helpers: Indices  # [depth, word]: open friends
+    left: Indices  # [depth, class]: prototypes still to choose
+    least: Array  # [depth, class]: what the class must miss
+    count: Indices  # [depth, class]: live candidates, which stand from Bitsets.starts[class] on in the next two arrays
+    ids: Indices  # [depth, live candidate]
+    places: Indices  # [depth, live candidate]: its column in ``captures`` and in the scores
+    captures: NDArray[np.int64]  # [depth, word, place]
+    branch: Indices  # [depth]: the class being filled
+    cursor: Indices  # [depth]: its next candidate to try
+    line: Indices  # [depth, position]: its candidates in branching order
+    line_captures: NDArray[np.int64]  # [depth, word, position]
+    line_bounds: Array  # [depth, position]: bounds the selections in which no later position is chosen
+    scores: Array  # damage, misses and bound by place, the greatest gains, and the wrong weight that each class owns
+    order: Indices  # the classes to fill first; -1 leaves the choice to the search
+    scratch: Indices
+    counters: Indices  # depth, nodes, work
+    value: Array  # of the selection just found
+
+
+def new_stack(bitsets: Bitsets, k: int) -> Stack:
+    """Room for a search of ``k`` prototypes."""
+    (classes, words), m = bitsets.friends.shape, len(bitsets.candidates)
+    widest = int(np.diff(bitsets.starts).max())
+
+    def integers(*shape: int) -> Any:
+        return np.empty(shape, np.int64)
+
+    return Stack(
+        *(integers(k), integers(k, words), integers(k, words), integers(k, classes), np.empty((k, classes))),
+        *(integers(k, classes), integers(k, m), integers(k, m), integers(k, words, m)),
+        *(integers(k), integers(k), integers(k, widest), integers(k, words, widest), np.empty((k, widest))),
+        *(np.empty((5, m)), integers(classes), integers(2, m + _BUCKETS + 1), integers(3), np.empty(1)),
+    )
+
+
+def plant(stack: Stack, bitsets: Bitsets, quotas: Indices, order: Indices) -> None:
+    """Put the root of the search for ``quotas[c]`` prototypes of each class c on the stack."""
+    stack.order[:] = order
+    stack.wrong[0] = 0
+    stack.helpers[0] = bitsets.friends.sum(axis=0)
+    stack.left[0] = quotas
+    stack.least[0] = 0
+    stack.count[0] = np.diff(bitsets.starts)
+    stack.ids[0] = stack.places[0] = np.arange(len(bitsets.candidates))
+    stack.captures[0] = bitsets.used[:, None]
+    first = order[0]
+    size, start = stack.count[0, first], bitsets.starts[first]
+    stack.branch[0], stack.cursor[0] = first, quotas[first] - 1
+    stack.line[0, :size] = np.arange(start, start + size)
+    stack.line_captures[0] = bitsets.used[:, None]
+    stack.line_bounds[0] = 0
+    stack.counters[0] = 0
+
+
+@intrinsic
+def _popcount(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.trunc(builder.ctpop(arguments[0]), context.get_value_type(types.int32))
+
+    return types.int32(types.int64), emit
+
+
+_inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+
+
+@_inner
+def _look_up(bits: int, w: int, tables: Array) -> float:
+    total = 0.0
+    for byte in range(8):
+        total += tables[w, byte, (bits >> (8 * byte)) & 255]
+    return total
+
+
+@_inner
+def _weight(bits: int, w: int, units: Array, tables: Array) -> float:
+    return units[w] * _popcount(bits) if units[w] > 0 else _look_up(bits, w, tables)
+
+
+@_inner
+def _keep_greatest(greatest: Array, size: int, gain: float) -> None:
+    """Insert ``gain`` into the descending list ``greatest[:size]``."""
+    for i in range(size):
+        greatest[i], gain = max(greatest[i], gain), min(greatest[i], gain)
+
+
+@kernel(_nrt=False, no_cpython_wrapper=True)
+def _score(b: Bitsets, s: Stack, d: int, c: int, captures: Any, start: int, size: int) -> float:
+    """Score the ``size`` candidates of class c whose captures stand from column ``start`` on.
+
+    Returns the weight of the wrong items that c owns and that none of them captures.
+    """
+    first = b.starts[c]
+    damage, misses = s.scores[0, first : first + size], s.scores[1, first : first + size]
+    for j in range(size):
+        damage[j] = misses[j] = 0.0
+    owned = beyond = 0.0
+    for w in range(len(b.units)):
+        if s.helpers[d, w] == 0:
+            out, flip, mask = damage, 0, b.used[w] & ~s.wrong[d, w]
+        elif s.helpers[d, w] == 1 and b.friends[c, w]:
+            out, flip, mask = misses, -1, s.wrong[d, w]
+        else:
+            continue
+        if mask == 0:
+            continue
+        bits, unit = captures[w, start : start + size], b.units[w]
+        if unit > 0:
+            for j in range(size):
+                out[j] += unit * _popcount((bits[j] ^ flip) & mask)
+        else:
+            for j in range(size):
+                out[j] += _look_up((bits[j] ^ flip) & mask, w, b.tables)
+        s.counters[2] += _OVERHEAD + size * (1 if unit > 0 else _LOOKUP)
+        if flip and s.left[d, c] > 1:
+            owned += _weight(mask, w, b.units, b.tables)
+            for j in range(size):
+                mask &= ~bits[j]
+            beyond += _weight(mask, w, b.units, b.tables)
+    s.scores[4, c] = owned
+    return beyond
+
+
+@kernel(_nrt=False, no_cpython_wrapper=True)
+def _filter(b: Bitsets, s: Stack, d: int, c: int, beyond: float, room: float) -> bool:
+    """Drop the candidates of class c whose damage and least misses fill ``room``. Returns whether enough are left."""
+    first, size, wanted = b.starts[c], s.count[d, c], s.left[d, c]
+    ids, places = s.ids[d, first : first + size], s.places[d, first : first + size]
+    damage, misses, greatest = s.scores[0], s.scores[1], s.scores[3]
+    floor, others = max(beyond, s.least[d, c]), 0.0
+    if wanted > 1:
+        # Together, prototypes mend no more than the sum of what each mends alone.
+        owned = s.scores[4, c]
+        for i in range(wanted):
+            greatest[i] = 0.0
+        for j in range(size):
+            gain = owned - misses[np.uintp(places[j])]
+            if gain > greatest[wanted - 1]:
+                _keep_greatest(greatest, wanted, gain)
+        others = owned * (1 - _SAFE)
+        for i in range(wanted - 1):
+            others += greatest[i]
+        floor = max(floor, owned - others - greatest[wanted - 1])
+    kept, least = np.uintp(0), np.inf
+    for j in range(size):
+        place = np.uintp(places[j])
+        missed = max(floor, misses[place] - others)
+        live = damage[place] + missed < room
+        ids[kept], places[kept] = ids[j], place
+        kept += np.uintp(live)
+        least = min(least, missed if live else np.inf)
+    s.count[d, c], s.least[d, c] = kept, least
+    s.counters[2] += _OVERHEAD + 4 * size
+    return np.intp(kept) >= wanted
+
+
+@kernel(_nrt=False, no_cpython_wrapper=True)
+def _line_up(b: Bitsets, s: Stack, d: int, c: int, captures: Any, shift: int, rest: float, cutoff: float) -> None:
+    """Order the candidates of class c by damage, and bound the selections in which each is the last one chosen.
+
+    Any order is valid. In this one an early candidate has few partners and a late one does much damage.
+    """
+    first, size, wanted = b.starts[c], s.count[d, c], s.left[d, c]
+    ids, places = s.ids[d, first : first + size], s.places[d, first : first + size]
+    damage, misses, greatest = s.scores[0], s.scores[1], s.scores[3]
+    line, bounds, tally, ordered = s.line[d], s.line_bounds[d], s.scratch[0], s.scratch[1, :size]
+    buckets = min(size, _BUCKETS)
+    for i in range(buckets + 1):
+        tally[i] = 0
+    keys = s.scores[2]
+    for j in range(size):
+        share = damage[np.uintp(places[j])] / (cutoff - rest)
+        keys[j] = int(share * (buckets - 1)) if 0 < share < 1 else 0
+        tally[np.uintp(keys[j] + 1)] += 1
+    for i in range(buckets):
+        tally[i + 1] += tally[i]
+    for j in range(size):
+        key = np.uintp(keys[j])
+        at = np.uintp(tally[key])
+        tally[key] += 1
+        line[at], ordered[at] = ids[j], places[j]
+    for j in range(size):
+        bounds[j] = 0.0
+    for w in range(len(b.units)):
+        source, bits = captures[w], s.line_captures[d, w]
+        for j in range(size):
+            bits[j] = source[np.uintp(ordered[j] - shift)]
+        if wanted > 1 and s.helpers[d, w] == 1 and b.friends[c, w]:
+            unreached = s.wrong[d, w]
+            for j in range(size):
+                unreached &= ~bits[j]
+                if unreached == 0:
+                    break
+                bounds[j] += _weight(unreached, w, b.units, b.tables)
+    for i in range(wanted):
+        greatest[i] = 0.0
+    owned = s.scores[4, c]
+    others = owned * (1 - _SAFE)
+    for j in range(size):
+        place = np.uintp(ordered[j])
+        bounds[j] = rest + damage[place] + max(bounds[j], misses[place] - others, s.least[d, c])
+        gain = owned - misses[place]
+        if wanted > 1 and gain > greatest[wanted - 2]:
+            _keep_greatest(greatest, wanted - 1, gain)
+            others = owned * (1 - _SAFE)
+            for i in range(wanted - 1):
+                others += greatest[i]
+    s.branch[d], s.cursor[d] = c, wanted - 1
+    s.counters[2] += (_OVERHEAD + size) * (len(b.units) + 10)
+
+
+@_inner
+def _rest(s: Stack, d: int, c: int, permanent: float) -> float:
+    """The part of the bound that does not depend on class c."""
+    for other in range(s.left.shape[1]):
+        if other != c and s.left[d, other] > 0:
+            permanent += s.least[d, other]
+    return permanent
+
+
+@_inner
+def _next_class(s: Stack, d: int) -> int:
+    """The first open class of the given order, or else the one with the fewest ways to be filled."""
+    best, fewest = -1, np.inf
+    for c in s.order:
+        if c >= 0 and s.left[d, c] > 0:
+            return c
+    for c in range(s.left.shape[1]):
+        if s.left[d, c] > 0:
+            ways = 1.0
+            for i in range(s.left[d, c]):
+                ways *= (s.count[d, c] - i) / (i + 1)
+            if best < 0 or ways < fewest:
+                best, fewest = c, ways
+    return best
+
+
+@kernel(_nrt=False)
+def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, stripe: int, stripes: int) -> int:
+    """Search on, until a selection costs less than ``cutoff``, the tree is exhausted, or a limit is reached.
+
+    Only the root's children at positions ``stripe`` modulo ``stripes`` are visited. The cutoff may fall between calls.
+    """
+    classes, words = b.friends.shape
+    k, top = len(s.chosen), s.counters[0]
+    s.counters[1] = s.counters[2] = 0
+    while top >= 0:
+        c, j = s.branch[top], s.cursor[top]
+        while j < s.count[top, c] and (s.line_bounds[top, j] >= cutoff or (top == 0 and j % stripes != stripe)):
+            j += 1
+        if j >= s.count[top, c]:
+            top -= 1
+            continue
+        s.counters[0] = top
+        if s.counters[1] >= max_nodes or s.counters[2] >= max_work:
+            return PAUSED
+        s.counters[1] += 1
+        s.counters[2] += 2 * (_OVERHEAD + words + classes)
+        s.cursor[top] = j + 1
+        s.chosen[top] = picked = s.line[top, j]
+        d = top + 1
+
+        for other in range(classes):
+            s.left[d, other], s.least[d, other] = s.left[top, other], s.least[top, other]
+        s.left[d, c] -= 1
+        s.least[d, c] = 0.0
+        filled = s.left[d, c] == 0
+        permanent = 0.0
+        for w in range(words):
+            captured, friend = s.line_captures[top, w, j], b.friends[c, w]
+            s.wrong[d, w] = s.wrong[top, w] & ~captured if friend else s.wrong[top, w] | captured
+            s.helpers[d, w] = s.helpers[top, w] - (filled and friend)
+            if s.helpers[d, w] == 0:
+                permanent += _weight(s.wrong[d, w], w, b.units, b.tables)
+
+        # The class being filled goes first: its captures need no update, so it is the cheapest to prune on.
+        alive = True
+        for turn in range(classes):
+            other = c if turn == 0 else turn - (turn <= c)
+            if s.left[d, other] == 0:
+                continue
+            first, size = b.starts[other], j if turn == 0 else s.count[top, other]
+            if turn == 0:
+                ids, captures, start = s.line[top, :size], s.line_captures[top], 0
+            else:
+                ids, captures, start = s.ids[top, first : first + size], s.captures[d], first
+                places = s.places[top, first : first + size]
+                for w in range(words):
+                    old, new, prefer = s.captures[top, w], captures[w, first : first + size], b.prefer[picked, w]
+                    for i in range(size):
+                        new[i] = old[np.uintp(places[i])] & prefer[np.uintp(ids[i])]
+                s.counters[2] += (_OVERHEAD + 2 * size) * words
+            beyond = _score(b, s, d, other, captures, start, size)
+            if d == k - 1:
+                damage, misses = s.scores[0, first : first + size], s.scores[1, first : first + size]
+                better = 0
+                for i in range(size):
+                    better += permanent + damage[i] + misses[i] < cutoff
+                if better:
+                    s.value[0] = np.inf
+                    for i in range(size):
+                        value = permanent + damage[i] + misses[i]
+                        if value < s.value[0]:
+                            s.value[0], s.chosen[d] = value, ids[i]
+                    return FOUND
+                alive = False
+                break
+            s.count[d, other] = size
+            new_ids, new_places = s.ids[d, first : first + size], s.places[d, first : first + size]
+            for i in range(size):
+                new_ids[i], new_places[i] = ids[i], first + i
+            alive = _filter(b, s, d, other, beyond, cutoff - _rest(s, d, other, permanent))
+            if not alive:
+                break
+        if not alive:
+            continue
+        # Each class was filtered before the later ones had raised their least misses.
+        for other in range(classes):
+            if alive and s.left[d, other] > 0:
+                alive = _filter(b, s, d, other, 0.0, cutoff - _rest(s, d, other, permanent))
+        if alive:
+            following = _next_class(s, d) if filled else c
+            captures, shift = (s.captures[d], 0) if filled else (s.line_captures[top], b.starts[c])
+            _line_up(b, s, d, following, captures, shift, _rest(s, d, following, permanent), cutoff)
+            top = d
+    s.counters[0] = top
+    return EXHAUSTED
