@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.cells import listed
+from optclass.io.cells import is_word, listed
 from optclass.io.rows import Block, Column, parse_quickly
 
 MAX_SPARSE_CELLS = 100_000_000
@@ -151,6 +151,7 @@ class ArffRows:
         self._first_line = len(header)
         self._texts = chain([first[data.end() :]], rest)
         self._strings = [j for j, attribute in enumerate(self._attributes) if attribute.kind == "string"]
+        self._words = all(any(map(is_word, a.codes)) for a in self._attributes if a.kind != "numeric")
         self._cells = 0
 
     def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
@@ -171,7 +172,7 @@ class ArffRows:
             return None
         numeric = [attribute.kind == "numeric" for attribute in self._attributes]
         missing = {"na_values": ["?"]} if "?" in text else {"na_filter": False}
-        if not (parsed := parse_quickly(text, numeric, quotechar=quote, **missing)):
+        if not (parsed := parse_quickly(text, numeric, words=self._words, quotechar=quote, **missing)):
             return None
         columns = {}
         for j, (attribute, column) in enumerate(zip(self._attributes, parsed, strict=True)):

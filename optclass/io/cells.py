@@ -41,8 +41,15 @@ def to_number(cell: str, decimal: str) -> float | None:
 
 def looks_numeric(cell: str) -> bool:
     """Whether ``cell`` is a number in either notation, perhaps with a currency, a per cent sign or brackets."""
+    if cell.replace(".", "", 1).isdecimal():
+        return True
     cell = _plain(cell).strip(_DECORATION)
     return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
+
+
+def is_word(label: str) -> bool:
+    """Whether no parser would take ``label`` for a number or a truth value."""
+    return label.lower() not in ("", "true", "false") and not looks_numeric(label)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from optclass.io.cells import (
     MISSING_NUMBERS,
     decimal_mark,
     is_number_column,
+    is_word,
     looks_numeric,
     relabel,
     to_number,
@@ -74,7 +76,8 @@ class DelimitedRows:
             if known or (known is None and is_number_column([cells[j] for cells in sample], self._number_marks))
         }
         numeric = [j in numbers for j in range(width)]
-        options = {"sep": separator, "decimal": self._decimal or "."}
+        words = all(any(is_word(cells[j]) for cells in sample) for j in range(width) if j not in numbers)
+        options: dict[str, Any] = {"sep": separator, "decimal": self._decimal or ".", "words": words}
         # Marks cost time in every cell, so they are looked for only once a plain reading has failed.
         parsed = None if self._given_marks else parse_quickly(text, numeric, na_filter=False, **options)
         if parsed is None or not numbers:

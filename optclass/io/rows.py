@@ -36,18 +36,22 @@ class Rows(Protocol):
         """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None)."""
 
 
-def parse_quickly(text: str, numeric: Sequence[bool], **options: Any) -> list[Column] | None:
-    """The columns of ``text`` by pandas' parser, or ``None`` if it finds a fault.
+def parse_quickly(text: str, numeric: Sequence[bool], *, words: bool, **options: Any) -> list[Any] | None:
+    """The columns of ``text`` by pandas' parser, as floats or categories, or ``None`` if it finds a fault.
 
     pandas pads a row that is too short with missing values, and does not say where a fault is. So each format has
     a careful reader too, which takes the blocks that this cannot vouch for.
+
+    pandas' fastest way to categories turns labels such as 01 into numbers. ``words`` says to try it all the same,
+    because no such labels are expected.
     """
+    label_type = "category" if words else object
     try:
         frame = pd.read_csv(
             io.BytesIO(text.encode()),
             header=None,
             index_col=False,
-            dtype={j: np.float64 if number else object for j, number in enumerate(numeric)},
+            dtype={j: np.float64 if number else label_type for j, number in enumerate(numeric)},
             keep_default_na=False,
             skipinitialspace=True,
             low_memory=False,
@@ -57,11 +61,15 @@ def parse_quickly(text: str, numeric: Sequence[bool], **options: Any) -> list[Co
         return None
     if frame.shape[1] != len(numeric):
         return None
-    columns = [column.to_numpy() for _, column in frame.items()]
-    return [column if number else as_labels(column) for column, number in zip(columns, numeric, strict=True)]
+    columns = [column.values for _, column in frame.items()]
+    if not words:
+        return [column if number else as_labels(column) for column, number in zip(columns, numeric, strict=True)]
+    if all(number or column.categories.dtype == "str" for column, number in zip(columns, numeric, strict=True)):
+        return columns
+    return parse_quickly(text, numeric, words=False, **options)
 
 
 def as_labels(cells: Any) -> pd.Categorical:
-    """Cells of text as categories, spelled as they are: pandas' own type ``"category"`` would turn 01 into 1."""
+    """Cells of text as categories, spelled as they are."""
     codes, labels = pd.factorize(np.asarray(cells, dtype=object))
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="str"), validate=False)

@@ -33,7 +33,8 @@ def unpacked(file: io.BufferedReader) -> Any:
 def tidy(text: str) -> str:
     """``text`` with composed accents and plain spaces, and without the invisible marks that exports leave."""
     for mark in _INVISIBLE:
-        text = text.replace(mark, "")
+        if mark in text:  # Much faster than replacing nothing.
+            text = text.replace(mark, "")
     if "\x1b" in text:
         text = re.sub(r"\x1b\[[\d;]*m", "", text)
     return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " "))
