@@ -89,6 +89,10 @@ class Budget:
         """Stop the search as Ctrl-C does."""
         self._interrupt.set()
 
+    def expire(self) -> None:
+        """End the time now: an outside solver, whose clock differs a little, has reached the limit."""
+        self.time_limit = min(self.time_limit, self.elapsed)
+
     @property
     def interrupted(self) -> bool:
         """Whether Ctrl-C was pressed."""
