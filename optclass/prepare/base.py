@@ -10,10 +10,10 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.core.columns import coded_table
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, column_names
-from optclass.prepare.columns import coded_table
 from optclass.prepare.recipes import Drop, Recipe
 
 Plan = tuple[Recipe, list[Array] | None]

@@ -13,7 +13,7 @@ SHAPES = ("normal", "uniform", "power")
 
 
 class Recipe(Protocol):
-    """A fitted treatment of one column of :func:`~optclass.prepare.columns.coded_table`."""
+    """A fitted treatment of one column of :func:`~optclass.core.columns.coded_table`."""
 
     def apply(self, column: Array) -> list[Array]:
         """The new columns."""

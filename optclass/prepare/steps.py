@@ -19,9 +19,10 @@ SMOOTH = 10.0
 
 def draw_seed(random_state: Any) -> int:
     """``random_state`` as a whole number, so that the draws can be repeated whatever it was."""
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
     with as_invalid_input():
-        source = check_random_state(random_state)
-    return int(random_state) if isinstance(random_state, Integral) else int(source.randint(2**31 - 1))
+        return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def useless(column: Array, categories: list[str] | None) -> Drop | None:

@@ -9,10 +9,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from optclass.core.columns import coded_table, holds_categories
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, Indices, column_names, encode_labels, plain_array
-from optclass.prepare.columns import coded_table, holds_categories
 from optclass.prepare.steps import draw_seed
 from optclass.trees.rules import Wording
 from optclass.trees.tree import Tree

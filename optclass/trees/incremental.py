@@ -88,7 +88,7 @@ class IncrementalTreeClassifier(StreamingTree):
     memory_: Memory
 
     def __init__(
-        self, max_rows: int | None = None, *, max_nodes: int = 1024, shuffle: bool = True, random_state: Any = 0
+        self, max_rows: int | None = None, *, max_nodes: int = 4096, shuffle: bool = True, random_state: Any = 0
     ) -> None:
         self.max_rows = max_rows
         self.max_nodes = max_nodes
@@ -134,17 +134,19 @@ class IncrementalTreeClassifier(StreamingTree):
         features, weights = encoding.apply(sample.table), self._weights(self.class_count_)
         width = features.shape[1]
         limit = min(self.max_nodes, max(_TREE_CELLS // (width * (width + 2 * n_classes)), 1), sample.size)
-        links, cuts = np.zeros((limit, 6), np.intp), np.zeros((limit, 2))
+        links, cuts = np.zeros((limit, 7), np.intp), np.zeros((limit, 2))
         vector, offset = np.zeros((limit, width)), np.zeros(limit)
         coef, intercept = np.empty((limit, n_classes, width)), np.empty((limit, n_classes))
         rows = np.arange(sample.size)
         scaled = weights * (sample.size / sample.seen)
-        fisher.grow(features, sample.codes, scaled, links, cuts, vector, offset, coef, intercept, rows, fisher.P)
+        xlogx = np.arange(sample.size + 1.0)
+        xlogx[1:] *= np.log(xlogx[1:])
+        fisher.grow(features, sample.codes, scaled, rows, xlogx, links, cuts, vector, offset, coef, intercept, fisher.P)
 
         kept, spans = [0], links[:, :2].tolist() if links[0, 1] else [(0, 0)]
         for node in kept:
             kept += range(spans[node][0], sum(spans[node]))
-        _, n_children, feature, if_missing, start, stop = links[kept].T.copy()
+        _, n_children, feature, if_missing, start, stop, _ = links[kept].T.copy()
         leaf, cut = n_children == 0, (n_children > 0) & (feature != BY_SCORE)
         tree = Tree(
             encoding,
@@ -197,4 +199,4 @@ class IncrementalTreeClassifier(StreamingTree):
 
     def _add(self, leaves: Leaves, features: Array, codes: Indices, ends: Indices, weights: Array) -> None:
         state = leaves.slots, leaves.origin, leaves.mass, leaves.sums, leaves.moments
-        fisher.update(features, codes, ends, weights / leaves.unit, *state, self.tree_.coef, self.tree_.intercept, fisher.P)
+        fisher.update(features, codes, weights / leaves.unit, np.arange(len(codes)), ends, *state, self.tree_.coef, self.tree_.intercept, fisher.P)
