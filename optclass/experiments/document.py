@@ -11,6 +11,7 @@ import pandas as pd
 
 from optclass.core.errors import InvalidInputError
 from optclass.experiments import latex
+from optclass.io.cells import as_csv_text
 
 
 def number(value: Any, digits: int | None = None) -> str:
@@ -43,7 +44,7 @@ def to_csv(frame: pd.DataFrame, index: bool = True) -> str:
     """``frame`` as CSV. Text that a spreadsheet would take for a formula starts with an apostrophe."""
 
     def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"[=+@\t\r]|-(?![\d.e+-]+$)", cell) else cell
+        return as_csv_text(cell) if isinstance(cell, str) else cell
 
     safe = frame.astype(object).map(inert).rename(index=inert, columns=inert)
     return safe.to_csv(index=index, lineterminator="\n")

@@ -1,6 +1,7 @@
 """What the runner sends to a worker."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ class Dataset:
 
     X: pd.DataFrame
     y: pd.Series
-    classes: pd.Index
+    classes: list[Any]
     codes: np.ndarray
     splits: np.ndarray | None
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.errors import InvalidInputError
+from optclass.experiments.answers import score_solution
 from optclass.experiments.job import Dataset, Job
 from optclass.experiments.journal import pack
 from optclass.experiments.meters import Meters, peak_megabytes, reset_peak_memory
@@ -135,46 +136,52 @@ def _warm_up(job: Job, data: Dataset | None, task: Callable[[], Task], meters: M
     gc.freeze()  # Otherwise some run pays for a collection that visits every imported module.
 
 
-def _scored(job: Job, data: Dataset | None, task: Task, answer: Table) -> Table:
-    """The record of an answer. Objective and accuracy are computed here, from the data."""
-    model = answer.get("model")
-    if (certificate := getattr(model, "certificate_", None)) is not None:
+def _as_reported(answer: Table) -> Table:
+    """What the method itself says, as plain data."""
+    if (certificate := getattr(answer.get("model"), "certificate_", None)) is not None:
         fields = ("status", "objective", "lower_bound", "nodes", "history")
         answer = {name: getattr(certificate, name) for name in fields} | answer
     record: Table = {name: float(value) for name, value in answer.items() if isinstance(value, Real | np.bool_)}
-    record["status"] = str(answer.get("status", "done"))
+    record |= {"status": str(answer.get("status", "done")), "claimed": record.get("objective"), "rescored": False}
     if len(history := answer.get("history", ())):
         record["history"] = np.array(history, dtype=np.float64).reshape(-1, 3).tolist()
-    if data is None:
-        return record
-    if "objective" in record:
-        record["claimed"] = record["objective"]
-    if record.setdefault("rescored", hasattr(model, "objective_value")):
-        record["objective"] = float(answer["model"].objective_value(task.X, task.y))
-    held_out = task.X_test is not None
-    X, y = (task.X_test, task.y_test) if held_out else (task.X, task.y)
-    predictions = answer.get("predictions")
-    if predictions is None and hasattr(model, "predict"):
-        predictions = answer["model"].predict(X)
-    if predictions is not None:
-        classes = pd.RangeIndex(len(data.classes)) if job.method.arrays else data.classes
-        if np.shape(predictions) != (len(y),):
-            raise InvalidInputError(f"The predictions have shape {np.shape(predictions)}, for {len(y)} rows.")
-        predicted = _codes(predictions, classes)
-        correct = int((predicted == _codes(y, classes)).sum())
-        record |= {"correct": correct, "tested": len(y), "accuracy": correct / len(y)}
-        if job.keep_predictions and held_out:
-            record["predictions"] = pack(predicted)
-    if model is not None:
-        record |= {name: float(_resolve(path)(model, X, y)) for name, path in job.protocol.measures.items()}
     return record
 
 
-def _codes(labels: Any, classes: pd.Index) -> np.ndarray:
+def _scores(job: Job, data: Dataset, test: Any, task: Callable[[], Task], answer: Table) -> Table:
+    """The objective, the accuracy and the suite's measures, computed from the data."""
+    scores: Table = {}
+    model: Any = answer.get("model")
+    if "solution" in answer:
+        scores = {"rescored": True, "objective": score_solution(job.instance, task().X, task().y, answer["solution"])}
+    elif hasattr(model, "objective_value"):
+        scores = {"rescored": True, "objective": float(model.objective_value(task().X, task().y))}
+
+    def judged() -> tuple[Any, Any]:
+        return (task().X, task().y) if test is None else (task().X_test, task().y_test)
+
+    predictions = answer.get("predictions")
+    if predictions is None and hasattr(model, "predict"):
+        predictions = model.predict(judged()[0])
+    if predictions is not None:
+        truth = data.codes if test is None else data.codes[test]
+        if np.shape(predictions) != truth.shape:
+            raise InvalidInputError(f"The predictions have shape {np.shape(predictions)}, for {len(truth)} rows.")
+        predicted = _codes(predictions, list(range(len(data.classes))) if job.method.arrays else data.classes)
+        correct = int((predicted == truth).sum())
+        scores |= {"correct": correct, "tested": len(truth), "accuracy": correct / len(truth)}
+        if job.keep_predictions:
+            scores["predictions"] = pack(predicted)
+    if model is not None:
+        scores |= {name: float(_resolve(path)(model, *judged())) for name, path in job.protocol.measures.items()}
+    return scores
+
+
+def _codes(labels: Any, classes: list[Any]) -> np.ndarray:
     codes, found = pd.factorize(labels if hasattr(labels, "dtype") else np.asarray(labels), use_na_sentinel=False)
-    positions = {label: position for position, label in enumerate(classes.tolist())}
+    positions = {label: position for position, label in enumerate(classes)}
     if strange := [label for label in found.tolist() if label not in positions]:
-        raise InvalidInputError(f"The prediction {strange[0]!r} is none of the classes {classes.tolist()}.")
+        raise InvalidInputError(f"The prediction {strange[0]!r} is none of the classes {classes}.")
     return np.array([positions[label] for label in found.tolist()])[codes]
 
 
@@ -193,7 +200,7 @@ def measure(job: Job, data: Dataset | None, meters: Meters) -> Table:
         answers: list[Table] = []
         while len(answers) < job.protocol.timings and sum(a["wall_seconds"] for a in answers) < _TIMINGS_SECONDS:
             answers.append(_attempt(job, task(), meters))
-        answers.sort(key=lambda answer: answer["cpu_seconds"])
+        answer = sorted(answers, key=lambda answer: answer["cpu_seconds"])[(len(answers) - 1) // 2]
         with meters.deadline(None if job.kill_after is None else 10 * job.kill_after):
-            # A method may have changed the rows that it was given, so it is scored on a copy of its own.
-            return _scored(job, data, task(), answers[(len(answers) - 1) // 2])
+            # A method may have changed the rows that it was given, so it is scored on another copy.
+            return _as_reported(answer) | ({} if data is None else _scores(job, data, test, cache(task), answer))

@@ -42,7 +42,7 @@ def _load(instance: Instance, suite: Suite, folder: DataFolder) -> Dataset | Non
             splits = draw_splits(suite.holdout, codes)
     except InvalidInputError as error:
         raise InvalidInputError(f"Instance {instance.name!r}: {error}") from error
-    return Dataset(X.copy(), y, pd.Index(classes.tolist()), codes, splits)  # The copy joins the columns into blocks.
+    return Dataset(X.copy(), y, classes.tolist(), codes, splits)  # The copy joins the columns into blocks.
 
 
 def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -> Table:

@@ -158,7 +158,7 @@ def test_held_out_accuracy_is_scikit_learns_on_the_same_folds(held_out):
     folds = RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=7)
     tree = make_pipeline(StandardScaler(), ExtraTreeClassifier(random_state=5))
     for method, model in ("NB", GaussianNB()), ("NB on arrays", GaussianNB()), ("tree", tree):
-        runs = held_out.runs.query("method == @method and seed == 5")
+        runs = held_out.runs.query(f"method == {method!r} and seed == 5")
         assert runs["accuracy"].tolist() == cross_val_score(model, X, y, cv=folds).tolist()
 
 
@@ -275,7 +275,7 @@ def test_a_folder_with_someone_elses_manifest_is_left_alone(keyed):
     out = keyed[0].parent / "out"
     out.mkdir()
     (out / "manifest.json").write_text('{"name": "web app"}')
-    with pytest.raises(InvalidInputError, match="manifest.json"):
+    with pytest.raises(InvalidInputError, match="not ours"):
         keyed[1]()
     assert (out / "manifest.json").read_text() == '{"name": "web app"}'
 
