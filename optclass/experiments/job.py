@@ -11,15 +11,22 @@ from optclass.experiments.suite import Method, Protocol
 from optclass.io.instances import Instance
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
-    """The rows of an instance. ``codes`` are the positions of ``y`` in ``classes``."""
+    """The rows of an instance. ``codes`` are the positions of ``y`` in ``classes``.
+
+    Classes that the table declares but no row has come last, since a smoothed model may still predict one.
+    """
 
     X: pd.DataFrame
     y: pd.Series
     classes: list[Any]
     codes: np.ndarray
     splits: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """The rows at these positions."""
+        return Dataset(self.X.take(rows), self.y.take(rows), self.classes, self.codes[rows], None)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,18 +45,18 @@ def _time_limit(manifest: Table, instance: Table, method: Table) -> float | None
 
 
 def planned_runs(manifest: Table) -> Iterator[Run]:
-    """Every run of the suite, instance by instance."""
+    """Every run of the suite, in order. Methods take turns, so that a drift in speed touches all alike."""
     for name, instance in manifest["instances"].items():
+        pairs = []
         for label, method in manifest["methods"].items():
             spec = method["spec"]
-            if matches(name, spec.get("skip", [])) or not matches(name, spec.get("only", ["*"])):
-                continue
-            limit = _time_limit(manifest, instance["spec"], spec)
-            pair = digest(instance["digest"], method["digest"], manifest["protocol"] | {"time_limit": limit})
-            for seed in manifest["seeds"]:
-                for repeat, fold in instance["splits"]:
-                    key = f"{pair}-{seed}" if fold is None else f"{pair}-{seed}-{repeat}-{fold}"
-                    yield Run(key, name, label, seed, repeat, fold, limit)
+            if matches(name, spec.get("only", ["*"])) and not matches(name, spec.get("skip", [])):
+                limit = _time_limit(manifest, instance["spec"], spec)
+                protocol = manifest["protocol"] | {"time_limit": limit}
+                pairs.append((label, limit, digest(instance["digest"], method["digest"], protocol)))
+        for seed, (repeat, fold), (label, limit, pair) in product(manifest["seeds"], instance["splits"], pairs):
+            key = f"{pair}-{seed}" if fold is None else f"{pair}-{seed}-{repeat}-{fold}"
+            yield Run(key, name, label, seed, repeat, fold, limit)
 
 
 def has_manifest(folder: Path) -> bool:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from numbers import Real
 from typing import Any
 
@@ -37,21 +37,27 @@ def _numbers(X: pd.DataFrame) -> np.ndarray:
     return np.array(X.to_numpy(np.float64), order="C")
 
 
-def _task(job: Job, data: Dataset | None, train: Any, test: Any) -> Task:
-    """The task on these rows; ``train=None`` is all. No method can change what the next one sees."""
+@lru_cache(maxsize=1)  # The methods take their turns on one split before the next.
+def _split(data: Dataset, repeat: int | None, fold: int | None) -> tuple[Dataset, Dataset | None]:
+    if data.splits is None:
+        return data, None
+    tested = data.splits[repeat] == fold
+    return data.take(np.flatnonzero(~tested)), data.take(np.flatnonzero(tested))
+
+
+def _task(job: Job, train: Dataset | None, test: Dataset | None) -> Task:
+    """The task on these rows. It holds copies, so that no method can change what the next one sees."""
     run, method = job.run, job.method
     X = y = X_test = y_test = None
-    if data is not None:
+    if train is not None:
 
-        def part(rows: Any) -> tuple[Any, Any]:
-            X = data.X.copy(deep=False) if rows is None else data.X.take(rows)
-            if method.arrays:
-                return X if method.prepare else _numbers(X), data.codes.copy() if rows is None else data.codes[rows]
-            return X, data.y.copy(deep=False) if rows is None else data.y.take(rows)
+        def copies(rows: Dataset) -> tuple[Any, Any]:
+            X = _numbers(rows.X) if method.arrays and not method.prepare else rows.X.copy(deep=False)
+            return X, rows.codes.copy() if method.arrays else rows.y.copy(deep=False)
 
-        X, y = part(train)
+        X, y = copies(train)
         if test is not None:
-            X_test, y_test = part(test)
+            X_test, y_test = copies(test)
         if method.prepare:
             step = _seeded(build(method.prepare), run.seed)
             X, X_test = step.fit_transform(X, y), None if test is None else step.transform(X_test)
@@ -128,8 +134,8 @@ def _warm_up(job: Job, data: Dataset | None, task: Callable[[], Task], meters: M
         if method.warmup == "full":
             _attempt(job, task(), meters)
         elif data is not None:
-            rows = stratified_sample(data.codes, _WARMUP_ROWS)
-            sample = _task(job, data, rows, None if job.run.fold is None else rows)
+            rows = data.take(stratified_sample(data.codes, _WARMUP_ROWS))
+            sample = _task(job, rows, None if job.run.fold is None else rows)
             limit = job.run.time_limit
             short = None if limit is None and job.instance.model is None else min(limit or 1, _WARMUP_SECONDS)
             _attempt(job, replace(sample, time_limit=short), meters)
@@ -148,7 +154,7 @@ def _as_reported(answer: Table) -> Table:
     return record
 
 
-def _scores(job: Job, data: Dataset, test: Any, task: Callable[[], Task], answer: Table) -> Table:
+def _scores(job: Job, data: Dataset, test: Dataset | None, task: Callable[[], Task], answer: Table) -> Table:
     """The objective, the accuracy and the suite's measures, computed from the data."""
     scores: Table = {}
     model: Any = answer.get("model")
@@ -164,7 +170,7 @@ def _scores(job: Job, data: Dataset, test: Any, task: Callable[[], Task], answer
     if predictions is None and hasattr(model, "predict"):
         predictions = model.predict(judged()[0])
     if predictions is not None:
-        truth = data.codes if test is None else data.codes[test]
+        truth = (test or data).codes
         if np.shape(predictions) != truth.shape:
             raise InvalidInputError(f"The predictions have shape {np.shape(predictions)}, for {len(truth)} rows.")
         predicted = _codes(predictions, list(range(len(data.classes))) if job.method.arrays else data.classes)
@@ -187,14 +193,8 @@ def _codes(labels: Any, classes: list[Any]) -> np.ndarray:
 
 def measure(job: Job, data: Dataset | None, meters: Meters) -> Table:
     """Do one run, and return its record."""
-    train = test = None
-    if data is not None and data.splits is not None:
-        tested = data.splits[job.run.repeat] == job.run.fold
-        train, test = np.flatnonzero(~tested), np.flatnonzero(tested)
-
-    def task() -> Task:
-        return _task(job, data, train, test)
-
+    train, test = (None, None) if data is None else _split(data, job.run.repeat, job.run.fold)
+    task = partial(_task, job, train, test)
     with warnings.catch_warnings(action="ignore"):
         _warm_up(job, data, task, meters)
         answers: list[Table] = []

@@ -15,7 +15,7 @@ from optclass.experiments.summary import summarize
 from optclass.io import write_atomically
 from optclass.io.settings import importable, resolve
 from optclass.plots.benchmarks import plot_gap_over_time, plot_performance_profile
-from optclass.plots.statistics import plot_critical_difference
+from optclass.plots.statistics import critical_difference_size, plot_critical_difference
 
 
 def _solver_figures(results: Results, report: Report) -> None:
@@ -40,7 +40,7 @@ def _rank_tests(results: Results, report: Report) -> None:
     report.table("ranks", comparison.ranks.rename_axis("method").to_frame("mean rank"), "Mean ranks; 1 is best.", 2)
     report.table("holm", comparison.holm, f"Holm's test against {comparison.ranks.index[0]}.")
     caption = "Critical-difference diagram. A bar joins methods that Nemenyi's test cannot tell apart at 0.05."
-    size = (8, 1.8 + 0.17 * scores.shape[1])
+    size = critical_difference_size(comparison)
     report.figure("critical-difference", partial(plot_critical_difference, comparison), caption, size)
 
 

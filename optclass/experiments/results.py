@@ -139,7 +139,7 @@ class Results:
     def predictions(self, instance: str, method: str) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class, and a matrix of its predicted classes with a row for each seed and repeat.
 
-        Classes are positions in the instance's sorted classes, and -1 stands for a row that was not predicted.
+        Classes are positions in the manifest's ``classes``, and -1 stands for a row that was not predicted.
         """
         entry = self.manifest["instances"][check_choice("instance", instance, self.instances)]
         if "truth" not in entry:

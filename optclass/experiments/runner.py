@@ -42,14 +42,15 @@ def _load(instance: Instance, suite: Suite, folder: DataFolder) -> Dataset | Non
             splits = draw_splits(suite.holdout, codes)
     except InvalidInputError as error:
         raise InvalidInputError(f"Instance {instance.name!r}: {error}") from error
-    return Dataset(X.copy(), y, classes.tolist(), codes, splits)  # The copy joins the columns into blocks.
+    labels = list(dict.fromkeys(classes.tolist() + y.astype("category").cat.categories.tolist()))
+    return Dataset(X.copy(), y, labels, codes, splits)  # The copy joins the columns into blocks.
 
 
 def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -> Table:
     entry: Table = {"spec": to_table(instance), "splits": [(None, None)], "sha256": None}
     if data is not None:
         entry |= {"sha256": fingerprint(data.X, data.y), "shape": data.X.shape}
-        entry["classes"] = list(map(str, data.classes))
+        entry["classes"] = list(map(str, data.classes[: data.codes.max() + 1]))
     if data is not None and data.splits is not None and suite.holdout is not None:
         entry["splits"] = [(r, int(f)) for r, folds in enumerate(data.splits) for f in np.unique(folds) if f >= 0]
         entry["splits_sha256"] = hashlib.sha256(data.splits.tobytes()).hexdigest()

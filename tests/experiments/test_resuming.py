@@ -27,7 +27,7 @@ SUITE = """
     each.params.columns = [1, 3]
 """
 RUNS = 32
-HELD = "clusters seed=2 (0, 1) 0 1"  # The 18th.
+HELD = "clusters seed=2 (0, 0) 0 3"  # The 18th.
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
 

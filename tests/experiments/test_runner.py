@@ -181,6 +181,20 @@ def test_labels_measures_preparation_transformers_and_outside_times(held_out):
     assert "shape (1,), for 60 rows" in runs.loc["short", "message"]
 
 
+def test_a_declared_class_that_no_row_has_is_a_wrong_prediction_and_any_other_label_an_error(write_suite):
+    suite = write_suite("""
+        [[instances]]
+        file = "t.arff"
+        [[methods]]
+        function = "own:says"
+        each.params.predictions = [["a", "c", "b"], ["a", "c", "z"]]
+    """)
+    (suite.parent / "t.arff").write_text("@relation t\n@attribute x real\n@attribute y {a,b,c}\n@data\n1,a\n2,c\n3,c\n")
+    runs = run_suite(suite, suite.parent / "out").runs
+    assert runs["correct"][0] == 2
+    assert "'z' is none of the classes" in runs["message"][1]
+
+
 KEYED = """
     seeds = [0]
     [holdout]
