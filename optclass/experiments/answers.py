@@ -13,8 +13,10 @@ _FEASIBILITY = 1e-6
 
 def _plane(estimator: Any, X: Any, y: Any, solution: Any) -> float:
     plane = np.asarray(solution, dtype=np.float64)
-    if plane.shape != (X.shape[1] + 1,) or not plane[:-1].any():
-        raise InvalidInputError(f"The solution must be {X.shape[1]} coefficients, not all 0, and then the intercept.")
+    if plane.shape != (X.shape[1] + 1,) or not np.isfinite(plane).all() or not plane[:-1].any():
+        raise InvalidInputError(
+            f"The solution must be {X.shape[1]} coefficients, not all 0, and an intercept, all finite."
+        )
     model = estimator.set_params(method="heuristic", max_nodes=0).fit(X, y)
     model.coef_, model.intercept_ = plane[None, :-1], plane[-1:]
     return float(model.objective_value(X, y))
