@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from optclass.baselines.base import IncrementalBayesClassifier
 from optclass.baselines.scoring import one_dependence_scores
 from optclass.core.errors import check_number
@@ -53,10 +51,7 @@ class AODE(IncrementalBayesClassifier):
 
     def _scores(self, block: Array) -> Array:
         slots = self._slots(block)
-        scores = one_dependence_scores(self.counts_, slots, len(block), float(self.alpha), float(self.min_count))
-        if (orphans := scores[:, 0] == -np.inf).any():
-            scores[orphans] = self._naive_scores(slots[orphans])
-        return scores
+        return self._averaged_scores(slots, *one_dependence_scores(self.counts_, slots, len(block), self.min_count))
 
     def _rule(self) -> str:
         return "the average of one model for each column, in which all the others depend on it and on the class."

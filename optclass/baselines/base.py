@@ -75,7 +75,9 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         check_is_fitted(self)
         j = column_position(self, column, "column")
         place, first = self._order().tolist().index(j), self.counts_.first
-        shares = np.exp(log_shares(self.counts_.singles, first, self.alpha))[first[place] : first[place + 1] - 1]
+        shares = np.exp(log_shares(self.counts_.singles, first, self.counts_.alpha))[
+            first[place] : first[place + 1] - 1
+        ]
         labels = self._value_labels(j)
         return pd.DataFrame(shares[: len(labels)], pd.Index(labels, name=column_names(self)[j]), self.classes_)
 
@@ -147,7 +149,9 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
                 codes = positions[codes]
             columns, codes, weights = weighted_rows(columns, codes, sample_weight)
             self._fit_bins(columns, codes, weights)
-            self.counts_ = Counts.zeros(self._layout(len(self.classes_)), self._n_paired(), len(self.classes_))
+            self.counts_ = Counts.zeros(
+                self._layout(len(self.classes_)), self._n_paired(), len(self.classes_), self.alpha
+            )
             self._learn(columns, codes, np.ones(len(codes)) if weights is None else weights)
         except BaseException:
             self._forget()
@@ -180,13 +184,19 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return to_slots(block, self._order(), self.counts_.first)
 
     def _naive_scores(self, slots: Slots) -> Array:
-        table = log_shares(self.counts_.singles, self.counts_.first, self.alpha)
-        table[: self.counts_.first[1]] += self.counts_.log_prior(self.alpha)
+        table = log_shares(self.counts_.singles, self.counts_.first, self.counts_.alpha)
+        table[: self.counts_.first[1]] += self.counts_.log_prior()
         return table_sums(table, slots)
+
+    def _averaged_scores(self, slots: Slots, scores: Array, n_orphans: int) -> Array:
+        """``scores``, with those of naive Bayes for the rows that have no superparent."""
+        if n_orphans:
+            orphans = scores[:, 0] == -np.inf
+            scores[orphans] = self._naive_scores(slots[orphans])
+        return scores
 
     def _batch_scores(self, X: Any) -> Iterator[Array]:
         columns = read_columns(self, X, reset=False)
-        self._check_parameters()
         return (self._scores(block) for _, block in batches(columns))
 
     def _relative_scores(self, X: Any) -> Array:

@@ -4,6 +4,7 @@ Every value of every column has a *slot*. Column ``j`` owns the slots from ``fir
 last of them stands for a missing cell. A table of rows is then a matrix of slots.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,22 +29,25 @@ class Counts:
         Each column's first slot, then the number of slots.
     n_paired : int
         Pairs are counted between each column and those before it among the first ``n_paired``.
+    alpha : float
+        What smoothing adds to every count.
     singles : ndarray of shape (slots, classes)
     pairs : ndarray
-        Flat. The classes of the slots ``a > b`` start at ``starts()[a] + b * classes``. Zeros follow at
-        ``starts()[-1]``, so that a register can be loaded anywhere.
+        In units of ``alpha``, and flat. The classes of the slots ``a > b`` start at ``starts()[a] + b * classes``.
+        A few zeros follow at the end, so that a register can be loaded anywhere.
     """
 
     first: Indices
     n_paired: int
+    alpha: float
     singles: Array
     pairs: Array
 
     @classmethod
-    def zeros(cls, first: Indices, n_paired: int, n_classes: int) -> Self:
+    def zeros(cls, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
         """The counts of no rows."""
-        size = n_pairs(first, n_paired) * n_classes + n_classes + WIDTH
-        return cls(first, n_paired, np.zeros((first[-1], n_classes)), np.zeros(size))
+        size = n_pairs(first, n_paired) * n_classes + WIDTH
+        return cls(first, n_paired, float(alpha), np.zeros((first[-1], n_classes)), np.zeros(size))
 
     @property
     def sizes(self) -> Indices:
@@ -66,7 +70,7 @@ class Counts:
 
     def add(self, slots: Slots, codes: Indices, weights: Array) -> None:
         """Count more rows, of the classes ``codes``."""
-        _count(slots, codes, weights, self.starts(), self.n_paired, self.singles, self.pairs)
+        _count(slots, codes, weights, self.starts(), self.n_paired, self.alpha, self.singles, self.pairs)
 
     def block(self, j: int) -> Array:
         """A view of the pairs of column ``j``, of shape (its slots, the slots before it, classes)."""
@@ -82,7 +86,7 @@ class Counts:
 
     def grown(self, first: Indices, positions: Indices, n_classes: int) -> Self:
         """The same counts in the layout ``first``, with the classes at ``positions`` among ``n_classes``."""
-        grown, moved = self.zeros(first, self.n_paired, n_classes), self.moved(first)
+        grown, moved = self.zeros(first, self.n_paired, n_classes, self.alpha), self.moved(first)
         grown.singles[np.ix_(moved, positions)] = self.singles
         for j in range(len(first) - 1 if self.n_paired else 0):
             block = self.block(j)
@@ -90,14 +94,14 @@ class Counts:
             grown.block(j)[np.ix_(own, moved[: block.shape[1]], positions)] = block
         return grown
 
-    def log_prior(self, alpha: float) -> Array:
-        """The logarithm of each class's probability, with ``alpha`` added to each count."""
-        smoothed = self.classes + alpha
+    def log_prior(self) -> Array:
+        """The logarithm of each class's smoothed probability."""
+        smoothed = self.classes + self.alpha
         return np.log(smoothed / smoothed.sum())
 
     def known_block(self, j: int, modes: Indices | None) -> Array:
-        """A copy of :meth:`block` with no count in a missing slot: each has moved to its slot in ``modes``, or gone."""
-        block, missing = self.block(j).copy(), self.missing[:j]
+        """The weights of :meth:`block`, with none in a missing slot: each has moved to its slot in ``modes``, or gone."""
+        block, missing = self.block(j) * self.alpha, self.missing[:j]
         if modes is not None:
             block[modes[j] - self.first[j]] += block[-1]
             block[:, modes[:j]] += block[:, missing]
@@ -119,16 +123,21 @@ class Counts:
 
 def n_pairs(first: Indices, n_paired: int) -> int:
     """How many pairs of slots :class:`Counts` keeps for each class."""
-    return int((first[1:] - first[:-1]) @ np.minimum(first[:-1], first[n_paired]))
+    return n_paired and int((first[1:] - first[:-1]) @ np.minimum(first[:-1], first[n_paired]))
 
 
+@kernel
 def log_shares(counts: Array, first: Indices, alpha: float) -> Array:
-    """Each slot's smoothed share of its column's known values, in logarithms, along axis 0; 0 for a missing slot."""
-    smoothed, missing = counts + alpha, first[1:] - 1
-    smoothed[missing] = 0.0
-    totals = np.add.reduceat(smoothed, first[:-1])
-    smoothed[missing] = totals
-    return np.log(smoothed / totals.repeat(first[1:] - first[:-1], axis=0))
+    """Each slot's smoothed share of its column's known values, in logarithms; 0 for a missing slot."""
+    shares = np.zeros(counts.shape)
+    for j in range(len(first) - 1):
+        for c in range(counts.shape[1]):
+            total = 0.0
+            for slot in range(first[j], first[j + 1] - 1):
+                total += counts[slot, c] + alpha
+            for slot in range(first[j], first[j + 1] - 1):
+                shares[slot, c] = math.log((counts[slot, c] + alpha) / total)
+    return shares
 
 
 @kernel
@@ -156,16 +165,23 @@ def _starts(first: Indices, n_paired: int, n_classes: int) -> Indices:
 
 @kernel
 def _count(
-    slots: Slots, codes: Indices, weights: Array, starts: Indices, n_paired: int, singles: Array, pairs: Array
+    slots: Slots,
+    codes: Indices,
+    weights: Array,
+    starts: Indices,
+    n_paired: int,
+    alpha: float,
+    singles: Array,
+    pairs: Array,
 ) -> None:
-    n_classes = singles.shape[1]
+    n_classes, per_alpha = singles.shape[1], 1 / alpha
     for row in range(len(slots)):
         for j in range(slots.shape[1]):
             singles[np.uintp(slots[row, j]), np.uintp(codes[row])] += weights[row]
     # One column at a time, so that only its part of the table has to be in the cache.
     for j in range(1, slots.shape[1] if n_paired else 0):
         for row in range(len(slots)):
-            start, weight = starts[slots[row, j]] + codes[row], weights[row]
+            start, weight = starts[slots[row, j]] + codes[row], weights[row] * per_alpha
             for i in range(min(j, n_paired)):
                 pairs[np.uintp(start + slots[row, i] * n_classes)] += weight
 

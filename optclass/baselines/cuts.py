@@ -26,6 +26,25 @@ def equal_width_cuts(low: float, high: float, n_bins: int, n_cuts: int) -> Array
     return low + (high - low) / n_bins * np.arange(1.0, n_cuts + 1)
 
 
+@kernel
+def known_in_order(column: Array, order: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices, Array]:
+    """A column's known values, ascending, with their classes and weights.
+
+    ``order`` sorts the column, NaN last. It is empty if the column is sorted already, and then so are the classes.
+    """
+    n = len(column)
+    while n and np.isnan(column[order[n - 1] if len(order) else n - 1]):
+        n -= 1
+    if not len(order):
+        return column[:n], order, weights
+    values, classes, ordered = np.empty(n), np.empty(n, np.intp), np.empty(n if len(weights) else 0)
+    for i in range(n):
+        values[i], classes[i] = column[np.uintp(order[i])], codes[np.uintp(order[i])]
+    for i in range(len(ordered)):
+        ordered[i] = weights[order[i]]
+    return values, classes, ordered
+
+
 @kernel(fastmath=False)
 def least_entropy_bins(values: Array, weights: Array, max_bins: int) -> int:
     """The number of equal-width bins with the least leave-one-out estimate of entropy."""
@@ -61,7 +80,25 @@ def cuts_in_gaps(values: Array, gaps: Indices) -> Array:
 
 
 @kernel(fastmath=False)
-def equal_frequency_cuts(values: Array, weights: Array, total: float, n_bins: float, target: float) -> Array:
+def frequency_cuts(
+    columns: Array, orders: Indices, codes: Indices, weights: Array, n_bins: float, bin_size: float
+) -> tuple[Array, Indices]:
+    """Each column's cuts for ``n_bins`` bins, or else bins of ``bin_size``, or else the square root of the rows."""
+    found, n_cuts = np.empty(columns.shape), np.zeros(len(columns), np.intp)
+    for j in range(len(columns)):
+        values, _, ordered = known_in_order(columns[j], orders[j], codes, weights)
+        total = 0.0 if len(weights) else float(len(values))
+        for weight in ordered:
+            total += weight
+        bins = n_bins or (np.floor(total / bin_size) + 1 if bin_size else max(np.floor(math.sqrt(total)), 1.0))
+        for cut in _equal_frequency_cuts(values, ordered, total, bins, bin_size or total / bins):
+            found[j, n_cuts[j]] = cut
+            n_cuts[j] += 1
+    return found, n_cuts
+
+
+@kernel(fastmath=False)
+def _equal_frequency_cuts(values: Array, weights: Array, total: float, n_bins: float, target: float) -> Array:
     """Fill bins from the left, the first up to ``target`` and each later one up to its share of what is left."""
     gaps, n_cuts = np.empty(int(min(n_bins, len(values))), np.intp), 0
     size, held, held_size = 0.0, 0, 0.0
@@ -91,10 +128,12 @@ def equal_frequency_cuts(values: Array, weights: Array, total: float, n_bins: fl
     return cuts_in_gaps(values, gaps[:n_cuts])
 
 
+@kernel
 def n_log_n_table(n_rows: int) -> Array:
     """``n ln n`` for ``n = 0, ..., n_rows``."""
-    table = np.arange(n_rows + 1.0)
-    table[1:] *= np.log(table[1:])
+    table = np.empty(n_rows + 1)
+    for n in range(n_rows + 1):
+        table[n] = n * math.log(max(n, 1))
     return table
 
 
@@ -107,7 +146,21 @@ def _n_log_n(n: float, table: Array) -> float:
 
 
 @kernel(fastmath=False)
-def mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, table: Array) -> Array:
+def mdl_cuts(
+    columns: Array, orders: Indices, codes: Indices, weights: Array, n_classes: int, table: Array
+) -> tuple[Array, Indices]:
+    """Each column's cuts by Fayyad and Irani's rule."""
+    found, n_cuts = np.empty(columns.shape), np.zeros(len(columns), np.intp)
+    for j in range(len(columns)):
+        values, classes, ordered = known_in_order(columns[j], orders[j], codes, weights)
+        for cut in _mdl_cuts(values, classes, ordered, n_classes, table):
+            found[j, n_cuts[j]] = cut
+            n_cuts[j] += 1
+    return found, n_cuts
+
+
+@kernel(fastmath=False)
+def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, table: Array) -> Array:
     """Cut where the class entropy is least, for as long as the gain pays for the cut's description."""
     ends = np.empty(len(values) + 1, np.intp)  # A stack of the right ends of the ranges still to be tried.
     gaps, n_cuts = np.empty(len(values), np.intp), 0
@@ -176,7 +229,7 @@ def _description_length(counts: Array, total: float) -> float:
 
 def flatten(cut_points: list[Array]) -> tuple[Array, Indices]:
     """All columns' cuts in one array, and how many each column has."""
-    return np.concatenate(cut_points), np.array([len(cuts) for cuts in cut_points], dtype=np.intp)
+    return np.concatenate(cut_points), np.fromiter(map(len, cut_points), np.intp, len(cut_points))
 
 
 @kernel(fastmath=False)
@@ -193,9 +246,12 @@ def replace_by_bins(columns: Array, numeric: NDArray[np.bool_], cuts: Array, n_c
             if len(own) <= 64:  # Comparing with every cut vectorizes, and beats a search.
                 for row in range(len(values)):
                     bins[row] = 0.0
-                for cut in own:
+                for i in range(0, len(own), 3):
+                    a = own[i]
+                    b, c = own[i + 1] if i + 1 < len(own) else np.inf, own[i + 2] if i + 2 < len(own) else np.inf
                     for row in range(len(values)):
-                        bins[row] += 1.0 if values[row] > cut else 0.0
+                        x = values[row]
+                        bins[row] += (1.0 if x > a else 0.0) + (1.0 if x > b else 0.0) + (1.0 if x > c else 0.0)
             else:
                 for row in range(len(values)):
                     below, span = 0, len(own)

@@ -1,6 +1,5 @@
 """Discretizers, as scikit-learn transformers."""
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Any, Self
@@ -21,6 +20,9 @@ from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, Indices, column_names
 
 
+_CELLS_AT_ONCE = 2**16
+
+
 @dataclass
 class Column:
     """The known values of one numeric column, as :meth:`Discretizer.cut` gets them.
@@ -29,22 +31,16 @@ class Column:
     ----------
     values : ndarray
         The values, ascending. The first and the last differ.
+    classes : ndarray of int
+        Their classes, from 0 to ``n_classes - 1``, if the discretizer is ``supervised``.
     weights : ndarray
         Their positive weights; empty if every weight is 1.
-    classes : ndarray of int
-        Their classes, from 0 to ``n_classes - 1``; empty unless the discretizer is ``supervised``.
     """
 
     values: Array
-    weights: Array
     classes: Indices
+    weights: Array
     n_classes: int
-    n_log_n: Array
-
-    @property
-    def total(self) -> float:
-        """The number of values, or their total weight."""
-        return float(self.weights.sum() if len(self.weights) else len(self.values))
 
 
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
@@ -81,26 +77,30 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
 
     def _fit_columns(self, columns: Array, codes: Indices, weights: Array | None) -> Self:
         self.check_parameters()
-        n_classes = int(codes.max()) + 1 if self.supervised else 0
-        table = cuts.n_log_n_table(len(codes)) if self.supervised and weights is None else cuts.UNWEIGHTED
-        found = []
-        for values, known, gaps in zip(columns, self.categories_, np.isnan(columns).any(axis=1).tolist(), strict=True):
-            if known is not None:
-                found.append(np.empty(0))
-                continue
-            rows = np.flatnonzero(~np.isnan(values)) if gaps else None
+        numeric = [j for j, known in enumerate(self.categories_) if known is None]
+        found, step = [np.empty(0)] * len(columns), max(_CELLS_AT_ONCE // len(codes), 1)
+        for start in range(0, len(numeric), step):
+            chosen = numeric[start : start + step]
+            group = columns if len(chosen) == len(columns) else columns[chosen]
             if self.supervised or weights is not None:
-                order = values.argsort() if rows is None else rows[values[rows].argsort()]
-                ordered = cuts.UNWEIGHTED if weights is None else weights[order]
-                column = Column(values[order], ordered, codes[order], n_classes, table)
+                orders = group.argsort()
             else:
-                values = values.copy() if rows is None else values[rows]
-                values.sort()
-                column = Column(values, cuts.UNWEIGHTED, codes[:0], n_classes, table)
-            varies = len(column.values) and column.values[0] < column.values[-1]
-            found.append(self.cut(column) if varies else np.empty(0))
+                group, orders = np.sort(group), np.empty((len(group), 0), np.intp)
+            points = self._cut_all(group, orders, codes, cuts.UNWEIGHTED if weights is None else weights)
+            for j, own in zip(chosen, points, strict=True):
+                found[j] = own
         self.cut_points_ = found
         return self
+
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
+        """The cuts of several columns, given as :func:`optclass.baselines.cuts.known_in_order` takes each."""
+        n_classes = int(codes.max()) + 1
+        found = []
+        for values, order in zip(columns, orders, strict=True):
+            column = Column(*cuts.known_in_order(values, order, codes, weights), n_classes)
+            varies = len(column.values) and column.values[0] < column.values[-1]
+            found.append(np.asarray(self.cut(column), dtype=np.float64) if varies else np.empty(0))
+        return found
 
     def transform(self, X: Any) -> Any:
         """The bins, as floats with NaN for a missing value: a frame for a frame, and an array otherwise."""
@@ -231,10 +231,9 @@ class EqualFrequencyDiscretizer(Discretizer):
     def check_parameters(self) -> None:
         _check_bins(self.n_bins, "sqrt")
 
-    def cut(self, column: Column) -> Array:
-        total = column.total
-        n_bins = float(max(int(math.sqrt(total)), 1) if isinstance(self.n_bins, str) else self.n_bins)
-        return cuts.equal_frequency_cuts(column.values, column.weights, total, n_bins, total / n_bins)
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
+        n_bins = 0.0 if isinstance(self.n_bins, str) else float(self.n_bins)
+        return _trimmed(*cuts.frequency_cuts(columns, orders, codes, weights, n_bins, 0.0))
 
 
 class FixedFrequencyDiscretizer(Discretizer):
@@ -263,9 +262,8 @@ class FixedFrequencyDiscretizer(Discretizer):
     def check_parameters(self) -> None:
         check_number("bin_size", self.bin_size, strict=True)
 
-    def cut(self, column: Column) -> Array:
-        size = float(self.bin_size)
-        return cuts.equal_frequency_cuts(column.values, column.weights, column.total, column.total // size + 1, size)
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
+        return _trimmed(*cuts.frequency_cuts(columns, orders, codes, weights, 0.0, float(self.bin_size)))
 
 
 class MDLDiscretizer(Discretizer):
@@ -289,8 +287,9 @@ class MDLDiscretizer(Discretizer):
     def __init__(self, *, categorical_features: Any = None) -> None:
         self.categorical_features = categorical_features
 
-    def cut(self, column: Column) -> Array:
-        return cuts.mdl_cuts(column.values, column.classes, column.weights, column.n_classes, column.n_log_n)
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
+        table = _n_log_n(len(codes), weights)
+        return _trimmed(*cuts.mdl_cuts(columns, orders, codes, weights, int(codes.max()) + 1, table))
 
 
 class LeastLossDiscretizer(Discretizer):
@@ -332,7 +331,13 @@ class LeastLossDiscretizer(Discretizer):
 
     def cut(self, column: Column) -> Array:
         exact_up_to = 2000 if self.exact == "auto" else math.inf if self.exact else 0
-        data = column.values, column.classes, column.weights, column.n_classes, column.n_log_n
+        data = (
+            column.values,
+            column.classes,
+            column.weights,
+            column.n_classes,
+            _n_log_n(len(column.values), column.weights),
+        )
         return least_loss_cuts(*data, int(self.n_bins), float(self.min_bin_size), exact_up_to)
 
 
@@ -358,12 +363,14 @@ def fitted_discretizer(
         name = "equal_frequency" if discretizer is None else check_choice("discretizer", discretizer, _BY_NAME)
         discretizer = _BY_NAME[name]
     frozen = isinstance(discretizer, FrozenEstimator)
-    fitted = copy.copy(discretizer.estimator if frozen else discretizer)
-    if not isinstance(fitted, Discretizer):
+    original = discretizer.estimator if frozen else discretizer
+    if not isinstance(original, Discretizer):
         raise InvalidInputError(
             f"discretizer is {discretizer!r}; give an optclass.baselines.Discretizer or one of {', '.join(_BY_NAME)}. "
             "Put any other transformer in a Pipeline, with categorical_features='all'."
         )
+    fitted = object.__new__(type(original))  # sklearn.base.clone takes longer than a small fit.
+    vars(fitted).update(vars(original))
     if frozen:
         check_is_fitted(fitted)
         kinds = [[known is None for known in model.categories_] for model in (fitted, classifier)]
@@ -376,6 +383,17 @@ def fitted_discretizer(
         fitted.feature_names_in_ = classifier.feature_names_in_
     fitted.n_features_in_, fitted.categories_ = classifier.n_features_in_, classifier.categories_
     return fitted._fit_columns(columns, codes, weights)
+
+
+def _trimmed(found: Array, n_cuts: Indices) -> list[Array]:
+    counts = n_cuts.tolist()
+    found = found[:, : max(counts)].copy()
+    return [found[j, :n] for j, n in enumerate(counts)]
+
+
+def _n_log_n(n_rows: int, weights: Array) -> Array:
+    """The table of ``n ln n``, which serves only where counts are whole."""
+    return np.empty(0) if len(weights) else cuts.n_log_n_table(n_rows)
 
 
 def _check_bins(n_bins: Any, word: str) -> None:

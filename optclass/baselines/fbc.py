@@ -78,7 +78,7 @@ class FBC(BayesClassifier):
         grower, roots = _Grower(first, float(self.alpha)), []
         for c in range(len(self.classes_)):
             own, own_weights = slots[codes == c], weights[codes == c]
-            counts = Counts.zeros(first, n_columns, 1)
+            counts = Counts.zeros(first, n_columns, 1, 1.0)
             counts.add(own, np.zeros(len(own), np.intp), own_weights)
             # Rounded, so that equal informations tie, and ties go by position.
             information = (counts.information()[:, :, 0] / max(own_weights.sum(), 1e-300)).round(10)
@@ -94,7 +94,7 @@ class FBC(BayesClassifier):
     def _scores(self, block: Array) -> Array:
         forest = self.forest_
         trees = forest.roots, forest.splits, forest.links, forest.children, forest.tables, forest.log_shares
-        return _walk(self._slots(block), self.counts_.first, *trees) + self.counts_.log_prior(self.alpha)
+        return _walk(self._slots(block), self.counts_.first, *trees) + self.counts_.log_prior()
 
     def _rule(self) -> str:
         return "in each class, each column's distribution is a decision tree whose first test is shown after <-."

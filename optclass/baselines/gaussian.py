@@ -92,12 +92,9 @@ class _NormalChildren(IncrementalBayesClassifier):
         slots = self._slots(block)
         normals, limits = _class_normals(moments.by_class, values.shape[1], float(self.variance_floor))
         children = values, moments.by_slot, normals, limits
-        scores = one_dependence_scores(
-            self.counts_, slots, self._n_parents(), float(self.alpha), float(self.min_count), children
-        )
+        scores, n_orphans = one_dependence_scores(self.counts_, slots, self._n_parents(), self.min_count, children)
         scores = self._with_numeric_parents(scores, slots, values, normals, limits)
-        if (orphans := scores[:, 0] == -np.inf).any():
-            scores[orphans] = self._naive_scores(slots[orphans])
+        scores = self._averaged_scores(slots, scores, n_orphans)
         scores[:, self.counts_.classes == 0] = -np.inf
         return scores
 

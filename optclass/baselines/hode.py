@@ -129,7 +129,7 @@ class HODE(BayesClassifier):
         states = np.repeat(counts.classes[:, None] / n_states, n_states, axis=1)
         previous = -np.inf
         for n_iter in range(self.max_iter + 1):
-            log_tables = log_shares(sums, counts.first, self.alpha)
+            log_tables = log_shares(np.ascontiguousarray(sums).reshape(len(sums), -1), counts.first, counts.alpha)
             log_weights = np.log((states + self.alpha / n_states) / (states.sum() + self.alpha * n_classes))
             table, likelihood = log_tables.reshape(-1, n_states), 0.0
             sums = padded(np.zeros_like(table)).reshape(len(log_tables), n_classes, -1)
@@ -143,7 +143,7 @@ class HODE(BayesClassifier):
                 break
             sums, previous = sums[:, :, :n_states], likelihood
             states = sums[: counts.first[1]].sum(axis=0)
-        return _Mixture(log_weights, log_tables, likelihood, n_iter)
+        return _Mixture(log_weights, log_tables.reshape(-1, n_classes, n_states), likelihood, n_iter)
 
     def _scores(self, block: Array) -> Array:
         joint = table_sums(self.log_tables_.reshape(len(self.log_tables_), -1), self._slots(block))

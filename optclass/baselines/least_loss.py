@@ -32,7 +32,7 @@ def least_loss_cuts(
 ) -> Array:
     """At most ``n_bins - 1`` cuts: the best ones if there are at most ``exact_up_to`` candidates, else good ones.
 
-    The first five arguments are those of :func:`optclass.baselines.cuts.mdl_cuts`.
+    ``values``, ``classes`` and ``weights`` are in order. ``table`` lists ``n ln n``; it is empty if there are weights.
     """
     # A best cut never parts two values that both hold one and the same class, unless a least size pushes it there.
     gaps = _candidates(values, classes, min_size <= (weights.min() if len(weights) else 1.0))

@@ -11,7 +11,6 @@ from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
 
 _EXACT_ORDER = {"contract"}
-_NO_CHILDREN = np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 2, 0)), np.empty((2, 0))
 
 
 def table_sums(table: Array, cells: Slots) -> Array:
@@ -33,17 +32,13 @@ def _table_sums(table: Array, cells: Slots) -> Array:
 
 
 def one_dependence_scores(
-    counts: Counts,
-    slots: Slots,
-    n_parents: int,
-    alpha: float,
-    min_count: float,
-    normal_children: tuple[Array, Array, Array, Array] = _NO_CHILDREN,
-) -> Array:
+    counts: Counts, slots: Slots, n_parents: int, min_count: float, normal: tuple[Array, ...] | None = None
+) -> tuple[Array, int]:
     """The logarithm of the sum, over a row's superparents, of ``p(class, parent) * prod(p(child | class, parent))``.
 
-    The superparents are among the first ``n_parents`` columns; a row that has none scores minus infinity. The paired
-    columns are children by their counts. The others are children by normal densities, and ``normal_children`` holds:
+    The superparents are among the first ``n_parents`` columns. Rows that have none score minus infinity, and their
+    number is returned too. The paired columns are children by their counts. The others are children by normal
+    densities, and ``normal`` holds:
 
     - their values, of shape (rows, children);
     - for each slot and class, the children's known weights, then their sums, then their sums of squares;
@@ -51,7 +46,7 @@ def one_dependence_scores(
     - each child's least variance (0 if it is never a child), and the unit in which its density is measured.
     """
     tables = counts.first, counts.starts(), counts.n_paired, counts.singles, counts.pairs
-    return _one_dependence(slots, *tables, n_parents, alpha, min_count, *normal_children)
+    return _one_dependence(slots, *tables, counts.alpha, n_parents, float(min_count), normal)
 
 
 @kernel(fastmath=_EXACT_ORDER)
@@ -94,6 +89,47 @@ def _normal_children(moments: Array, stand_ins: Array, limits: Array, own: int, 
 
 
 @kernel(fastmath=_EXACT_ORDER)
+def _with_densities(number: Any, power: Any, normals: Array, c: int, values: Array, row: int, complete: bool) -> Any:
+    """``number * 2**power`` times the normal densities of one row, whose heights it holds already."""
+    n_children, _, width = normals.shape
+    bits, other, i = splat(0.0), splat(0.0), 0
+    while complete and i + 2 <= n_children:
+        at = 3 * i * width + c
+        x = splat(values[row, np.uintp(i)]) * load(normals, at) - load(normals, at + width)
+        y = splat(values[row, np.uintp(i + 1)]) * load(normals, at + 3 * width) - load(normals, at + 4 * width)
+        bits, other, i = bits - x * x, other - y * y, i + 2
+    for rest in range(i, n_children):
+        at, value = 3 * rest * width + c, values[row, np.uintp(rest)]
+        if np.isnan(value):
+            number, power = _rescaled(number / load(normals, at + 2 * width), power)
+        else:
+            x = splat(value) * load(normals, at) - load(normals, at + width)
+            bits -= x * x
+    bits += other
+    whole = floor(bits)
+    return number * _two_to_fraction(bits - whole), power + whole
+
+
+@kernel(fastmath=_EXACT_ORDER)
+def _numerators(pairs: Array, base: int, offsets: np.ndarray, i: int, stop: int, products: Any) -> Any:
+    """Four running products, with ``1 + pairs[base + offset]`` taken in for each of ``offsets[i:stop]``."""
+    p, q, r, s = products
+    while i + 4 <= stop:
+        p += p * load(pairs, base + offsets[np.uintp(i)])
+        q += q * load(pairs, base + offsets[np.uintp(i + 1)])
+        r += r * load(pairs, base + offsets[np.uintp(i + 2)])
+        s += s * load(pairs, base + offsets[np.uintp(i + 3)])
+        i += 4
+    if i + 2 <= stop:
+        q += q * load(pairs, base + offsets[np.uintp(i)])
+        r += r * load(pairs, base + offsets[np.uintp(i + 1)])
+        i += 2
+    if i < stop:
+        s += s * load(pairs, base + offsets[np.uintp(i)])
+    return p, q, r, s
+
+
+@kernel(fastmath=_EXACT_ORDER)
 def _one_dependence(
     slots: Slots,
     first: Indices,
@@ -101,125 +137,129 @@ def _one_dependence(
     n_paired: int,
     singles: Array,
     pairs: Array,
-    n_parents: int,
     alpha: float,
+    n_parents: int,
     min_count: float,
-    values: Array,
-    moments: Array,
-    stand_ins: Array,
-    limits: Array,
-) -> Array:
+    normal: Any,
+) -> tuple[Array, int]:
     """Rows are visited by parent and value, so that what they share is worked out once and stays in the cache.
 
-    ``p(child | class, parent)`` is ``(pair / alpha + 1) / (known / alpha + size)``. All the denominators and normal
-    heights go into ``shared``; a row that lacks a child takes that child's factor out again.
+    With counts in units of ``alpha``, ``p(child | class, parent)`` is ``(pair + 1) / (known + size)``. All denominators
+    and normal heights go into ``shared``; a row that lacks a child takes that child's factor out again.
     """
-    n_rows, n_classes, n_normal = len(slots), singles.shape[1], values.shape[1]
+    n_rows, n_classes = len(slots), singles.shape[1]
     width = -(-n_classes // WIDTH) * WIDTH
-    totals, powers = np.zeros((n_rows, width)), np.zeros((n_rows, width))
-    complete, following = np.zeros(n_rows, np.bool_), np.empty(n_rows, np.intp)
+    # The pair of a parent's slot with an earlier child is at starts[slot] + earlier, with a later one at slot * classes + later.
+    earlier, later = np.empty(n_rows * n_paired, np.uint32), np.empty(n_rows * n_paired, np.uint32)
+    complete, following, head = np.empty(n_rows, np.bool_), np.empty(n_rows, np.intp), np.empty(first[-1], np.intp)
     for row in range(n_rows):
         lacking = 0
         for i in range(slots.shape[1]):
             lacking += slots[row, i] == first[i + 1] - 1
         complete[row] = lacking == 0
+        for i in range(n_paired):
+            at, slot = np.uintp(row * n_paired + i), np.uintp(slots[row, i])
+            earlier[at], later[at] = slot * np.uintp(n_classes), starts[slot]
+    unknown, total = np.zeros(len(first)), 0.0
+    for c in range(n_classes):
+        for i in range(len(first) - 1):
+            unknown[i] += singles[first[i + 1] - 1, c]
+        for slot in range(first[1]):
+            total += singles[slot, c]
+    run = max(int(1000 / math.log2(total / alpha + first[-1] * n_classes)), 1)  # So many factors cannot overflow.
+    plain = normal is None and n_paired < run  # Then the powers of two are not needed.
+    totals, powers = np.zeros((n_rows, width)), np.empty((0 if plain else n_rows, width))
+    for row in range(len(powers)):
         for c in range(width):
             powers[row, c] = -1e300
-    shared, factors = np.zeros((3, width)), np.zeros((n_paired, width))
-    normals = np.zeros((n_normal, 3, width))
-    head, cells, lacked = np.empty(first[-1], np.intp), np.empty(n_paired + 4, np.intp), np.empty(n_paired, np.intp)
-    one, per_alpha, nothing = splat(1.0), splat(1 / alpha), starts[-1]
+    shared, one, zero = np.zeros((3, width)), splat(1.0), splat(0.0)
+    if normal is not None:
+        values, moments, stand_ins, limits = normal
+        normals = np.zeros((values.shape[1], 3, width))
 
     for j in range(n_parents):
-        known = 0.0
         for slot in range(first[j], first[j + 1]):
             head[slot] = -1
-            for c in range(n_classes if slot < first[j + 1] - 1 else 0):
-                known += singles[slot, c]
         for row in range(n_rows - 1, -1, -1):
             following[row], head[slots[row, j]] = head[slots[row, j]], row
-        prior = splat(1 / (known / alpha + n_classes * (first[j + 1] - first[j] - 1)))
-        run = 4 * max(int(250 / math.log2(known / alpha + 2)), 1)  # So many numerators multiply without overflow.
-        before = min(j, n_paired)
+        prior = splat(1 / (max(total - unknown[j], 0.0) / alpha + n_classes * (first[j + 1] - first[j] - 1)))
 
         for slot in range(first[j], first[j + 1] - 1):
             count, start, offset = 0.0, starts[slot], slot * n_classes
             for c in range(n_classes):
-                shared[2, c] = singles[slot, c]
+                shared[2, c] = singles[slot, c] / alpha
                 count += singles[slot, c]
             if head[slot] < 0 or count < min_count:
                 continue
-            if n_normal:
+            if normal is not None:
                 _normal_children(moments[slot], stand_ins, limits, j - n_paired, normals)
             for c in range(0, width, WIDTH):
                 weight = load(shared, 2 * width + c)
-                number, power = _rescaled((weight * per_alpha + one) * prior, splat(0.0))
-                divisor, divisor_power = one, splat(0.0)
-                for i in range(n_paired):
-                    if i != j:
-                        missing = first[i + 1] - 1
-                        cell = start + missing * n_classes if i < j else starts[missing] + offset
-                        both = maximum(weight - load(pairs, cell + c), splat(0.0))
-                        factor = both * per_alpha + splat(missing - first[i])
-                        store(factors, i * width + c, factor)
-                        divisor, divisor_power = _rescaled(divisor * factor, divisor_power)
-                for i in range(n_normal):
-                    number, power = _rescaled(number * load(normals, (3 * i + 2) * width + c), power)
-                store(shared, c, number / divisor)
-                store(shared, width + c, power - divisor_power)
+                number, power = (weight + one) * prior, zero
+                for low in range(0, n_paired, run):
+                    divisor = one
+                    for i in range(low, min(low + run, n_paired)):
+                        missing, known = first[np.uintp(i + 1)] - 1, weight
+                        if i != j and unknown[np.uintp(i)] > 0:
+                            cell = start + missing * n_classes if i < j else starts[missing] + offset
+                            known = maximum(weight - load(pairs, cell + c), zero)
+                        if i != j:
+                            divisor *= known + splat(missing - first[np.uintp(i)])
+                    if not plain:
+                        number, power = _rescaled(number, power)
+                    number /= divisor
+                if normal is not None:
+                    for i in range(len(normals)):
+                        number, power = _rescaled(number, power)
+                        number *= load(normals, (3 * i + 2) * width + c)
+                if not plain:
+                    number, power = _rescaled(number, power)
+                store(shared, c, number)
+                store(shared, width + c, power)
 
             row = head[slot]
             while row >= 0:
-                for i in range(before):
-                    cells[i] = start + slots[row, i] * n_classes
-                n_cells, n_lacked = before, 0
-                for i in range(j + 1, n_paired):
-                    cells[np.uintp(n_cells)] = starts[np.uintp(slots[row, np.uintp(i)])] + offset
-                    n_cells += 1
-                for i in range(4):
-                    cells[n_cells + i] = nothing
-                for i in range(0 if complete[row] else n_paired):
-                    if slots[row, i] == first[i + 1] - 1:
-                        cells[i - (i > j)], lacked[n_lacked] = nothing, i
-                        n_lacked += 1
-
+                own = row * n_paired
+                if plain and complete[np.uintp(row)]:
+                    for c in range(0, width, WIDTH):
+                        products = _numerators(
+                            pairs, start + c, earlier, own, own + j, (load(shared, c), one, one, one)
+                        )
+                        p, q, r, s = _numerators(pairs, offset + c, later, own + j + 1, own + n_paired, products)
+                        store(totals, row * width + c, load(totals, row * width + c) + p * q * (r * s))
+                    row = following[np.uintp(row)]
+                    continue
                 for c in range(0, width, WIDTH):
-                    number, power = load(shared, c), load(shared, width + c)
-                    i = 0
-                    while i < n_cells:
-                        stop, other = min(i + run, n_cells), one
-                        while i < stop:
-                            number *= (load(pairs, cells[np.uintp(i)] + c) * per_alpha + one) * (
-                                load(pairs, cells[np.uintp(i + 1)] + c) * per_alpha + one
-                            )
-                            other *= (load(pairs, cells[np.uintp(i + 2)] + c) * per_alpha + one) * (
-                                load(pairs, cells[np.uintp(i + 3)] + c) * per_alpha + one
-                            )
-                            i += 4
-                        number, power = _rescaled(number * other, power)
-                    for i in range(n_lacked):
-                        number, power = _rescaled(number * load(factors, lacked[i] * width + c), power)
-                    if n_normal:
-                        bits, other = splat(0.0), splat(0.0)
-                        for i in range(n_normal):
-                            at = 3 * i * width + c
-                            if np.isnan(values[row, i]):
-                                number, power = _rescaled(number / load(normals, at + 2 * width), power)
-                            else:
-                                distance = splat(values[row, i]) * load(normals, at) - load(normals, at + width)
-                                bits, other = other, bits - distance * distance
-                        bits += other
-                        whole = floor(bits)
-                        number, power = number * _two_to_fraction(bits - whole), power + whole
+                    number, power, low = load(shared, c), load(shared, width + c), own
+                    while low < own + n_paired:
+                        high = min(low + run, own + n_paired)
+                        products = _numerators(
+                            pairs, start + c, earlier, low, min(high, own + j), (number, one, one, one)
+                        )
+                        p, q, r, s = _numerators(pairs, offset + c, later, max(low, own + j + 1), high, products)
+                        number, power = _rescaled(p * q * (r * s), power)
+                        low = high
+                    for i in range(0 if complete[row] else n_paired):
+                        if slots[row, i] == first[i + 1] - 1:
+                            pair = load(pairs, (start + earlier[own + i] if i < j else offset + later[own + i]) + c)
+                            known = maximum(load(shared, 2 * width + c) - pair, zero)
+                            number *= (known + splat(slots[row, i] - first[i])) / (pair + one)
+                            number, power = _rescaled(number, power)
+                    if normal is not None:
+                        number, power = _with_densities(number, power, normals, c, values, row, complete[row])
                     at = row * width + c
-                    old = load(powers, at)
-                    top = maximum(old, power)
-                    store(totals, at, load(totals, at) * power_of_two(old - top) + number * power_of_two(power - top))
-                    store(powers, at, top)
+                    if plain:
+                        store(totals, at, load(totals, at) + number * power_of_two(power))
+                    else:
+                        top = maximum(load(powers, at), power)
+                        before = load(totals, at) * power_of_two(load(powers, at) - top)
+                        store(totals, at, before + number * power_of_two(power - top))
+                        store(powers, at, top)
                 row = following[row]
 
-    scores = np.empty((n_rows, n_classes))
+    scores, n_orphans = np.empty((n_rows, n_classes)), 0
     for row in range(n_rows):
+        n_orphans += totals[row, 0] == 0
         for c in range(n_classes):
-            scores[row, c] = math.log(totals[row, c]) + powers[row, c] * math.log(2)
-    return scores
+            scores[row, c] = math.log(totals[row, c]) + (0.0 if plain else powers[row, c] * math.log(2))
+    return scores, n_orphans

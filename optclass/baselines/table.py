@@ -57,11 +57,17 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         values = getattr(y, "array", y)
         if len(values) == n_rows and values.codes.min() >= 0:
-            classes, positions = encode_labels(values.categories.to_numpy(), len(values.categories))
+            labels = values.categories.tolist()
+            if all(type(label) is str for label in labels):
+                ranks = {label: rank for rank, label in enumerate(sorted(labels))}
+                return np.array(list(ranks), dtype=object), np.array([ranks[label] for label in labels])[values.codes]
+            classes, positions = encode_labels(values.categories.to_numpy(), len(labels))
             return classes, positions[values.codes]
-    elif type(y) is np.ndarray and y.dtype.kind == "i" and y.shape == (n_rows,) and 0 <= y.min() <= y.max() < _SMALL:
-        occurs = np.bincount(y) > 0
-        return occurs.nonzero()[0].astype(y.dtype), (occurs.cumsum() - 1)[y]
+    elif type(y) is np.ndarray and y.dtype.kind == "i" and y.shape == (n_rows,):
+        codes = y.astype(np.float64)
+        if len(classes := _small_numbers_in(codes)):
+            _replace(codes, classes, np.arange(float(len(classes))))
+            return classes.astype(y.dtype), codes.astype(np.intp)
     return encode_labels(y, n_rows)
 
 
@@ -105,7 +111,7 @@ def _plain_numbers(estimator: Any, X: Any, reset: bool) -> Array | None:
         if names != fitted or X.shape[1] != estimator.n_features_in_:
             return None
     columns = np.array(X.T, dtype=np.float64, order="C")
-    if X.dtype.kind == "f" and np.isinf(columns).any():
+    if X.dtype.kind == "f" and _any_infinite(columns):
         return None
     if reset:
         estimator.n_features_in_ = len(columns)
@@ -181,9 +187,20 @@ def _code_small_numbers(columns: Array, categories: list[list[str] | None], grow
         texts = list(map(str, present.tolist()))
         if grow:
             known[:] = dict.fromkeys(known + texts)
+        if texts == known and texts[-1] == str(len(texts) - 1):  # The numbers are their own positions.
+            continue
         position = dict(zip(known, range(len(known)), strict=True))
         _replace(columns[j], present, np.array([position.get(text, np.nan) for text in texts], dtype=np.float64))
     return True
+
+
+@kernel
+def _any_infinite(columns: Array) -> bool:
+    found = 0
+    for j in range(len(columns)):
+        for row in range(columns.shape[1]):
+            found += abs(columns[j, row]) == np.inf
+    return found > 0
 
 
 @kernel

@@ -85,9 +85,9 @@ class TAN(IncrementalBayesClassifier):
         self.information_ = np.where(self.parents_ < 0, 0.0, bits[np.arange(len(bits)), self.parents_])
         tables = []
         for child, parent in enumerate(self.parents_):
-            smoothed = self._joint(child, parent, modes) + self.alpha
+            smoothed = self._joint(child, parent, modes) + counts.alpha
             tables.append(np.log(smoothed / smoothed.sum(axis=1, keepdims=True)).reshape(-1, len(self.classes_)))
-        tables[0] += counts.log_prior(self.alpha)
+        tables[0] += counts.log_prior()
         self.log_tables_ = np.concatenate(tables)
 
     def _joint(self, child: int, parent: int, modes: Indices) -> Array:

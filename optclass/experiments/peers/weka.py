@@ -17,8 +17,8 @@ import pandas as pd
 from optclass.core.errors import SolverError
 from optclass.experiments.task import Skip, Task
 
-_FIRST_WARM_UP_SECONDS = 1.0
-_warm: set[tuple[str, str]] = set()
+_warm: dict[tuple[str, str], set[str]] = {}
+"""The instances that each pair of commands has run on. Java repeats a first request for a while, to compile it."""
 
 
 @cache
@@ -30,7 +30,7 @@ def _java() -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def _request(task: Task, commands: tuple[str, str], nominal: bool) -> tuple[bytes, pd.Index]:
+def _request(task: Task, commands: tuple[str, str], nominal: bool, warm_up: float) -> tuple[bytes, pd.Index]:
     """The message that WekaBridge.java reads, and the classes."""
     table = pd.concat([pd.DataFrame(task.X), pd.DataFrame(task.X_test)], ignore_index=True)
     labels = pd.concat([pd.Series(task.y), pd.Series(task.y_test)], ignore_index=True).astype("category")
@@ -46,7 +46,7 @@ def _request(task: Task, commands: tuple[str, str], nominal: bool) -> tuple[byte
     train, test = cells[: len(task.X)], cells[len(task.X) :]
     test[:, -1] = np.nan
     texts = [struct.pack(">H", len(text)) + text for text in map(str.encode, commands)]
-    header = struct.pack(f">d{len(sizes) + 1}i", 0 if commands in _warm else _FIRST_WARM_UP_SECONDS, len(sizes), *sizes)
+    header = struct.pack(f">d{len(sizes) + 1}i", warm_up, len(sizes), *sizes)
     rows = [struct.pack(">i", len(part)) + part.tobytes() for part in (train, test)]
     return b"".join([b"\1", *texts, header, *rows]), labels.cat.categories
 
@@ -67,7 +67,8 @@ def classify(
     """
     java, commands = _java(), (data_filter, f"{classifier} {options}".strip())
     assert java.stdin and java.stdout
-    request, classes = _request(task, commands, nominal)
+    seen = _warm.setdefault(commands, set())
+    request, classes = _request(task, commands, nominal, 0.0 if task.instance in seen else 0.1 if seen else 1.0)
     size = 8 * (2 + len(task.X_test))
     try:
         java.stdin.write(request)
@@ -80,7 +81,7 @@ def classify(
         _java.cache_clear()
         _warm.clear()
         raise
-    _warm.add(commands)
+    seen.add(task.instance)
     numbers = np.frombuffer(reply, ">f8")
     answer: dict[str, Any] = {"fit_seconds": float(numbers[0]), "predict_seconds": float(numbers[1])}
     if classifier:
