@@ -20,7 +20,7 @@ _KINDS: dict[type, int] = {
     NoisyLogistic: kernels.NOISY,
 }
 _BLOCK_ROWS = 384
-TUNE = np.array([3, 0.2, 0.2, 3, 0.01, 1, 1, 0.2, 0, 0, 0, 0, 0, 0.0])
+_CACHE_BYTES = 1 << 27
 
 
 class BoxBounds:
@@ -56,6 +56,8 @@ class BoxBounds:
             owner += [g] * (term.size + (kind <= kernels.STUDENT and axes > 0))
         region = problem.region
         self._classes = classes
+        # The corners used last. One class's box turns up with many boxes of the others.
+        self._known: dict[tuple[int, bytes], Array] = {}
         self._data = (
             *(classes, shapes, np.array(owner, np.int64), np.array(column, np.int64)),
             *(self._in_blocks(rows) for rows in (points, rest, problem.own)),
@@ -92,20 +94,25 @@ class BoxBounds:
         per_class = sum(
             (n + 60) * (8 + term.size**3 / 20) + 4 * term.size * 2**term.size for term in self._problem.terms
         )
-        return per_class + (size + len(self._problem.region.A)) ** 3 + self._corner_rows * (20_000 + 50 * n)
+        return per_class + (size + len(self._problem.region.A)) ** 3 + self._corner_rows * (4000 + 10 * n)
+
+    def _tabulate(self, g: int, sides: bytes) -> Array:
+        term = self._problem.terms[g]
+        assert isinstance(term, CustomTerm)
+        lower, upper = np.frombuffer(sides).reshape(2, -1)
+        return self._in_blocks(term.corners(lower, upper, self._problem.own[g] > 0))
 
     def _corners(self, boxes: Array) -> Array:
-        problem = self._problem
-        corners = np.empty((len(boxes), self._corner_rows, len(problem.codes)))
-        for g, (term, part) in enumerate(zip(problem.terms, problem.slices, strict=True)):
-            if isinstance(term, CustomTerm):
-                start = self._classes[g, kernels.TABLE]
-                known: dict[bytes, Array] = {}  # Boxes often differ in another class only.
-                for box, out in zip(boxes[:, :2, part], corners, strict=True):
-                    if (key := box.tobytes()) not in known:
-                        known[key] = term.corners(box[0], box[1], problem.own[g] > 0)
-                    out[start : start + len(known[key])] = known[key]
-        return self._in_blocks(corners)
+        corners = np.empty((len(boxes), self._blocks, self._corner_rows, self._length))
+        for g in np.flatnonzero(self._classes[:, kernels.KIND] == kernels.TABULATED).tolist():
+            start = self._classes[g, kernels.TABLE]
+            for box, out in zip(boxes[:, :2, self._problem.slices[g]], corners, strict=True):
+                key = g, box.tobytes()
+                table = self._known.pop(key) if key in self._known else self._tabulate(*key)
+                self._known[key] = out[:, start : start + table.shape[1]] = table
+                if len(self._known) * out.nbytes > _CACHE_BYTES:
+                    del self._known[next(iter(self._known))]
+        return corners
 
     def __call__(self, boxes: Array, cutoff: float, workers: Workers) -> Array:
         """For each box, a lower bound, an estimate of the value at its third row, and the axis to split (−1 for none).
@@ -114,14 +121,12 @@ class BoxBounds:
         objective is at least ``cutoff``, and the point toward the box's best.
         """
         results = np.empty((len(boxes), 3))
-        corners = self._corners(boxes) if self._corner_rows else np.empty((len(boxes), 0, 0, 0))
+        corners = self._corners(boxes)
         threads = min(len(self._scratch), len(boxes))
 
         def run(thread: int) -> None:
             part = slice(len(boxes) * thread // threads, len(boxes) * (thread + 1) // threads)
-            kernels.bound_boxes(
-                *self._data, *self._scratch[thread], corners[part], boxes[part], results[part], cutoff, TUNE
-            )
+            kernels.bound_boxes(*self._data, *self._scratch[thread], corners[part], boxes[part], results[part], cutoff)
 
         workers(run, range(threads))
         return results

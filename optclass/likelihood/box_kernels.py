@@ -273,18 +273,27 @@ def _loss(owner: Any, xi: Any, own: Any, weight: Any, model: Any, rows: Any, gra
                 z[i] = base[i]
         for a in range(len(owner)):
             _add(block[owner[a], SCORE], xi[a], model[b, a])
-        _fill(top, -np.inf)
-        _fill(total, 0.0)
-        for g in range(len(block)):
-            z = block[g, SCORE]
+        if len(block) == 2:  # One exponential instead of two.
+            z, other, q, rest = block[0, SCORE], block[1, SCORE], block[0, PROBABILITY], block[1, PROBABILITY]
+            mine, others = own[b, 0], own[b, 1]
             for i in range(len(w)):
-                top[i] = z[i] if z[i] > top[i] else top[i]
-        for g in range(len(block)):
-            z, q, mine = block[g, SCORE], block[g, PROBABILITY], own[b, g]
-            for i in range(len(w)):
-                q[i] = _exp(z[i] - top[i])
-                total[i] += q[i]
-                loss += mine[i] * (top[i] - z[i])
+                lead = z[i] - other[i]
+                small = _exp(-abs(lead))
+                q[i], rest[i], total[i] = 1.0 if lead > 0 else small, small if lead > 0 else 1.0, 1 + small
+                loss += others[i] * _clip(lead, 0.0, np.inf) - mine[i] * _clip(lead, -np.inf, 0.0)
+        else:
+            _fill(top, -np.inf)
+            _fill(total, 0.0)
+            for g in range(len(block)):
+                z = block[g, SCORE]
+                for i in range(len(w)):
+                    top[i] = z[i] if z[i] > top[i] else top[i]
+            for g in range(len(block)):
+                z, q, mine = block[g, SCORE], block[g, PROBABILITY], own[b, g]
+                for i in range(len(w)):
+                    q[i] = _exp(z[i] - top[i])
+                    total[i] += q[i]
+                    loss += mine[i] * (top[i] - z[i])
         for i in range(len(w)):
             loss += w[i] * _log(total[i])
             total[i] = 1 / total[i]
@@ -398,7 +407,6 @@ def _choose_scores(
     vectors: Any,
     free: Any,
     cutoff: float,
-    tune: Any,
 ) -> float:
     """Minimize the linear model's loss on the box by a few Newton steps, and return it.
 
@@ -408,10 +416,11 @@ def _choose_scores(
     hessian, H, A = matrices[0], matrices[1], matrices[3]
     xi, gradient, previous, multiplier = vectors[_XI], vectors[_GRADIENT], vectors[_PREVIOUS], vectors[_MULTIPLIER]
     low, high, x, g = vectors[_LOW], vectors[_HIGH], vectors[_X], vectors[_G]
-    loss, before, steps = 0.0, np.inf, 0
+    loss, before, earlier_gap, steps = 0.0, np.inf, np.inf, 0
     for attempt in range(12):
         loss = _loss(owner, xi, own, weight, model, rows, gradient)
-        tune[10] += 1
+        if attempt == 0:
+            _curvature(owner, weight, model, rows, hessian)
         change, gap, outside = loss - before, 0.0, 0.0
         for a in range(size):
             slope = gradient[a]
@@ -430,13 +439,12 @@ def _choose_scores(
             for a in range(size):
                 xi[a] = previous[a] + 0.3 * (xi[a] - previous[a])
             continue
-        if steps == tune[0] or (
-            gap < (tune[1] if loss > cutoff else tune[2]) * abs(loss - cutoff) and (steps > 0 or outside < 1e-9)
-        ):
+        # Further steps matter little once it is clear on which side of the cutoff the model's least value lies.
+        if steps == 3 or (gap < 0.5 * abs(loss - cutoff) and (steps > 0 or outside < 1e-9)):
             break
-        if steps % tune[3] == 0:
+        if steps > 0 and gap > 0.3 * earlier_gap:
             _curvature(owner, weight, model, rows, hessian)
-            tune[11] += 1
+        earlier_gap = gap
         steps += 1
         scale = 1e-100
         for a in range(size):
@@ -536,7 +544,7 @@ def _moments(
 
 @_step
 def _class_table(
-    spec: Any, half: Any, cube: Any, square: Any, line: Any, sums: Any, table: Any, bend: Any, worth: Any, tune: Any
+    spec: Any, half: Any, cube: Any, square: Any, line: Any, sums: Any, table: Any, bend: Any, worth: Any
 ) -> None:
     """The values at the corners of a class's polynomial P, and ``bend`` with P ≥ interpolation − Σ bend_j (1 − ξ_j²).
 
@@ -570,17 +578,17 @@ def _class_table(
                     bend[first + k] += abs(value)
     if size > axes:
         table[1 << axes] = sums[4] * half[first + axes]
-    loose, magnitude = sums[5] + tune[4] * sums[7] * V, sums[6]
+    loose, magnitude = sums[5] + 0.01 * sums[7] * V, sums[6]
     for mask in range(1 << size):
         magnitude += abs(table[mask])
         if mask & (mask - 1):
-            loose += tune[5] * abs(table[mask])
+            loose += 0.5 * abs(table[mask])
     table[0] -= _ROUNDING * magnitude
     widest = 1e-300
     for j in range(first, first + axes):
         if V > 0:
             bend[j] += rise * half[j] ** 2
-        loose += tune[6] * abs(bend[j])
+        loose += 0.5 * abs(bend[j])
         widest = max(widest, half[j])
     for j in range(first, first + size):
         worth[j] = loose * half[j] / widest if j < first + axes else 0.0
@@ -656,7 +664,6 @@ def bound_boxes(
     boxes: Any,
     results: Any,
     cutoff: float,
-    tune: Any,
 ) -> None:
     """Bound each box, and shrink it to the part where the objective may be below ``cutoff``.
 
@@ -666,10 +673,10 @@ def bound_boxes(
     size, columns = len(column), len(owner)
     xi, center, half, multiplier = vectors[_XI], vectors[_CENTER], vectors[_HALF], vectors[_MULTIPLIER]
     low, high, bend, worth, touch = vectors[_LOW], vectors[_HIGH], vectors[_BEND], vectors[_WORTH], vectors[_TOUCH]
-    scaled, sums, line, square = matrices[3], vectors[_STEP], matrices[1], cube[0, :2]
+    hessian, line, scaled, sums = matrices[0], matrices[1], matrices[3], vectors[_STEP]
     for k in range(len(boxes)):
         lower, upper, guess = boxes[k, 0], boxes[k, 1], boxes[k, 2]
-        _fill(xi, 0.0)
+        _fill(xi, 1.0)
         for a in range(columns):
             low[a], high[a] = -1.0, 1.0
         for j in range(size):
@@ -712,7 +719,7 @@ def bound_boxes(
                         rows[b, g],
                         model[b],
                     )
-        loss = _choose_scores(owner, own, weight, model, rows, cuts, matrices, vectors, free, cutoff, tune)
+        loss = _choose_scores(owner, own, weight, model, rows, cuts, matrices, vectors, free, cutoff)
         bound = loss * (1 - _ROUNDING)
         for r in range(cuts):
             if multiplier[r] != 0:
@@ -726,7 +733,7 @@ def bound_boxes(
                 _tabulated_table(spec, g, half, own, weight, corners[k], rows, table, bend, worth)
             else:
                 _moments(spec, g, own, weight, moves, rows, cube[1], cube[0], line, sums)
-                _class_table(spec, half, cube[1], cube[0], line, sums, table, bend, worth, tune)
+                _class_table(spec, half, cube[1], cube[0], line, sums, table, bend, worth)
             largest = 0.0
             for j in range(first, first + count):
                 force = 0.0
@@ -735,7 +742,7 @@ def bound_boxes(
                 largest = max(largest, worth[j])
                 # What the Newton steps left undone counts too: it may be all that is loose in a convex direction.
                 slope = vectors[_GRADIENT, column[j]] + force
-                worth[j] += tune[7] * (slope * xi[column[j]] + abs(slope))
+                worth[j] += 0.05 * (slope * xi[column[j]] + abs(slope))
                 # A convex axis is replaced by its tangent at `touch`: −(1 − ξ²) ≥ 2·touch·ξ − touch² − 1.
                 bend[j], touch[j] = max(bend[j], 0.0), xi[column[j]]
                 _tilt(
@@ -759,18 +766,25 @@ def bound_boxes(
                     )
             bound += min(_faces(table, count, 0))
 
-        axis, most = 0, -1.0
+        axis, most, steepest = 0, -1.0, 1e-300
+        for j in range(size):
+            steepest = max(steepest, hessian[column[j], column[j]] / half[j] ** 2)
         for g in range(len(classes)):
             for j in range(classes[g, FIRST], classes[g, FIRST] + classes[g, SIZE]):
                 guess[j] = center[j] + half[j] * xi[column[j]]
                 below, above = _faces(tables[g], classes[g, SIZE], j - classes[g, FIRST])
                 # Between two faces the bound is at least linear, so the far end may reach the cutoff.
-                kept = (cutoff - bound) / abs(above - below) if 0 < cutoff - bound < abs(above - below) else 1.0
+                # A tabulated class keeps its box, whose corners are then met again.
+                shrinks = 0 < cutoff - bound < abs(above - below) and classes[g, KIND] != TABULATED
+                kept = (cutoff - bound) / abs(above - below) if shrinks else 1.0
                 if kept < 1 and below < above:
                     upper[j] = min(upper[j], lower[j] + 2 * half[j] * kept + _ROUNDING * abs(center[j]))
                 elif kept < 1:
                     lower[j] = max(lower[j], upper[j] - 2 * half[j] * kept - _ROUNDING * abs(center[j]))
-                score = (worth[j] if worth[j] < np.inf else 0.0) * kept + 1e-200 * half[j]
+                # A split across a steep direction, or one in which the best point is at an end, often drops a half.
+                steep = math.sqrt(math.sqrt(0.01 + hessian[column[j], column[j]] / half[j] ** 2 / steepest))
+                score = worth[j] * kept * steep * (1 + 0.3 * abs(xi[column[j]]))
+                score = (score if 0 < score < np.inf else 0.0) + 1e-200 * half[j]
                 if score > most and upper[j] - lower[j] > 1e-13 * (abs(center[j]) + 1e-3):
                     axis, most = j, score
         # A bound that overflowed says nothing.

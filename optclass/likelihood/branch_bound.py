@@ -10,12 +10,14 @@ from optclass.core.budget import Budget
 from optclass.core.threads import Workers
 from optclass.core.validation import Array
 from optclass.likelihood.box_bounds import BoxBounds
-from optclass.likelihood.local import Incumbent
+from optclass.likelihood.local import Incumbent, out_of_time, starts
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
 
 #: The most free parameters in one class, whose box has 2 to that power corners, and in all.
 MAX_PER_CLASS, MAX_PARAMETERS = 10, 40
+#: For families of the user's own, the most values in one box: distinct rows times corners, over all classes.
+MAX_CORNER_VALUES = 10_000_000
 # Past this many bytes of open boxes the search goes depth first, so that memory stops growing.
 _POOL_BYTES = 1 << 29
 _BATCH_NANOSECONDS = 1.5e7
@@ -78,7 +80,7 @@ def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solu
     pool = _Pool()
     pool.push(np.zeros(1), np.array([[problem.region.lower, problem.region.upper, best.point]]), 1)
     smallest = math.inf  # The least bound of a box that was too small to split.
-    next_exploration = 8 * batch
+    batches = 0
     with Workers(budget.threads) as workers:
         while budget.stop is None and (taken := pool.pop(batch, best.cutoff)) is not None:
             inherited, boxes = taken
@@ -89,8 +91,11 @@ def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solu
             bounds, estimates, axes = bound_boxes(boxes, best.cutoff, workers).T
             bounds = np.maximum(bounds, inherited)
             if (alive := bounds < best.cutoff).any():
-                explore = budget.nodes >= next_exploration
-                next_exploration *= 2 if explore else 1
+                batches += 1
+                if batches == 64:  # The search may not end in time, and should then be no worse than the heuristic.
+                    for start in itertools.takewhile(lambda _: not out_of_time(budget), starts(problem, options)):
+                        best.offer(start, explore=True)
+                explore = batches >= 32 and batches.bit_count() == 1
                 best.offer(boxes[np.where(alive, estimates, np.inf).argmin(), 2], explore=explore)
                 smallest = min(smallest, bounds[axes < 0].min(initial=math.inf))
                 alive = (bounds < best.cutoff) & (axes >= 0)

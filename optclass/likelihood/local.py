@@ -54,7 +54,7 @@ def descend(problem: Problem, start: Array, budget: Budget) -> tuple[float, Arra
     return (seen[0], seen[1]) if seen[0] < np.inf else (problem.value(start), start)
 
 
-def _starts(problem: Problem, options: Options) -> Iterator[Array]:
+def starts(problem: Problem, options: Options) -> Iterator[Array]:
     """The problem's own start, then random ones: in turn anywhere in the polyhedron, and closer to the first."""
     region = problem.region
     with as_invalid_input():
@@ -72,7 +72,7 @@ def _starts(problem: Problem, options: Options) -> Iterator[Array]:
 
 def local_minima(problem: Problem, budget: Budget, options: Options) -> Iterator[tuple[float, Array]]:
     """The value and the end of each local search: at least one, and then while the budget lasts. A node is one."""
-    for number, start in enumerate(_starts(problem, options)):
+    for number, start in enumerate(starts(problem, options)):
         if number and budget.stop:
             return
         value, end = descend(problem, start, budget)

@@ -11,6 +11,7 @@ from optclass.likelihood import branch_bound, formulations, newton, outer_approx
 from optclass.likelihood.local import multistart
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.terms import CustomTerm
 
 
 def _without_proof(problem: Problem, budget: Budget, options: Options) -> Solution:
@@ -46,17 +47,19 @@ SOLVERS: dict[str, Callable[[Problem, Budget, Options], Solution]] = {
 def _too_large(problem: Problem, method: str) -> str | None:
     """The limit on size that the problem is past, in words."""
     widest = max(term.size for term in problem.terms)
+    corners = sum(2**term.size for term in problem.terms if isinstance(term, CustomTerm))
     limits = {
         "branch_bound": [
-            (widest, branch_bound.MAX_PER_CLASS, " in one class"),
-            (problem.size, branch_bound.MAX_PARAMETERS, ""),
+            (widest, branch_bound.MAX_PER_CLASS, "free parameters in one class"),
+            (problem.size, branch_bound.MAX_PARAMETERS, "free parameters"),
+            (corners * len(problem.codes), branch_bound.MAX_CORNER_VALUES, "values of your own family in each box"),
         ],
-        "outer_approximation": [(problem.size, outer_approximation.MAX_PARAMETERS, "")],
-        "newton": [(problem.size, newton.MAX_PARAMETERS, "")],
+        "outer_approximation": [(problem.size, outer_approximation.MAX_PARAMETERS, "free parameters")],
+        "newton": [(problem.size, newton.MAX_PARAMETERS, "free parameters")],
     }
-    for size, limit, where in limits.get(method, []):
+    for size, limit, what in limits.get(method, []):
         if size > limit:
-            return f"There are {size} free parameters{where}, and method={method!r} takes at most {limit}"
+            return f"There are {size:,} {what}, and method={method!r} takes at most {limit:,}"
     return None
 
 
