@@ -1,5 +1,6 @@
 """The frame of a tree that learns from chunks of rows."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -24,22 +25,22 @@ MAX_CLASSES = 1_000
 MAX_CATEGORIES = 50_000
 
 _CHUNK_CELLS = 1_000_000
-_GROWTH = 1.25
 
 
 def outgrown(then: Array, now: Array) -> bool:
-    """Whether class counts have grown by more than a quarter, in classes that together matter.
+    """Whether class counts have doubled, in classes that together matter. Below 25,000 rows a quarter more is enough.
 
     A new class counts in full, so a stream sorted by class is noticed at once. Work that is done only when this holds
     is done a number of times that is logarithmic in the rows.
     """
-    return bool(np.maximum(now - _GROWTH * then, 0.0).sum() > 0.002 * now.sum())
+    growth = 1.25 if now.sum() < 25_000 else 1.95
+    return bool(np.maximum(now - growth * then, 0.0).sum() > 0.002 * now.sum())
 
 
 class StreamingTree(ClassifierMixin, DescribedEstimator):
     """What the three trees share: learning by chunks, prediction, rules and the graph.
 
-    A subclass implements ``_start`` and ``_learn``, and keeps whatever it needs to go on learning in ``memory_``.
+    A subclass implements ``_start``, ``_learn`` and perhaps ``_settle``, and keeps whatever it needs to go on learning in ``memory_``.
 
     Attributes
     ----------
@@ -65,33 +66,51 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
         """Check the parameters, and return an empty memory, which has a method ``renumber(positions, n_classes)``."""
         raise NotImplementedError
 
-    def _learn(self, table: Array, codes: Indices, more: bool) -> None:
-        """Take in a chunk that ``class_count_`` already includes. Unless ``more`` follow at once, update ``tree_``."""
+    def _learn(self, table: Array, codes: Indices) -> None:
+        """Take in a chunk that ``class_count_`` already includes."""
         raise NotImplementedError
+
+    def _settle(self) -> None:
+        """Bring ``tree_`` up to date, if ``_learn`` leaves that until a caller could look at it."""
 
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, and learn from these rows."""
-        self.__dict__.pop("tree_", None)
-        return self._feed(X, y, None, self.shuffle)
+        return self._feed([(X, y)], restart=True, shuffle=self.shuffle)
+
+    def fit_chunks(self, chunks: Iterable[tuple[Any, Any]]) -> Self:
+        """Forget everything, and learn from each ``(X, y)`` in turn, holding one at a time.
+
+        This is faster than a loop over :meth:`partial_fit`, since the tree need only be ready at the end.
+        """
+        return self._feed(chunks, restart=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn from more rows, which may bring new classes and categories. ``classes`` may announce classes early."""
-        return self._feed(X, y, classes, False)
+        return self._feed([(X, y)], restart=False, announced=classes)
 
-    def _feed(self, X: Any, y: Any, classes: Any, shuffle: bool) -> Self:
-        table, codes = self._admit(X, y, classes)
-        order = np.random.default_rng(self.seed_).permutation(len(table)) if shuffle else None
-        size = max(_CHUNK_CELLS // table.shape[1], 1_000)
-        for start in range(0, len(table), size):
-            rows = slice(start, start + size) if order is None else order[start : start + size]
-            chunk = table[rows] if order is None or not table.flags.c_contiguous else table.take(rows, axis=0)
-            self.class_count_ = self.class_count_ + np.bincount(codes[rows], minlength=len(self.classes_))
-            self._learn(plain_array(chunk), codes[rows], start + size < len(table))
+    def _feed(
+        self, chunks: Iterable[tuple[Any, Any]], restart: bool, shuffle: bool = False, announced: Any = None
+    ) -> Self:
+        if restart or not self.__sklearn_is_fitted__():
+            for name in ("tree_", "memory_"):
+                self.__dict__.pop(name, None)
+        for X, y in chunks:
+            table, codes = self._admit(X, y, announced)
+            order = np.random.default_rng(self.seed_).permutation(len(table)) if shuffle else None
+            size = max(_CHUNK_CELLS // table.shape[1], 1_000)
+            for start in range(0, len(table), size):
+                rows = slice(start, start + size) if order is None else order[start : start + size]
+                part = table.take(rows, axis=0) if order is not None and table.flags.c_contiguous else table[rows]
+                self.class_count_ = self.class_count_ + np.bincount(codes[rows], minlength=len(self.classes_))
+                self._learn(plain_array(part), codes[rows])
+        if not hasattr(self, "memory_"):
+            raise InvalidInputError("There are no chunks to learn from; give at least one (X, y).")
+        self._settle()
         return self
 
     def _admit(self, X: Any, y: Any, announced: Any) -> tuple[Array, Indices]:
         """Check a chunk, make room for its classes, and return it in codes."""
-        first = not self.__sklearn_is_fitted__()
+        first = not hasattr(self, "memory_")
         if not first:
             if self.memory_ is None:
                 raise InvalidInputError("This tree was compacted, and can no longer learn. Call fit to start again.")
@@ -113,7 +132,8 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
             self.memory_ = self._start()
         elif len(classes) > len(self.classes_):
             positions = np.searchsorted(classes, self.classes_)
-            self.tree_.renumber(positions, len(classes))
+            if hasattr(self, "tree_"):
+                self.tree_.renumber(positions, len(classes))
             self.memory_.renumber(positions, len(classes))
             self.classes_, self.class_count_ = classes, np.bincount(positions, self.class_count_, len(classes))
         self.empty_columns_ = [j for j in self.empty_columns_ if np.isnan(table[:, j]).all()]
@@ -170,7 +190,9 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
     def _wording(self, max_terms: int | None, digits: int) -> Wording:
         tree = self._fitted_tree()
         columns = column_names(self)
-        return Wording(tree, columns, tree.encoding.names(columns, self.categories_), self.classes_.tolist(), max_terms, digits)
+        return Wording(
+            tree, columns, tree.encoding.names(columns, self.categories_), self.classes_.tolist(), max_terms, digits
+        )
 
     def _fitted_tree(self) -> Tree:
         if not self.__sklearn_is_fitted__():

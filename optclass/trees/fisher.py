@@ -1,20 +1,54 @@
 """Growing a tree with Fisher's rule in its leaves, and updating those rules. The kernels share a file and a cache."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
 
-P = np.array([5.0, 0.3, 0.5, 1e-3, 1.0, 0.25, 1000, 0.0, 2000, 20, 0, 6, 1e9, 0.5, 1, 0, 0, 1e-3])
-FIRST_CHILD, N_CHILDREN, FEATURE, IF_MISSING, START, STOP = range(6)
+FIRST_CHILD, N_CHILDREN, FEATURE, IF_MISSING, START, STOP, N_FITTED = range(7)
 """The columns of ``links`` in :func:`grow`."""
 
-_BY_GUESS, _NO_SPLIT = -1, -2
+_BY_GUESS, _WEAK, _NO_SPLIT = -1, -2, -3
 _BLOCK = 248  # Not a power of two, whose multiples would compete for the same cache sets.
 _BINS = 32
 
+_RIDGE = 1e-3  # Of each feature's variance in the node.
+_UNCORRELATED_ROWS = 0.5  # For each feature, imagined rows that shrink the correlations.
+_MEAN_SHRINKAGE = 0.7  # Of James and Stein's.
+_ROWS_TO_SPLIT = 5  # For each feature and class.
+_GUESS_WEIGHT = 0.3  # Many branches gain more than two, but leave fewer rows in each.
+
 # Leaving out the wrapper that Python would call shortens the compilation.
 _inner = kernel(no_cpython_wrapper=True)
+
+
+@intrinsic
+def _prefetch(typing: Any, address: Any) -> Any:
+    """Ask the processor to start loading the memory at ``address``. This is only a hint, and cannot fail."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.none(types.intp), emit
+
+
+@_inner
+def _look_ahead(features: Array, rows: Indices, i: int) -> None:
+    """Start loading a row that a loop at ``rows[i]`` needs soon. A node's rows lie far apart in memory."""
+    size = features.strides[0]
+    start = np.intp(features.ctypes.data) + rows[min(i + 12, len(rows) - 1)] * size
+    for offset in range(0, min(size + 56, 256), 64):
+        _prefetch(start + offset)
 
 
 @_inner
@@ -25,6 +59,7 @@ def _gather(features: Array, rows: Indices, origin: Array, block: Array) -> int:
     """
     padded = (len(rows) + 7) // 8 * 8
     for i in range(len(rows)):
+        _look_ahead(features, rows, i)
         row = rows[i]
         for j in range(len(origin)):
             value = features[row, j]
@@ -40,7 +75,7 @@ def _spaced(rows: Indices, count: int) -> Indices:
     """At most ``count`` rows, one from each stretch. The golden ratio keeps them from following a period in the data."""
     if count >= len(rows):
         return rows
-    picked = np.empty(count, np.intp)
+    picked = np.zeros(count, np.intp)
     for i in range(count):
         picked[i] = rows[int((i + (i * 633 & 1023) / 1024) * len(rows) / count)]
     return picked
@@ -48,7 +83,14 @@ def _spaced(rows: Indices, count: int) -> Indices:
 
 @_inner
 def _accumulate(
-    features: Array, codes: Indices, rows: Indices, weight: Array, origin: Array, mass: Array, sums: Array, moments: Array
+    features: Array,
+    codes: Indices,
+    rows: Indices,
+    weight: Array,
+    origin: Array,
+    mass: Array,
+    sums: Array,
+    moments: Array,
 ) -> None:
     """Add ``rows`` to a node's class weights, class sums and second moments, all taken about ``origin``."""
     width = len(origin)
@@ -86,10 +128,10 @@ def _accumulate(
 
 
 @_inner
-def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array, intercept: Array, P: Array) -> float:
+def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array, intercept: Array) -> float:
     """Set Fisher's rule from a node's statistics, and return its effective number of features."""
     n_classes, width = sums.shape
-    factor, center = np.empty((width, width)), np.zeros(width)
+    factor, center = np.zeros((width, width)), np.zeros(width)
     total, present, varying = 0.0, 0, 0
     for k in range(n_classes):
         total, present = total + mass[k], present + (mass[k] > 0)
@@ -102,7 +144,7 @@ def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array,
     for j in range(width):
         center[j] /= total
         varying += moments[j, j] > 0
-    kept = total / (total + P[2] * varying)
+    kept = total / (total + _UNCORRELATED_ROWS * varying)
 
     # The pooled scatter, with shrunk correlations and a ridge in each feature's own units, as its Cholesky factor with
     # the diagonal inverted. The origin is one of the rows, so a feature is constant exactly if its moment is 0.
@@ -115,7 +157,7 @@ def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array,
                 for b in range(a + 1):
                     factor[a, b] -= mean * sums[k, b]
         spread = moments[a, a] - total * center[a] * center[a]
-        ridge = P[3] * spread if spread > 1e-200 else np.inf
+        ridge = _RIDGE * spread if spread > 1e-200 else np.inf
         for b in range(a + 1):
             value = factor[a, b] * kept if b < a else factor[a, a] + ridge
             for c in range(b):
@@ -132,7 +174,8 @@ def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array,
                     value -= factor[a, c] * coef[k, c]
                 coef[k, a] = value * factor[a, a]
                 distance += coef[k, a] * coef[k, a] * freedom
-            trust = max(1 - P[15] * varying * (1 / mass[k] - 1 / total) / (distance + 1e-300), 0.0)
+            # A class whose mean is no further from the center than chance would put it is moved to the center.
+            trust = max(1 - _MEAN_SHRINKAGE * varying * (1 / mass[k] - 1 / total) / (distance + 1e-300), 0.0)
             for a in range(width - 1, -1, -1):
                 value = coef[k, a] * factor[a, a]
                 for c in range(a):
@@ -186,7 +229,7 @@ def _classify(
 
 @_inner
 def _fit_node(
-    features: Array, codes: Indices, rows: Indices, weight: Array, coef: Array, intercept: Array, guesses: Indices, P: Array
+    features: Array, codes: Indices, rows: Indices, weight: Array, coef: Array, intercept: Array, guesses: Indices
 ) -> tuple[float, float]:
     """Fit a rule to ``rows`` and note its ``guesses``. Return its errors if each row were left out, and its size.
 
@@ -200,7 +243,7 @@ def _fit_node(
         value = features[rows[0], j]
         origin[j] = value if value == value else 0.0
     _accumulate(features, codes, rows, weight, origin, mass, sums, moments)
-    size = _solve(origin, mass, sums, moments, coef, intercept, P)
+    size = _solve(origin, mass, sums, moments, coef, intercept)
     if size == 0:
         return 0.0, 0.0
     shifts, leverage, n_present = np.zeros((n_classes, n_classes)), min(size / len(rows), 0.75), 0
@@ -220,7 +263,7 @@ def _fit_node(
 
 
 @_inner
-def _best_edge(histogram: Indices, totals: Indices, left: Indices, xlogx: Array, al) -> tuple[float, int]:
+def _best_edge(histogram: Indices, totals: Indices, left: Indices, xlogx: Array) -> tuple[float, int]:
     """The largest drop in total entropy from a cut between two bins, and the bin on its left. The others are scratch."""
     n_rows, n_left, before = 0, 0, 0.0
     for k in range(len(left)):
@@ -241,103 +284,118 @@ def _best_edge(histogram: Indices, totals: Indices, left: Indices, xlogx: Array,
             gain = before + xlogx[n_rows] - xlogx[n_left] - xlogx[n_rows - n_left]
             for k in range(len(left)):
                 gain += xlogx[left[k]] + xlogx[totals[k] - left[k]]
-            gain *= 1 - al * abs(2 * n_left - n_rows) / n_rows
             if gain > best + 1e-7:
                 best, edge = gain, b
     return best, edge
 
 
 @_inner
-def _best_cut(
-    features: Array, rows: Indices, labels: Indices, n_labels: int, low: Array, high: Array, xlogx: Array, al
-) -> tuple[float, int, float]:
-    """The gain, feature and place of the best cut between equal bins from ``low`` to ``high``."""
-    width = len(low)
+def _scan(
+    features: Array, rows: Indices, labels: Indices, n_labels: int, low: Array, high: Array, xlogx: Array, cuts: Array
+) -> Array:
+    """Each feature's gain from its best cut between equal bins from ``low`` to ``high``; and set those ``cuts``."""
+    width = features.shape[1]
     histograms = np.zeros((width, _BINS + 1, n_labels), np.intp)
-    density, bins = np.zeros(width), np.empty(width, np.intp)
+    density, bins, gains = np.zeros(width), np.zeros(width, np.intp), np.zeros(width)
     for j in range(width):
         density[j] = (_BINS - 2) / max(high[j] - low[j], 1e-9)
     for i in range(len(rows)):
-        row, label = rows[i], labels[i]
+        _look_ahead(features, rows, i)
+        row, label = rows[i], np.uintp(labels[i])
         for j in range(width):
             # The odd offset keeps the values of a grid off the edges, where rounding would decide their bins.
             position = (features[row, j] - low[j]) * density[j] + 0.9873
-            position = 0.0 if position < 0 else _BINS - 1.0 if position > _BINS - 1 else position
-            bins[j] = np.int32(position if position == position else _BINS)
+            position = _BINS - 1.0 if position > _BINS - 1.0 else position
+            position = position if position < _BINS else float(_BINS)  # A missing value has the extra bin.
+            bins[j] = np.int32(position if position > 0.0 else 0.0)
         for j in range(width):
-            histograms[j, np.uintp(bins[j]), np.uintp(label)] += 1
-    best, feature, cut = 0.0, 0, 0.0
-    totals, left = np.empty(n_labels, np.intp), np.empty(n_labels, np.intp)
+            histograms[j, np.uintp(bins[j]), label] += 1
+    totals, left = np.zeros(n_labels, np.intp), np.zeros(n_labels, np.intp)
     for j in range(width):
-        gain, edge = _best_edge(histograms[j], totals, left, xlogx, al)
-        if gain > best + 1e-7:
-            best, feature, cut = gain, j, low[j] + (edge + 1 - 0.9873) / density[j]
-    return best, feature, cut
+        gains[j], edge = _best_edge(histograms[j], totals, left, xlogx)
+        cuts[j] = low[j] + (edge + 1 - 0.9873) / density[j]
+    return gains
+
+
+@_inner
+def _largest(values: Array) -> int:
+    """The position of the largest value; of the first, among those that differ only by rounding."""
+    best = 0
+    for j in range(len(values)):
+        best = j if values[j] > values[best] * (1 + 1e-9) else best
+    return best
+
+
+@_inner
+def _guess_gain(codes: Indices, rows: Indices, guesses: Indices, n_classes: int, xlogx: Array) -> float:
+    """The drop in entropy for each row from a branch for each guess, times the share of guesses that are right."""
+    confusion = np.zeros((n_classes + 1, n_classes + 1), np.intp)
+    for row in rows:
+        confusion[guesses[row], codes[row]] += 1
+        confusion[guesses[row], n_classes] += 1
+        confusion[n_classes, codes[row]] += 1
+    gain, right = xlogx[len(rows)], 0
+    for a in range(n_classes):
+        gain -= xlogx[confusion[a, n_classes]] + xlogx[confusion[n_classes, a]]
+        right += confusion[a, a]
+        for b in range(n_classes if confusion[a, n_classes] else 0):
+            gain += xlogx[confusion[a, b]]
+    return gain / len(rows) * right / len(rows)
 
 
 @_inner
 def _choose_split(
-    features: Array, codes: Indices, rows: Indices, guesses: Indices, n_classes: int, xlogx: Array, P: Array, forced, rich
+    features: Array, codes: Indices, rows: Indices, n_classes: int, by_guess: float, insist: bool, xlogx: Array
 ) -> tuple[int, float]:
-    """The feature and place of the best cut, unless a branch for each of the rule's guesses gains far more."""
+    """The feature and place of the best cut, unless it gains less than ``by_guess`` or than noise would."""
     width = features.shape[1]
-    place, n_labels = np.zeros(n_classes, np.intp), np.intp(0)
-    for row in rows:
-        if not place[codes[row]]:
+    place, labels, n_labels = np.zeros(n_classes, np.intp), np.zeros(len(rows), np.intp), np.intp(0)
+    positions = np.zeros(len(rows), np.intp)
+    for i in range(len(rows)):
+        if not place[codes[rows[i]]]:
             n_labels += 1
-            place[codes[row]] = n_labels
-    picked = _spaced(rows, int(P[6]))
-    labels, confusion = np.empty(len(rows), np.intp), np.zeros((n_labels + 1, n_labels + 1), np.intp)
-    for i in range(len(picked)):
-        label, guess = place[codes[picked[i]]], place[guesses[picked[i]]]
-        labels[i] = label - 1
-        confusion[guess, label] += 1
-        confusion[guess, 0] += 1
-        confusion[0, label] += 1
-    by_guess = xlogx[len(picked)]
-    for a in range(1, n_labels + 1):
-        by_guess -= xlogx[confusion[a, 0]] + xlogx[confusion[0, a]]
-        for b in range(1, n_labels + 1):
-            by_guess += xlogx[confusion[a, b]]
-
-    largest = 0
-    for a in range(1, n_labels + 1):
-        largest = max(largest, confusion[a, 0])
-    by_guess *= 1 - P[10] * max(2 * largest / len(picked) - 1, 0.0)
+            place[codes[rows[i]]] = n_labels
+        labels[i], positions[i] = place[codes[rows[i]]] - 1, i
     # The range of a few dozen rows leaves outliers in the end bins.
-    low, high = np.zeros(width), np.zeros(width)
+    low, high, cuts = np.zeros(width), np.zeros(width), np.zeros(width)
     for j in range(width):
         low[j], high[j] = np.inf, -np.inf
-    for row in _spaced(picked, np.intp(64)):
+    for row in _spaced(rows, np.intp(64)):
         for j in range(width):
-            value = features[row, j]
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
-    by_cut, feature, cut = _best_cut(features, picked, labels, n_labels, low, high, xlogx, P[7])
-    right = 0
-    for a in range(1, n_labels + 1):
-        right += confusion[a, a]
-    if rich > P[12]:
-        by_guess *= P[13]
-    by_guess *= (right / len(picked)) ** P[14]
-    if not forced and max(P[1] * by_guess, by_cut) < P[16] * (np.log(width * _BINS) + n_labels):
-        return -3, 0.0
-    if P[1] * by_guess > max(by_cut, 1e-6):
-        return _BY_GUESS, 0.0
-    if by_cut <= 0:
-        return _NO_SPLIT, 0.0
+            value, least, most = features[row, j], low[j], high[j]
+            low[j], high[j] = value if value < least else least, value if value > most else most
 
+    # Some of the rows pick the finalists, all rows pick the winner, and finer bins place its cut.
+    count = 400 + len(rows) // 8
+    gains = _scan(features, _spaced(rows, count), _spaced(labels, count), n_labels, low, high, xlogx, cuts)
+    if by_guess > gains[_largest(gains)] * max(len(rows) / count, 1.0) * 1.2 and by_guess > 20:
+        return _BY_GUESS, 0.0
+    n_finalists = min(width, 3) if count < len(rows) else 1
+    finalists, values = np.zeros(n_finalists, np.intp), np.zeros((len(rows), n_finalists))
+    least_of, most_of = np.zeros(n_finalists), np.zeros(n_finalists)
+    for f in range(n_finalists):
+        finalists[f] = j = _largest(gains)
+        least_of[f], most_of[f], gains[j] = low[j], high[j], -1.0
     for i in range(len(rows)):
-        labels[i] = place[codes[rows[i]]] - 1
-    values, positions = np.empty((len(rows), 1)), np.empty(len(rows), np.intp)
+        for f in range(n_finalists):
+            values[i, f] = features[rows[i], finalists[f]]
+    gains = _scan(values, positions, labels, n_labels, least_of, most_of, xlogx, cuts)
+    winner = _largest(gains)
+    if not insist and max(by_guess, gains[winner]) < np.log(width * _BINS) + n_labels:
+        return _WEAK, 0.0
+    if by_guess > max(gains[winner], 1e-6):
+        return _BY_GUESS, 0.0
+    if gains[winner] <= 0:
+        return _NO_SPLIT, 0.0
+    cut, reach = cuts[winner], (most_of[winner] - least_of[winner]) * 2 / _BINS
+    column = np.zeros((len(rows), 1))
     for i in range(len(rows)):
-        values[i, 0], positions[i] = features[rows[i], feature], i
-    reach = (high[feature] - low[feature]) * 2 / _BINS
-    for _ in range(2):
+        column[i, 0] = values[i, winner]
+    for _ in range(1 + (len(rows) > 1_000) + (len(rows) > 10_000)):
         low[0], high[0] = cut - reach, cut + reach
-        gain, _, finer = _best_cut(values, positions, labels, n_labels, low[:1], high[:1], xlogx, 0.0 * P[7])
-        cut, reach = finer if gain > 0 else cut, reach * 4 / _BINS
-    return feature, cut
+        if _scan(column, positions, labels, n_labels, low, high, xlogx, cuts)[0] > 0:
+            cut, reach = cuts[0], reach * 4 / _BINS
+    return finalists[winner], cut
 
 
 @_inner
@@ -361,7 +419,7 @@ def _take_sides(features: Array, rows: Indices, feature: int, cut: float, sides:
 @_inner
 def _group(rows: Indices, keys: Indices, n_keys: int) -> Indices:
     """Sort ``rows`` stably by their ``keys``, in place. Key ``k`` then runs from entry ``k`` of the result to the next."""
-    starts, unsorted = np.zeros(n_keys + 2, np.intp), np.empty(len(rows), np.intp)
+    starts, unsorted = np.zeros(n_keys + 2, np.intp), np.zeros(len(rows), np.intp)
     for i in range(len(rows)):
         unsorted[i] = rows[i]
         starts[keys[rows[i]] + 2] += 1
@@ -373,6 +431,30 @@ def _group(rows: Indices, keys: Indices, n_keys: int) -> Indices:
     return starts
 
 
+@_inner
+def _branch(node: int, n_nodes: int, starts: Indices, links: Indices, guessed: Indices) -> int:
+    """Give ``node`` a child for each group in ``starts``, if there are several and they fit. Return the new node count."""
+    n_branches = 0
+    for k in range(len(starts) - 2):
+        n_branches += starts[k + 1] > starts[k]
+    if n_branches < 2 or n_nodes + n_branches > len(links):
+        return n_nodes
+    links[node, FIRST_CHILD], links[node, N_CHILDREN] = n_nodes, n_branches
+    for k in range(len(starts) - 2):
+        if starts[k + 1] > starts[k]:
+            links[n_nodes, START] = links[node, START] + starts[k]
+            links[n_nodes, STOP] = links[node, START] + starts[k + 1]
+            guessed[n_nodes] = k
+            n_nodes += 1
+    return n_nodes
+
+
+@_inner
+def _pays(split: float, whole: float) -> bool:
+    """Whether the errors of a subtree are enough fewer than those of one leaf."""
+    return split + 1 + 0.25 * np.sqrt(whole) < whole
+
+
 @kernel
 def grow(
     features: Array,
@@ -381,83 +463,81 @@ def grow(
     rows: Indices,
     xlogx: Array,
     links: Indices,
+    guessed: Indices,
     gaps: Array,
-    vector: Array,
-    offset: Array,
     coef: Array,
     intercept: Array,
-    P: Array,
 ) -> None:
     """Split the leaf with most errors until none is worth it or the arrays are full; then prune from the bottom up.
 
     ``rows`` is reordered so that each node has a range of it, which is in ``links`` with the node's children and
-    split. ``gaps`` gets the values on either side of a cut. A large node is fitted on some of its rows, and on all of
-    them only if it may become a leaf.
+    split. ``guessed`` gets the class whose score leads to a node, and ``gaps`` the values on either side of a cut.
+    A large node is fitted on some of its rows, and on all of them only if it may become a leaf.
     """
     limit, n_classes, width = coef.shape
-    enough = int(P[8] + P[9] * (width + n_classes))
-    guesses = np.zeros(len(rows), np.intp)
+    enough = 2_000 + 20 * (width + n_classes)
+    guesses, no_shifts = np.zeros(len(rows), np.intp), np.zeros((n_classes, n_classes))
     errors, urgency = np.zeros(limit), np.zeros(limit)
     links[0, STOP] = len(rows)
-    n_nodes, n_fitted = 1, 0
+    n_nodes, n_fitted = np.intp(1), np.intp(0)
+    last = np.intp(0)
     while True:
+        below = 0.0
         for node in range(n_fitted, n_nodes):
             own = rows[links[node, START] : links[node, STOP]]
-            some = _spaced(own, enough if len(own) > 2 * enough else len(own))
-            wrong, size = _fit_node(features, codes, some, weight, coef[node], intercept[node], guesses, P)
-            if len(some) < len(own) and wrong < 50:
-                some = own
-                wrong, size = _fit_node(features, codes, own, weight, coef[node], intercept[node], guesses, P)
-            errors[node] = wrong * len(own) / len(some)
-            links[node, 6] = len(some)
-            if len(own) >= P[0] * size and errors[node] > 2 + min(len(own) / 100, P[11]):
+            count = enough if len(own) > 2 * enough else len(own)
+            while True:
+                some = _spaced(own, count)
+                wrong, size = _fit_node(features, codes, some, weight, coef[node], intercept[node], guesses)
+                if count == len(own) or wrong >= 50:
+                    break
+                count = len(own)
+            errors[node], links[node, N_FITTED] = wrong * len(own) / count, count
+            if len(own) >= _ROWS_TO_SPLIT * size and errors[node] > max(2 + min(len(own) / 100, 6.0), size / 5):
                 urgency[node] = errors[node]
+            below += errors[node]
+        # Below a small node whose split did not pay, further splits rarely make up for it.
+        if below >= errors[last] and links[last, STOP] - links[last, START] < len(rows) / 50:
+            for node in range(max(n_fitted, 1), n_nodes):
+                urgency[node] = 0.0
         n_fitted = n_nodes
 
-        node = 0
-        for other in range(n_nodes):
-            node = other if urgency[other] > urgency[node] else node
+        last = node = _largest(urgency[:n_nodes])
         if urgency[node] <= 0 or n_nodes + 2 > limit:
             break
-        forced = urgency[node] < errors[node]
-        urgency[node] = 0.0
+        insist, urgency[node] = urgency[node] < errors[node], 0.0
         own = rows[links[node, START] : links[node, STOP]]
-        some = _spaced(own, links[node, 6])
-        feature, cut = _choose_split(features, codes, some, guesses, n_classes, xlogx, P, forced, len(own) / (width + n_classes))
-        if feature == -3:
-            urgency[node] = errors[node] * P[17] if errors[node] > 0.25 * len(own) or P[17] > 1e-4 else 0.0
-            continue
-        if feature == _NO_SPLIT:
+        some = _spaced(own, links[node, N_FITTED])
+        by_guess = _GUESS_WEIGHT * len(own) * _guess_gain(codes, some, guesses, n_classes, xlogx)
+        feature, cut = _choose_split(features, codes, own, n_classes, by_guess, insist, xlogx)
+        if feature == _WEAK and errors[node] > 0.25 * len(own):
+            # As in exclusive or, a split that gains nothing may open the way. It waits until all others are made.
+            urgency[node] = 1e-6 * errors[node]
+        if feature < _BY_GUESS:
             continue
         if feature != _BY_GUESS:
             links[node, IF_MISSING] = _take_sides(features, own, feature, cut, guesses, gaps[node])
         elif len(some) < len(own):
-            _classify(features, codes, own, coef[node], intercept[node], np.zeros((n_classes, n_classes)), guesses)
-        starts, n_branches = _group(own, guesses, n_classes), 0
-        for k in range(n_classes):
-            n_branches += starts[k + 1] > starts[k]
-        if n_branches < 2 or n_nodes + n_branches > limit:
-            continue
-        links[node, FIRST_CHILD], links[node, N_CHILDREN], links[node, FEATURE] = n_nodes, n_branches, feature
-        for k in range(n_classes):
-            if starts[k + 1] > starts[k]:
-                links[n_nodes, START] = links[node, START] + starts[k]
-                links[n_nodes, STOP] = links[node, START] + starts[k + 1]
-                if feature == _BY_GUESS:
-                    offset[n_nodes] = intercept[node, k]
-                    for j in range(width):
-                        vector[n_nodes, j] = coef[node, k, j]
-                n_nodes += 1
+            _classify(features, codes, own, coef[node], intercept[node], no_shifts, guesses)
+        links[node, FEATURE] = feature
+        n_nodes = _branch(node, n_nodes, _group(own, guesses, n_classes), links, guessed)
 
     for node in range(n_nodes - 1, -1, -1):
         own = rows[links[node, START] : links[node, STOP]]
         below = 0.0 if links[node, N_CHILDREN] else np.inf
         for child in range(links[node, FIRST_CHILD], links[node, FIRST_CHILD] + links[node, N_CHILDREN]):
             below += errors[child]
-        doubt = 3 * np.sqrt(errors[node] * len(own) / links[node, 6]) + 0.05 * errors[node]
-        if links[node, 6] < len(own) and below > errors[node] - doubt:
-            errors[node] = _fit_node(features, codes, own, weight, coef[node], intercept[node], guesses, P)[0]
-        if below + P[4] + P[5] * np.sqrt(errors[node]) < errors[node]:
+        doubt = 3 * np.sqrt(errors[node] * len(own) / links[node, N_FITTED]) + 0.05 * errors[node]
+        if links[node, N_FITTED] < len(own) and below > errors[node] - doubt:
+            # The rule that sent rows to the children must stay if they do.
+            rule, constants = np.zeros((n_classes, width)), np.zeros(n_classes)
+            errors[node] = _fit_node(features, codes, own, weight, rule, constants, guesses)[0]
+            if not _pays(below, errors[node]):
+                for k in range(n_classes):
+                    intercept[node, k] = constants[k]
+                    for j in range(width):
+                        coef[node, k, j] = rule[k, j]
+        if _pays(below, errors[node]):
             errors[node] = below
         else:
             links[node, N_CHILDREN] = 0
@@ -477,7 +557,6 @@ def update(
     moments: Array,
     coef: Array,
     intercept: Array,
-    P: Array,
 ) -> None:
     """Add ``rows`` to the statistics of the leaves where they end, which are at ``slots``, and solve those anew."""
     starts = _group(rows, ends, len(slots))
@@ -485,4 +564,4 @@ def update(
         s, own = slots[node], rows[starts[node] : starts[node + 1]]
         if s >= 0 and len(own):
             _accumulate(features, codes, own, weight, origin[s], mass[s], sums[s], moments[s])
-            _solve(origin[s], mass[s], sums[s], moments[s], coef[node], intercept[node], P)
+            _solve(origin[s], mass[s], sums[s], moments[s], coef[node], intercept[node])

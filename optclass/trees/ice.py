@@ -38,7 +38,7 @@ class ICEClassifier(StreamingTree):
 
     A CART tree is built on each epoch. From each class in each of its leaves a few random rows are kept, weighted to
     stand for the others. The classifier is a CART tree on these representatives and the unfinished epoch. It is built
-    again whenever the rows of the classes have grown by a quarter; in between, new rows only add to its counts.
+    again whenever the rows of a class have doubled, and sooner in a short stream; in between, new rows only add to its counts.
 
     Parameters
     ----------
@@ -92,7 +92,7 @@ class ICEClassifier(StreamingTree):
         epoch = Sample.empty(check_integer("epoch_size", self.epoch_size, 2), self.n_features_in_)
         return Pool(epoch, (epoch.table, epoch.codes, np.empty(0)), np.zeros(len(self.classes_)))
 
-    def _learn(self, table: Array, codes: Indices, more: bool) -> None:
+    def _learn(self, table: Array, codes: Indices) -> None:
         pool, start = self.memory_, 0
         while start < len(table):
             if pool.epoch.size == pool.epoch.capacity:
@@ -102,7 +102,10 @@ class ICEClassifier(StreamingTree):
             start = end
         if not outgrown(pool.built_at, self.class_count_):
             self.tree_.count(self.tree_.descend(self.tree_.encoding.apply(table)), codes, np.ones(len(codes)))
-        elif not more:
+
+    def _settle(self) -> None:
+        pool = self.memory_
+        if outgrown(pool.built_at, self.class_count_):
             self.tree_, pool.built_at = self._build(_joined(pool.rows, _unweighted(pool.epoch))), self.class_count_
 
     def _close_epoch(self) -> None:

@@ -61,7 +61,9 @@ class IIMDTClassifier(StreamingTree):
 
     memory_: Stores
 
-    def __init__(self, leaf_size: int = 100, *, max_nodes: int = 4096, shuffle: bool = True, random_state: Any = 0) -> None:
+    def __init__(
+        self, leaf_size: int = 100, *, max_nodes: int = 4096, shuffle: bool = True, random_state: Any = 0
+    ) -> None:
         self.leaf_size = leaf_size
         self.max_nodes = max_nodes
         self.shuffle = shuffle
@@ -73,13 +75,15 @@ class IIMDTClassifier(StreamingTree):
         held = np.zeros((0, len(self.classes_)))
         return Stores(Sample.empty(_FIRST_ROWS, self.n_features_in_), held, held[:, :, None], np.zeros(0))
 
-    def _learn(self, table: Array, codes: Indices, more: bool) -> None:
+    def _learn(self, table: Array, codes: Indices) -> None:
         first = self.memory_.first_rows
         if room := first.capacity - first.size:
             first.add(table[:room], codes[:room], len(self.classes_), self.seed_)
             self.tree_ = Tree.blank(Encoding.learn(first.table, self.categories_), 1, len(self.classes_))
             counts = self.tree_.counts
-            self.memory_ = Stores(first, counts.copy(), np.zeros((*counts.shape, self.tree_.vector.shape[1])), np.zeros(1))
+            self.memory_ = Stores(
+                first, counts.copy(), np.zeros((*counts.shape, self.tree_.vector.shape[1])), np.zeros(1)
+            )
             self._insert(first.table, first.codes)
         self._insert(table[room:], codes[room:])
 

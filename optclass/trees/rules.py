@@ -125,7 +125,9 @@ class Wording:
             lines = deeper
         lines[_PAGE:] = ["..."] * (len(lines) > _PAGE)
         n_leaves = int((tree.n_children == 0).sum())
-        head = f"A tree with {n_leaves:,} {'leaf' if n_leaves == 1 else 'leaves'}, from {tree.counts[0].sum():,.0f} rows."
+        head = (
+            f"A tree with {n_leaves:,} {'leaf' if n_leaves == 1 else 'leaves'}, from {tree.counts[0].sum():,.0f} rows."
+        )
         shortened = any(line.endswith("...") or line.lstrip().startswith("...") for line in lines)
         return "\n".join([head + " Shortened here; rules() gives all of it." * shortened, *lines])
 

@@ -149,8 +149,8 @@ def _descend(
                     score = offset[child]
                     for j in range(width):
                         score += vector[child, j] * features[i, j]
-                    if score > best:
-                        node, best = child, score
+                    node = child if score > best else node
+                    best = score if score > best else best
             elif not np.isnan(row[feature[node]]):
                 node = first + np.intp(row[feature[node]] > cuts[node])
             elif if_missing[node] >= 0:
@@ -161,7 +161,9 @@ def _descend(
 
 
 @kernel
-def _count(ends: Indices, codes: Indices, weights: Array, first_child: Indices, n_children: Indices, counts: Array) -> None:
+def _count(
+    ends: Indices, codes: Indices, weights: Array, first_child: Indices, n_children: Indices, counts: Array
+) -> None:
     added = np.zeros(counts.shape)
     for i in range(len(ends)):
         added[ends[i], codes[i]] += weights[i]

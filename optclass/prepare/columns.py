@@ -1,1 +1,0 @@
-from optclass.core.columns import coded_table  # noqa: F401
