@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -19,7 +19,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
 )
-_COMMANDS = (
+_COMMANDS: tuple[Callable[..., object], ...] = (
     *(commands.fit, commands.predict, commands.verify),
     *(workbench.export, workbench.generate, workbench.bench, workbench.study, workbench.report),
 )

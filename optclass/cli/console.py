@@ -33,6 +33,10 @@ class _Notes(logging.Handler):
             self._said.add(message)
             say(message)
 
+    def warn(self, message: object, *_: object, **__: object) -> None:
+        as_options = str(message).replace("Raise time_limit", "Raise --time-limit")
+        self.once(f"warning: {as_options.replace('Raise max_nodes', 'Raise --max-nodes')}")
+
     def emit(self, record: logging.LogRecord) -> None:
         self.once(f"note: {record.getMessage()}")
 
@@ -48,7 +52,7 @@ def messages_shown() -> Iterator[None]:
     logger.addHandler(notes)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: notes.once(f"warning: {message}")
+            warnings.showwarning = notes.warn
             yield
     finally:
         logger.removeHandler(notes)

@@ -2,20 +2,16 @@
 
 import json
 import sys
-import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sklearn.exceptions import ConvergenceWarning
-
 from optclass.cli import summary
 from optclass.cli.catalog import MODELS, build, model_name
-from optclass.cli.console import BAD_INPUT, INTERRUPTED, compilation_explained, say
+from optclass.cli.console import BAD_INPUT, INTERRUPTED, compilation_explained
 from optclass.cli.learning import Learned, learn_stream, learn_whole, streams
 from optclass.cli.outputs import check_writable, write_or_rescue
 from optclass.cli.training import TrainingData
 from optclass.core.budget import Budget
-from optclass.core.certificate import Status
 from optclass.io.models import Saved, Training, to_json
 from optclass.io.options import ReadOptions
 
@@ -57,9 +53,6 @@ def fit_and_report(request: Request, output: Path | None, plot: Path | None, as_
             result = summary.fields(name, learned, schema, data.instance.best if same_problem else None)
             certificate = getattr(model, "certificate_", None)
             print(json.dumps(result) if as_json else summary.text(result, request.data, certificate), flush=True)
-        if certificate is not None and certificate.status in (Status.TIME_LIMIT, Status.NODE_LIMIT):
-            limit = "--time-limit" if certificate.status is Status.TIME_LIMIT else "--max-nodes"
-            say(f"note: The search stopped without a proof. Raise {limit} to go further; none is no limit.")
         if plot is not None:
             write_plot(plot, name, learned)
     return BAD_INPUT if not written else INTERRUPTED if learned.interrupted else 0
@@ -73,7 +66,6 @@ def _learn(model: Any, name: str, data: TrainingData, request: Request) -> Learn
     shows_progress = progress and "verbose" in model.get_params(deep=False) and "verbose" not in request.parameters
     if shows_progress:
         model.set_params(verbose=True)
-    warnings.filterwarnings("ignore", "The search stopped at its", ConvergenceWarning)
     learned = learn_whole(model, data.read(), prepare)
     if shows_progress:
         model.set_params(verbose=False)

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from optclass.core.errors import InvalidInputError, OptclassError
-from optclass.io.cells import listed, require_column
+from optclass.io.cells import listed, require_columns
 
 
 def steps(model: Any) -> list[Any]:
@@ -24,7 +24,7 @@ def model_input(model: Any, X: pd.DataFrame) -> Any:
     """The columns of ``X`` that ``model`` was fitted on: by name if it knows names, and otherwise by position."""
     if hasattr(model, "feature_names_in_"):
         names = list(model.feature_names_in_)
-        positions = [require_column(name, list(X.columns), "as the model needs") for name in names]
+        positions = require_columns(names, list(X.columns), "as the model needs")
         return X.iloc[:, positions].set_axis(names, axis=1)
     if X.shape[1] != model.n_features_in_:
         raise InvalidInputError(f"The model takes {model.n_features_in_} columns, not these: {listed(list(X))}.")

@@ -56,7 +56,7 @@ def verify_and_report(
     else:
         for check in checks:
             print(f"{'ok' if check.passed else 'FAILED':<7} {check.name:<12} {check.detail}")
-        doubt = "The model was altered, its certificate is wrong, or these are not the rows that it was fitted on."
+        doubt = "The model was altered, its certificate is wrong, or it was fitted on other rows or weights."
         print("Verified." if verified else f"Not verified. {doubt}")
     return 0 if verified else FAILED
 
@@ -149,6 +149,12 @@ def _certificate_checks(model: Any, table: Table, time_limit: float) -> Iterator
         return
     agrees = math.isclose(value, claim.objective, rel_tol=_ROUNDING)
     yield Check("objective", agrees, f"recomputed {value:.10g}, claimed {claim.objective:.10g}")
+
+    if hasattr(model, "prototype_indices_"):
+        rows = model.prototype_indices_
+        real = rows.max() < len(table.X) and _same(model.prototypes_, np.asarray(table.X, dtype=object)[rows])
+        real = real and _same(model.prototype_labels_, np.asarray(table.y)[rows])
+        yield Check("prototypes", bool(real), f"they are {'' if real else 'not '}the rows that the model says")
 
     slack = _ROUNDING * abs(value)
     gap = max(model.abs_gap or 0.0, (model.rel_gap or 0.0) * abs(value))

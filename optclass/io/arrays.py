@@ -2,7 +2,6 @@
 
 import base64
 import math
-import zlib
 from typing import Any
 
 import numpy as np
@@ -22,11 +21,17 @@ def encode_array(array: NDArray[Any]) -> dict[str, Any]:
         if dtype.kind == "f":
             values = [value if math.isfinite(value) else repr(value) for value in values]
         return fields | {"values": values}
-    data = array.astype(dtype, copy=False).tobytes(order)
-    # Tables of counts and buffers are mostly zeros. Measurements hardly shrink, so no time is spent on them.
-    if np.count_nonzero(np.frombuffer(data, np.uint8)) < len(data) // 8:
-        return fields | {"zlib": base64.b64encode(zlib.compress(data, 1)).decode()}
-    return fields | {"base64": base64.b64encode(data).decode()}
+    values = array.astype(dtype, copy=False).ravel(order)
+    # Tables of counts and buffers are mostly zeros, which then take one bit each.
+    if dtype.kind in "iuf" and dtype.itemsize in (2, 4, 8):
+        nonzero = values.view(f"u{dtype.itemsize}") != 0
+        if np.count_nonzero(nonzero) < 0.8 * len(values):
+            fields["nonzero"], values = _to_text(np.packbits(nonzero)), values.compress(nonzero)
+    return fields | {"base64": _to_text(values)}
+
+
+def _to_text(values: NDArray[Any]) -> str:
+    return base64.b64encode(values.tobytes()).decode()
 
 
 def decode_array(fields: dict[str, Any]) -> NDArray[Any]:
@@ -34,11 +39,12 @@ def decode_array(fields: dict[str, Any]) -> NDArray[Any]:
     dtype, shape, order = plain_dtype(fields["dtype"]), tuple(fields["shape"]), fields.get("order", "C")
     if "values" in fields:
         return np.array(np.array(fields["values"], dtype).reshape(shape), order=order)
-    if "zlib" in fields:
-        data = zlib.decompressobj().decompress(base64.b64decode(fields["zlib"]), math.prod(shape) * dtype.itemsize + 1)
-    else:
-        data = base64.b64decode(fields["base64"])
-    return np.frombuffer(data, dtype).reshape(shape, order=order).astype(dtype.newbyteorder("="), order=order)
+    values = np.frombuffer(base64.b64decode(fields["base64"]), dtype).astype(dtype.newbyteorder("="))
+    if "nonzero" in fields:
+        nonzero = np.unpackbits(np.frombuffer(base64.b64decode(fields["nonzero"]), np.uint8))[: math.prod(shape)]
+        values, kept = np.zeros(len(nonzero), values.dtype), values
+        values[np.flatnonzero(nonzero.view(bool))] = kept
+    return values.reshape(shape, order=order)
 
 
 def plain_dtype(name: str) -> np.dtype[Any]:

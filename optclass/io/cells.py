@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -65,10 +66,10 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def is_number_column(cells: Sequence[str], marks: Collection[str]) -> bool | None:
-    """Whether at least half of the cells that are not missing look like numbers; ``None`` if all are missing."""
-    present = [cell for cell in cells if cell not in marks]
-    numbers = sum(map(looks_numeric, present))
-    return 2 * numbers >= len(present) if present else None
+    """Whether half of the cells, or most of their different values, look like numbers; ``None`` if all are missing."""
+    counts = Counter(cell for cell in cells if cell not in marks)
+    numbers = [count for cell, count in counts.items() if looks_numeric(cell)]
+    return (2 * sum(numbers) >= counts.total() or 2 * len(numbers) > len(counts)) if counts else None
 
 
 def relabel(column: pd.Categorical, labels: Sequence[str | None]) -> pd.Categorical:
@@ -93,20 +94,31 @@ def name_key(name: str) -> str:
     return label_key(re.sub(r"(?<=\w)[-_.](?=\w)", " ", name))
 
 
+def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
+    """The position of each of ``wanted`` among ``names``: as spelled, or else by its :func:`name_key` if that is unique."""
+    exact = {name: j for j, name in enumerate(names)}
+    loose: dict[str, int | None] = {}
+    positions = []
+    for name in wanted:
+        if name not in exact and not loose:
+            for j, key in enumerate(map(name_key, names)):
+                loose[key] = None if key in loose else j
+        positions.append(exact[name] if name in exact else loose.get(name_key(name)))
+    return positions
+
+
 def find_column(wanted: str, names: Sequence[str]) -> int | None:
-    """The position of ``wanted`` among ``names``: as spelled, or else in another letter case or spacing."""
-    if wanted in names:
-        return names.index(wanted)
-    key = name_key(wanted)
-    found = [j for j, name in enumerate(names) if name_key(name) == key]
-    return found[0] if len(found) == 1 else None
+    """As :func:`find_columns`, for one name."""
+    return find_columns([wanted], names)[0]
 
 
-def require_column(wanted: str, names: Sequence[str], role: str) -> int:
-    """As :func:`find_column`, for a column that must be there."""
-    if (position := find_column(str(wanted), names)) is None:
-        raise InvalidInputError(f"There is no column {wanted!r} {role}. The columns are {listed(names)}.")
-    return position
+def require_columns(wanted: Sequence[str], names: Sequence[str], role: str) -> list[int]:
+    """As :func:`find_columns`, for columns that must be there."""
+    positions = find_columns(wanted, names)
+    if None in positions:
+        absent = wanted[positions.index(None)]
+        raise InvalidInputError(f"There is no column {absent!r} {role}. The columns are {listed(names)}.")
+    return [position for position in positions if position is not None]
 
 
 def listed(values: Sequence[object], most: int = 30) -> str:

@@ -47,6 +47,7 @@ class DelimitedRows:
     def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
         """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None)."""
         self._numeric = dict(numeric)
+        self._inferred = {j for j, known in numeric.items() if known is None}
         line = self._layout.first_line
         for text in self._whole_rows():
             if columns := self._quickly(text) or self._carefully(text, line):
@@ -105,7 +106,8 @@ class DelimitedRows:
     def _all_rows_full(self, text: str, rows: int) -> bool:
         """Whether no row is short, given that none is long."""
         outside_quotes = "".join(text.split('"')[::2])
-        return outside_quotes.count(self._layout.separator) == rows * (self._layout.width - 1)
+        separator = self._layout.separator  # Spaces come in runs, so their count tells nothing.
+        return separator != " " and outside_quotes.count(separator) == rows * (self._layout.width - 1)
 
     def _carefully(self, text: str, first_line: int) -> dict[int, Column]:
         """The columns cell by cell, with the line of any fault."""
@@ -135,16 +137,26 @@ class DelimitedRows:
                     f"--separator if it is not {self._layout.separator!r}."
                 )
 
+    def _name(self, j: int) -> str:
+        return self.names[j] or f"x{j}"
+
     def _labels(self, j: int, column: pd.Categorical) -> Column:
         labels = [" ".join(label.split()) for label in column.categories.tolist()]
         if self._numeric[j] is None:
             if self._number_marks.issuperset(labels) and len(set(labels) - self._label_marks) < 2:
                 return np.full(len(column), np.nan)
             self._numeric[j] = False
+        elif (
+            j in self._inferred and len(labels) > 20 and sum(map(looks_numeric, labels[:200])) > 0.9 * len(labels[:200])
+        ):
+            raise InvalidInputError(
+                f"Column {self._name(j)!r} starts with words and goes on with numbers. Name those words with "
+                f"--missing, or give --categorical {self._name(j)!r} if the column holds categories."
+            )
         return relabel(column, [None if label in self._label_marks else label for label in labels])
 
     def _numbers(self, j: int, cells: Sequence[str], rows: Sequence[Record]) -> Column:
-        name = self.names[j] or f"x{j}"
+        name = self._name(j)
         doubtful = "" if self._decimal else ".," if self._layout.separator == ";" else ","
         values: dict[str, float] = dict.fromkeys(self._number_marks, np.nan)
         for cell, row in zip(cells, rows, strict=True):

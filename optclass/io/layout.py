@@ -14,6 +14,7 @@ from optclass.io.cells import is_number_column, looks_numeric, name_key, to_numb
 from optclass.io.options import ReadOptions
 
 _SAMPLE_LINES = 60
+_SAMPLE_CHARACTERS = 50_000
 _END = "\0"  # Never in the text, so it marks the end: a cell that holds it began with a quote that was never closed.
 
 
@@ -91,8 +92,9 @@ def find_layout(text: str, options: ReadOptions, marks: Collection[str], expecte
         separator, skipped, text = separator or declared[1], skipped + 1, text[declared.end() :]
     if opening := re.match(r"(?:(?:#.*|[ \t,;]*)\n)+(?=(?:#.*\n))", text):  # Its last line may be the header.
         skipped, text = skipped + opening[0].count("\n"), text[opening.end() :]
-    separator = separator or _separator(text[: len(text) - len(after_lines(text, _SAMPLE_LINES))])
-    rows = list(islice(records(text[: 1 << 20].rpartition("\n")[0] + "\n", separator, skipped + 1, whole=False), 60))
+    start_of_file = _sample(text)
+    separator = separator or _separator(start_of_file)
+    rows = list(records(start_of_file, separator, skipped + 1, whole=False))
     if len(rows) < 3:
         rows = list(islice(records(text, separator, skipped + 1), 3))
     if not rows:
@@ -101,7 +103,7 @@ def find_layout(text: str, options: ReadOptions, marks: Collection[str], expecte
     width = _usual_width(rows)
     body = [row.cells for row in rows[len(rows) // 2 :] if len(row.cells) == width] or [[""] * width]
     columns = list(zip(*body[-8:], strict=True))
-    numeric = [j for j, cells in enumerate(columns) if is_number_column(cells, marks)]
+    numeric = {j for j, cells in enumerate(columns) if is_number_column(cells, marks)}
     used = [j for j in range(width) if any(cells[j] for cells in body)]
     start = _table_start(rows, numeric, used, marks)
     first, *rest = rows[start:]
@@ -129,6 +131,16 @@ def find_layout(text: str, options: ReadOptions, marks: Collection[str], expecte
                 f"Give every column a name, or pass over the top with --skip-rows {above.last_line}."
             )
     return Layout(separator, None, width, title_lines, first.line, sample)
+
+
+def _sample(text: str) -> str:
+    """The first lines of ``text``: fewer of them if they are long."""
+    end = 0
+    for count in range(_SAMPLE_LINES):
+        if end == len(text) or (count > 5 and end > _SAMPLE_CHARACTERS):
+            break
+        end = text.find("\n", end) + 1 or len(text)
+    return text[:end]
 
 
 def _usual_width(rows: Sequence[Record]) -> int:
@@ -159,7 +171,7 @@ def _separator(text: str) -> str:
     return best if scores[best] else ","
 
 
-def _table_start(rows: Sequence[Record], numeric: Sequence[int], used: Sequence[int], marks: Collection[str]) -> int:
+def _table_start(rows: Sequence[Record], numeric: Collection[int], used: Sequence[int], marks: Collection[str]) -> int:
     """The position of the first row that is no title, note or row of group names."""
     if rows[0].cells[0].startswith("#") and numeric and rows[1:] and not _holds_numbers(rows[1].cells, numeric, 1):
         return 1 + _table_start(rows[1:], numeric, used, marks)
@@ -179,11 +191,11 @@ def _table_start(rows: Sequence[Record], numeric: Sequence[int], used: Sequence[
     return 0
 
 
-def _holds_numbers(cells: Sequence[str], numeric: Sequence[int], least: int) -> bool:
+def _holds_numbers(cells: Sequence[str], numeric: Collection[int], least: int) -> bool:
     return sum(looks_numeric(cells[j]) for j in numeric if j < len(cells)) >= least
 
 
-def _is_header(first: Record, rest: Sequence[Sequence[str]], numeric: Sequence[int], marks: Collection[str]) -> bool:
+def _is_header(first: Record, rest: Sequence[Sequence[str]], numeric: Collection[int], marks: Collection[str]) -> bool:
     """Whether ``first`` names the columns, judged by how unlike the rows below it is."""
     filled = {j: cell for j, cell in enumerate(first.cells) if cell not in marks}
     numbers = [to_number(cell, ".") for j, cell in filled.items() if j in numeric and looks_numeric(cell)]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -120,7 +119,7 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         saved = Saved(decode(content["model"]), decode(content.get("training")))
         if not isinstance(saved.model, BaseEstimator) or not isinstance(saved.training, Training | None):
             raise InvalidInputError("it holds no estimator")
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         cause = error if isinstance(error, InvalidInputError) else f"{type(error).__name__}: {error}"
         raise InvalidInputError(f"{path} is damaged or was edited ({cause}); save the model again.") from error
     return saved

@@ -2,13 +2,13 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Column = NDArray[np.float64] | pd.Categorical
+Column: TypeAlias = NDArray[np.float64] | pd.Categorical
 
 
 class Block(NamedTuple):
@@ -45,28 +45,34 @@ def parse_quickly(text: str, numeric: Sequence[bool], *, words: bool, **options:
     pandas' fastest way to categories turns labels such as 01 into numbers. ``words`` says to try it all the same,
     because no such labels are expected.
     """
-    label_type = "category" if words else object
+    numbers = [j for j, number in enumerate(numeric) if number]
+    labels = [j for j, number in enumerate(numeric) if not number]
+    # Stating types costs time for each column, and a converter for each cell, so the choice depends on the shape.
+    categories = words and len(labels) * len(text) > 1_000 * len(numeric) ** 2
+    types: dict[str, Any] = (
+        {"dtype": dict.fromkeys(labels, "category")} if categories else {"converters": dict.fromkeys(labels, str)}
+    )
     try:
         frame = pd.read_csv(
             io.BytesIO(text.encode()),
             header=None,
             index_col=False,
-            dtype={j: np.float64 if number else label_type for j, number in enumerate(numeric)},
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=" " in text,  # It slows the parser by a third.
             low_memory=False,
+            **types,
             **options,
         )
     except (ValueError, TypeError, IndexError):
         return None
-    if frame.shape[1] != len(numeric):
+    dtypes = frame.dtypes.tolist()
+    if len(dtypes) != len(numeric) or any(dtypes[j].kind not in "fiu" for j in numbers):
         return None
-    columns = [column.values for _, column in frame.items()]
-    if not words:
-        return [column if number else as_labels(column) for column, number in zip(columns, numeric, strict=True)]
-    if all(number or column.categories.dtype == "str" for column, number in zip(columns, numeric, strict=True)):
-        return columns
-    return parse_quickly(text, numeric, words=False, **options)
+    if categories and any(dtypes[j].categories.dtype != "str" for j in labels):
+        return parse_quickly(text, numeric, words=False, **options)
+    columns = {j: frame[j].values if categories else as_labels(frame[j]) for j in labels}
+    columns |= zip(numbers, frame.take(numbers, axis=1).to_numpy(np.float64).T, strict=True)
+    return [columns[j] for j in range(len(numeric))]
 
 
 def as_labels(cells: Any) -> pd.Categorical:

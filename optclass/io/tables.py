@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from optclass.core.errors import InvalidInputError
 from optclass.io.arff import ArffRows, is_arff
-from optclass.io.cells import find_column, label_key, listed, relabel, require_column
+from optclass.io.cells import find_column, label_key, listed, relabel, require_columns
 from optclass.io.delimited import DelimitedRows
 from optclass.io.options import ReadOptions
 from optclass.io.rows import Block, Column, Rows
@@ -223,17 +223,18 @@ class TableReader:
             raise InvalidInputError(f"More than one column is called {repeated[0]!r}; rename one, or give --no-header.")
         self._target = None
         if self._wanted_target is not None:
-            self._target = names[require_column(self._wanted_target, names, "to use as the target")]
+            self._target = names[require_columns([str(self._wanted_target)], names, "to use as the target")[0]]
         if given:
-            self._at = {name: require_column(name, names, "as the model needs") for name in given.features}
+            positions = require_columns(given.features, names, "as the model needs")
+            self._at = dict(zip(given.features, positions, strict=True))
             position = find_column(self._target or given.target or "", names)
             self._target = None if position is None else given.target or names[position]
             if self._target is not None and position is not None:
                 self._at[self._target] = position
         else:
-            dropped = {require_column(name, names, "to drop") for name in options.drop}
+            dropped = set(require_columns(options.drop, names, "to drop"))
             self._at = {name: j for j, name in enumerate(names) if j not in dropped or name == self._target}
-        self._forced = {require_column(name, names, "to read as categories") for name in options.categorical}
+        self._forced = set(require_columns(options.categorical, names, "to read as categories"))
         if given and given.labels is not None:
             self._forced = {j for name, j in self._at.items() if name in given.labels}
             return {j: j not in self._forced for j in self._at.values()}

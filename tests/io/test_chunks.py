@@ -42,6 +42,8 @@ def test_the_size_of_the_blocks_changes_nothing(write, frame, monkeypatch, encod
 def test_a_late_fault_is_reported_with_its_line(read, small_blocks):
     with pytest.raises(InvalidInputError, match="'a' holds numbers, but line 402 has 'x'"):
         read("a,class\n" + "1.5,p\n" * 400 + "x,q\n" * 400)
+    with pytest.raises(InvalidInputError, match="'a' starts with words and goes on with numbers"):
+        read("a,class\n" + "lost,p\n" * 400 + "".join(f"{i},q\n" for i in range(400)))
     with pytest.raises(InvalidInputError, match="Line 405: 'z' is not among"):
         read("@relation r\n@attribute a real\n@attribute c {p}\n@data\n" + "1.5,p\n" * 400 + "1,z\n")
 

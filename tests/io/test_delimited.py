@@ -126,6 +126,8 @@ def test_the_header_is_told_from_the_rows(read, text, names, rows):
         (CLEAN.replace("39", "old"), "'âge' holds numbers, but line 2 has 'old'"),
         (CLEAN.replace("39", "True"), "'âge' holds numbers, but line 2 has 'True'"),
         (CLEAN.replace("338409", "#DIV/0!"), "line 6 has '#DIV/0!'"),
+        ("a,class\n" + "lost,p\n" * 20 + "1,q\n2,q\n", "line 2 has 'lost'"),
+        ("a b class\n 1 2 p\n3 4\n5 6 q\n", "Line 3 has 2 cells"),
         ("price,class\n$5,a\n$7,b\n", "line 2 has '\\$5'"),
         (f"{HEADER}\nyears,euros,,\n{ROWS}", "line 2 has 'years'"),
         (CLEAN + CLEAN, "line 7 has 'âge'"),

@@ -67,6 +67,13 @@ def test_an_array_comes_back_exactly_writable_and_in_its_order(array, transposed
     assert back.flags.f_contiguous == array.flags.f_contiguous
 
 
+def test_zeros_take_little_room_and_keep_their_sign():
+    array = np.zeros((300, 301), order="F")
+    array[3, 4], array[5, 6] = 0.1, -0.0
+    assert again(array).tobytes("A") == array.tobytes("A")
+    assert len(json.dumps(encode(array, "value"))) < array.size / 4
+
+
 @pytest.mark.parametrize(
     "value",
     [

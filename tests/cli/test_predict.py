@@ -1,0 +1,87 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from optclass import load, read_table, save
+from optclass.baselines import NaiveBayes
+from optclass.io.cells import as_csv_text
+
+
+@pytest.fixture
+def expected(optclass):
+    optclass("fit", "mixed.csv", "--model", "fisher", "-o", "m.json")
+    return "".join(f"{label}\n" for label in load("m.json").predict(read_table("mixed.csv")[0]))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.drop(columns="kind").to_csv(index=False),
+        lambda table: table.iloc[:, ::-1].assign(notes="1 or so").rename(columns=str.upper).to_csv(index=False),
+        lambda table: table.assign(colour=table["colour"].str.title()).to_csv(sep=";", decimal=","),
+        lambda table: table.to_csv(index=False, header=False),
+        lambda table: table.drop(columns="kind").to_csv(index=False, header=False),
+        lambda table: table.assign(kind="?").to_csv(index=False),
+    ],
+    ids=["no target", "other order", "spreadsheet", "no header", "neither", "unknown classes"],
+)
+def test_columns_are_matched_by_name_with_or_without_the_target(optclass, expected, change):
+    Path("new.csv").write_text(change(pd.read_csv("mixed.csv")), encoding="utf-8")
+    assert optclass("predict", "m.json", "new.csv")[:2] == (0, expected)
+
+
+def test_each_row_alone_gets_its_label_though_its_cells_are_missing(optclass, expected):
+    header, *rows = Path("mixed.csv").read_text(encoding="utf-8").splitlines()
+    for row, label in zip(rows, expected.splitlines(), strict=True):
+        if ",," in row:
+            Path("one.csv").write_text(f"{header}\n{row}\n", encoding="utf-8")
+            assert optclass("predict", "m.json", "one.csv").out == f"{label}\n"
+
+
+def test_probabilities_and_accuracy(optclass, expected):
+    run = optclass("predict", "m.json", "mixed.csv", "--probabilities", "-o", "p.csv")
+    table, (X, y) = pd.read_csv("p.csv"), read_table("mixed.csv")
+    assert list(table) == ["predicted", "P(ash)", "P(oak)", "P(élan)"]
+    np.testing.assert_array_equal(table.iloc[:, 1:], load("m.json").predict_proba(X))
+    assert (run.out, run.err.split()[:2]) == ("", ["Accuracy", f"{load('m.json').score(X, y):.2%}"])
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize("columns", [["length", "width"], ["length", "width", "kind"]])
+def test_a_model_saved_from_python_works_too(optclass, as_array, columns):
+    X, y = read_table("plain.csv")
+    X = X.to_numpy() if as_array else X
+    save(model := NaiveBayes().fit(X, y), "m.json")
+    pd.read_csv("plain.csv")[columns].to_csv("new.csv", index=False)
+    assert optclass("predict", "m.json", "new.csv")[1].split() == model.predict(X).tolist()
+    assert optclass("verify", "m.json", "plain.csv").status == 0
+
+
+def test_labels_stay_text_in_csv(optclass):
+    Path("t.csv").write_text('x,class\n1,"a, ""b"""\n2,"a, ""b"""\n8,=SUM(A1)\n9,=SUM(A1)\n')
+    optclass("fit", "t.csv", "--model", "fisher", "-o", "m.json")
+    labels = pd.read_csv(io.StringIO(optclass("predict", "m.json", "t.csv").out), header=None)[0]
+    assert labels.tolist()[1:3] == ['a, "b"', "'=SUM(A1)"]
+    assert [as_csv_text(label) for label in ("+", "-1", "<=50K", "=")] == ["+", "-1", "<=50K", "="]
+
+
+@pytest.mark.parametrize(
+    "model, text, message",
+    [
+        ("m.json", "length,width,age\n1,2,3\n", "no column 'colour'"),
+        ("m.json", "length,width,age,colour\n1,wide,3,red\n", "'width' holds numbers"),
+        ("m.json", "length,width,age,colour\n1,inf,3,red\n", "infinite"),
+        ("mixed.csv", "", "no saved model"),
+        ("absent.json", "", "absent.json: No such file"),
+        ("unfitted.json", "a,b\n1,2\n", "fitted"),
+    ],
+)
+def test_bad_input_exits_with_2(optclass, expected, model, text, message):
+    save(NaiveBayes(), "unfitted.json")
+    Path("new.csv").write_text(text)
+    status, out, err = optclass("predict", model, "new.csv")
+    assert (status, out) == (2, "")
+    assert message in err

@@ -1,0 +1,123 @@
+"""Every classifier and transformer is saved, loaded, and read from a stored sample of the format.
+
+The samples are files as an earlier run wrote them, with the output that each model gave then. They fail when a fitted
+attribute or its class is renamed, because users' saved models would fail too. After such a change, raise
+``optclass.io.models.FORMAT_VERSION`` if the format has been released, and write the samples again:
+
+    OPTCLASS_WRITE_SAMPLES=1 pytest tests/io/test_every_estimator.py
+"""
+
+import json
+import os
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import LinearConstraint
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import make_pipeline
+
+from optclass import baselines, likelihood, load, prepare, prototypes, read_table, save, trees
+from optclass.cli.catalog import MODELS
+from optclass.io.models import FORMAT_VERSION
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SAMPLES = Path(__file__).with_name("samples")
+FOLDER = SAMPLES / f"version-{FORMAT_VERSION}"
+MIXED, KIND = read_table(SAMPLES / "table.csv")
+NUMBERS = MIXED[["length", "width"]]
+OAK = (KIND == "oak").astype(int)
+QUICK = {"max_nodes": 200}
+
+CASES = {
+    name: (
+        entry.load()(),
+        NUMBERS if entry.needs_numbers or name in ("missing-values", "squasher", "reshaper") else MIXED,
+        KIND,
+    )
+    for name, entry in MODELS.items()
+    if name != "hyperplane"
+} | {
+    "prepared": (make_pipeline(prepare.Preparer("normal"), likelihood.LikelihoodClassifier()), MIXED, OAK),
+    "prepared-bins": (prepare.Preparer("bins", max_indicators=0).set_output(transform="pandas"), MIXED, OAK),
+    "reshaper-power": (prepare.DistributionReshaper("power"), NUMBERS, KIND),
+    "aode-mdl": (baselines.AODE(baselines.MDLDiscretizer()), NUMBERS.to_numpy(), OAK.to_numpy() > 0),
+    "iimdt-grown": (trees.IIMDTClassifier(leaf_size=8), MIXED, KIND),
+    "likelihood-families": (
+        likelihood.LikelihoodClassifier({0: likelihood.StudentT(df=3), 1: "laplace"}, **QUICK),
+        NUMBERS,
+        OAK,
+    ),
+    "likelihood-constrained": (
+        likelihood.LikelihoodClassifier("gaussian", constraints=LinearConstraint([[1, 0, -1, 0]], ub=0), **QUICK),
+        NUMBERS,
+        OAK,
+    ),
+    "prototypes-metrics": (prototypes.PrototypeClassifier(3, {0: "cityblock", 1: "dtw"}), NUMBERS.to_numpy(), OAK),
+    "prototypes-precomputed": (
+        prototypes.PrototypeClassifier(2, "precomputed", [[0, 1], [3, 0]]),
+        np.abs(NUMBERS.to_numpy()[:, :1] - NUMBERS.to_numpy()[:, 0]),
+        OAK,
+    ),
+}
+
+
+@cache
+def fitted(name):
+    model, X, y = CASES[name]
+    return clone(model).fit(X, y)
+
+
+def outputs(model, X):
+    methods = [name for name in ("predict", "predict_proba", "decision_function", "transform") if hasattr(model, name)]
+    return {name: pd.DataFrame(getattr(model, name)(X)) for name in methods}
+
+
+def test_every_public_estimator_is_a_case_and_a_model_of_the_command_line():
+    packages = ("hyperplane", "prototypes", "likelihood", "baselines", "trees", "prepare")
+    modules = [import_module(f"optclass.{package}") for package in packages]
+    public = [getattr(module, name) for module in modules for name in module.__all__]
+    estimators = {cls for cls in public if isinstance(cls, type) and issubclass(cls, BaseEstimator)}
+    bases = {trees.StreamingTree, baselines.BayesClassifier, baselines.Discretizer}
+    assert estimators - bases <= {entry.load() for entry in MODELS.values()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_loaded_model_gives_exactly_the_same(name, tmp_path):
+    model, X = fitted(name), CASES[name][1]
+    save(model, tmp_path / "first.json")
+    loaded = load(tmp_path / "first.json")
+    assert type(loaded) is type(model)
+    for method, expected in outputs(model, X).items():
+        pd.testing.assert_frame_equal(outputs(loaded, X)[method], expected, check_exact=True)
+    assert getattr(loaded, "certificate_", None) == getattr(model, "certificate_", None)
+    assert getattr(loaded, "describe", str)() == getattr(model, "describe", str)()
+
+
+@pytest.mark.parametrize("name", [name for name, (model, _, _) in CASES.items() if hasattr(model, "partial_fit")])
+def test_a_loaded_model_goes_on_learning_as_the_original_does(name, tmp_path):
+    model, X, y = CASES[name]
+    model = clone(model).fit(X[:30], y[:30])
+    save(model, tmp_path / "m.json")
+    loaded = load(tmp_path / "m.json")
+    np.testing.assert_array_equal(*(m.partial_fit(X[30:], y[30:]).predict_proba(X) for m in (model, loaded)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_stored_sample_gives_what_it_gave_when_it_was_saved(name):
+    path, answers = FOLDER / f"{name}.json", FOLDER / f"{name}.output.json"
+    X = CASES[name][1][:12]
+    if os.environ.get("OPTCLASS_WRITE_SAMPLES"):
+        FOLDER.mkdir(exist_ok=True)
+        save(fitted(name), path)
+        frames = outputs(fitted(name), X)
+        answers.write_text(json.dumps({method: frame.to_numpy().tolist() for method, frame in frames.items()}) + "\n")
+    model = load(path)
+    for method, expected in json.loads(answers.read_text()).items():
+        found = pd.DataFrame(outputs(model, X)[method].to_numpy().tolist())
+        pd.testing.assert_frame_equal(found, pd.DataFrame(expected), rtol=1e-9, atol=1e-12)
+    assert getattr(model, "describe", model.__repr__)()
