@@ -1,8 +1,7 @@
 """What the Bayesian classifiers share: reading and binning a table, counting it, and turning scores into answers."""
 
 import copy
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +10,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from optclass.baselines import cuts
-from optclass.baselines.counts import Counts, Slots, log_shares, n_pairs, to_slots
+from optclass.baselines.bins import Bins, Slots
+from optclass.baselines.counts import Counts, log_shares, slot_layout
 from optclass.baselines.discretizers import bin_labels, fitted_discretizer
 from optclass.baselines.limits import fits_in_memory, too_large
 from optclass.baselines.scoring import table_sums
@@ -21,8 +20,9 @@ from optclass.core.errors import InvalidInputError, check_number
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, Indices, column_names, encode_labels
 
-_BATCH = 4096
-"""Rows are counted and scored so many at a time: they stay in the cache, and Ctrl-C is heard between batches."""
+# Rows are counted and scored in batches, so that they stay in the cache and Ctrl-C is heard. Each batch reads the
+# table of pairs once, so a wide table gets longer ones.
+_FEWEST_ROWS, _ROWS_A_COLUMN, _MOST_ROWS = 1024, 64, 4096
 
 
 class BayesClassifier(ClassifierMixin, DescribedEstimator):
@@ -55,8 +55,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; the first of them on a tie."""
-        best = [scores.argmax(axis=1) for scores in self._batch_scores(X)]
-        return self.classes_[np.concatenate(best)]
+        columns = read_columns(self, X, reset=False)
+        best = np.empty(columns.shape[1], np.intp)
+        for rows, block in batches(columns):
+            self._scores(block).argmax(axis=1, out=best[rows])
+        return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability of each class in ``classes_``."""
@@ -74,7 +77,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         """The smoothed probability of each bin or category of one column (rows), given each class (columns)."""
         check_is_fitted(self)
         j = column_position(self, column, "column")
-        place, first = self._order().tolist().index(j), self.counts_.first
+        place, first = self.counts_.order.tolist().index(j), self.counts_.first
         shares = np.exp(log_shares(self.counts_.singles, first, self.counts_.alpha))[
             first[place] : first[place + 1] - 1
         ]
@@ -99,8 +102,8 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
     def _check_parameters(self) -> None:
         check_number("alpha", self.alpha, 1e-12, 1e12)
 
-    def _cut_points(self) -> list[Array]:
-        return self.discretizer_.cut_points_
+    def _bins(self) -> Bins:
+        return self.discretizer_.bins_
 
     def _fit_bins(self, columns: Array, codes: Indices, weights: Array | None) -> None:
         self.discretizer_ = fitted_discretizer(self.discretizer, self, columns, codes, weights)
@@ -113,17 +116,17 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         """How many columns, from the start of that order, are counted in pairs."""
         return 0
 
-    def _table_size(self, first: Indices) -> float:
-        """How many numbers the model needs for each class."""
-        return 4 * int(first[-1]) + n_pairs(first, self._n_paired())
+    def _extra_size(self, first: Indices) -> float:
+        """How many numbers the model needs for each class, besides its counts."""
+        return 0
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
-        """Take in rows. ``columns`` may be overwritten."""
+        """Take in rows."""
         for rows, block in batches(columns):
             self.counts_.add(self._slots(block), codes[rows], weights[rows])
 
     def _scores(self, block: Array) -> Array:
-        """The logarithm of each row's score for each class. ``block`` may be overwritten."""
+        """The logarithm of each row's score for each class."""
         raise NotImplementedError
 
     def _rule(self) -> str:
@@ -136,10 +139,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def _value_labels(self, j: int) -> list[str]:
         known = self.categories_[j]
-        return bin_labels(self._cut_points()[j]) if known is None else known
+        return bin_labels(self._bins().by_column()[j]) if known is None else known
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        self._forget()
+        if hasattr(self, "n_features_in_"):
+            self._forget()
         try:
             self._check_parameters()
             columns = read_columns(self, X, reset=True)
@@ -149,9 +153,8 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
                 codes = positions[codes]
             columns, codes, weights = weighted_rows(columns, codes, sample_weight)
             self._fit_bins(columns, codes, weights)
-            self.counts_ = Counts.zeros(
-                self._layout(len(self.classes_)), self._n_paired(), len(self.classes_), self.alpha
-            )
+            order, n_classes = self._order(), len(self.classes_)
+            self.counts_ = Counts.zeros(order, self._layout(order, n_classes), self._n_paired(), n_classes, self.alpha)
             self._learn(columns, codes, np.ones(len(codes)) if weights is None else weights)
         except BaseException:
             self._forget()
@@ -162,16 +165,15 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
-    def _layout(self, n_classes: int) -> Indices:
+    def _layout(self, order: Indices, n_classes: int) -> Indices:
         """Each column's first slot, once it is sure that the tables will fit."""
-        sizes = [
-            len(points) + 1 if known is None else max(len(known), 1)
-            for known, points in zip(self.categories_, self._cut_points(), strict=True)
-        ]
-        first = np.array([0, *accumulate(sizes[j] + 1 for j in self._order().tolist())], dtype=np.intp)
-        if fits_in_memory(needed := self._table_size(first) * n_classes):
+        highest = self._bins().n_cuts
+        if self.categories_.count(None) < len(order):
+            highest = np.maximum(highest, [len(known or ()) - 1 for known in self.categories_]).clip(0)
+        first, n_slots, n_pairs = slot_layout(highest, order, self._n_paired())
+        if fits_in_memory(needed := (4 * n_slots + n_pairs + self._extra_size(first)) * n_classes):
             return first
-        j = int(np.argmax(sizes))
+        sizes, j = highest + 1, int(highest.argmax())
         raise too_large(
             needed,
             f"There are {len(sizes):,} columns and {n_classes:,} classes, and column {column_names(self)[j]!r} has the "
@@ -179,9 +181,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         )
 
     def _slots(self, block: Array) -> Slots:
-        numeric = np.array([known is None for known in self.categories_])
-        cuts.replace_by_bins(block, numeric, *cuts.flatten(self._cut_points()))
-        return to_slots(block, self._order(), self.counts_.first)
+        return self._bins().slots(block, self.counts_.order, self.counts_.first)
 
     def _naive_scores(self, slots: Slots) -> Array:
         table = log_shares(self.counts_.singles, self.counts_.first, self.counts_.alpha)
@@ -195,12 +195,13 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
             scores[orphans] = self._naive_scores(slots[orphans])
         return scores
 
-    def _batch_scores(self, X: Any) -> Iterator[Array]:
-        columns = read_columns(self, X, reset=False)
-        return (self._scores(block) for _, block in batches(columns))
-
     def _relative_scores(self, X: Any) -> Array:
-        return np.concatenate([scores - scores.max(axis=1, keepdims=True) for scores in self._batch_scores(X)])
+        columns = read_columns(self, X, reset=False)
+        result = np.empty((columns.shape[1], len(self.classes_)))
+        for rows, block in batches(columns):
+            scores = self._scores(block)
+            result[rows] = scores - scores.max(axis=1, keepdims=True)
+        return result
 
 
 class IncrementalBayesClassifier(BayesClassifier):
@@ -222,7 +223,7 @@ class IncrementalBayesClassifier(BayesClassifier):
             known = self.classes_ if classes is None else joined_classes(self.classes_, classes)[0]
             known, _, positions = joined_classes(known, labels)
             columns, codes, weights = weighted_rows(columns, positions[codes], sample_weight)
-            first = self._layout(len(known))
+            first = self._layout(self.counts_.order, len(known))
         except BaseException:
             self.categories_ = before
             raise
@@ -236,11 +237,13 @@ class IncrementalBayesClassifier(BayesClassifier):
         self.counts_ = self.counts_.grown(first, positions, n_classes)
 
 
-def batches(columns: Array) -> Iterator[tuple[slice, Array]]:
+def batches(columns: Array) -> Iterable[tuple[slice, Array]]:
     """Runs of rows, each with its part of ``columns`` in C order."""
-    for start in range(0, columns.shape[1], _BATCH):
-        rows = slice(start, start + _BATCH)
-        yield rows, np.ascontiguousarray(columns[:, rows])
+    size = min(max(_ROWS_A_COLUMN * len(columns), _FEWEST_ROWS), _MOST_ROWS)
+    if columns.shape[1] <= size:
+        return [(slice(None), columns)]
+    runs = (slice(start, start + size) for start in range(0, columns.shape[1], size))
+    return ((rows, columns[:, rows].copy()) for rows in runs)
 
 
 def joined_classes(old: np.ndarray, new: Any) -> tuple[np.ndarray, Indices, Indices]:

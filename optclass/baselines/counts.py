@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from optclass.baselines.bins import Slots
 from optclass.baselines.lanes import WIDTH, load, store
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
-
-Slots = NDArray[np.int32]
 
 
 @dataclass
@@ -25,6 +23,8 @@ class Counts:
 
     Attributes
     ----------
+    order : ndarray
+        The table's columns, in the order of their slots.
     first : ndarray of shape (columns + 1,)
         Each column's first slot, then the number of slots.
     n_paired : int
@@ -33,21 +33,25 @@ class Counts:
         What smoothing adds to every count.
     singles : ndarray of shape (slots, classes)
     pairs : ndarray
-        In units of ``alpha``, and flat. The classes of the slots ``a > b`` start at ``starts()[a] + b * classes``.
+        In units of ``alpha``, and flat. The classes of the slots ``a > b`` start at ``starts[a] + b * classes``.
         A few zeros follow at the end, so that a register can be loaded anywhere.
+    starts : ndarray of shape (slots + 1,)
     """
 
+    order: Indices
     first: Indices
     n_paired: int
     alpha: float
     singles: Array
     pairs: Array
+    starts: Indices
 
     @classmethod
-    def zeros(cls, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
+    def zeros(cls, order: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
         """The counts of no rows."""
-        size = n_pairs(first, n_paired) * n_classes + WIDTH
-        return cls(first, n_paired, float(alpha), np.zeros((first[-1], n_classes)), np.zeros(size))
+        starts = _starts(first, n_paired, n_classes)
+        singles, pairs = np.zeros((len(starts) - 1, n_classes)), np.zeros(int(starts[-1]) + WIDTH)
+        return cls(order, first, n_paired, float(alpha), singles, pairs, starts)
 
     @property
     def sizes(self) -> Indices:
@@ -64,17 +68,13 @@ class Counts:
         """The weight of each class."""
         return self.singles[: self.first[1]].sum(axis=0)
 
-    def starts(self) -> Indices:
-        """Where the pairs of each slot start."""
-        return _starts(self.first, self.n_paired, self.singles.shape[1])
-
     def add(self, slots: Slots, codes: Indices, weights: Array) -> None:
         """Count more rows, of the classes ``codes``."""
-        _count(slots, codes, weights, self.starts(), self.n_paired, self.alpha, self.singles, self.pairs)
+        _count(slots, codes, weights, self.starts, self.n_paired, self.alpha, self.singles, self.pairs)
 
     def block(self, j: int) -> Array:
         """A view of the pairs of column ``j``, of shape (its slots, the slots before it, classes)."""
-        starts = self.starts()
+        starts = self.starts
         shape = self.sizes[j] + 1, self.first[min(j, self.n_paired)], self.singles.shape[1]
         return self.pairs[starts[self.first[j]] : starts[self.first[j + 1]]].reshape(shape)
 
@@ -86,7 +86,7 @@ class Counts:
 
     def grown(self, first: Indices, positions: Indices, n_classes: int) -> Self:
         """The same counts in the layout ``first``, with the classes at ``positions`` among ``n_classes``."""
-        grown, moved = self.zeros(first, self.n_paired, n_classes, self.alpha), self.moved(first)
+        grown, moved = self.zeros(self.order, first, self.n_paired, n_classes, self.alpha), self.moved(first)
         grown.singles[np.ix_(moved, positions)] = self.singles
         for j in range(len(first) - 1 if self.n_paired else 0):
             block = self.block(j)
@@ -121,9 +121,15 @@ class Counts:
         return result
 
 
-def n_pairs(first: Indices, n_paired: int) -> int:
-    """How many pairs of slots :class:`Counts` keeps for each class."""
-    return n_paired and int((first[1:] - first[:-1]) @ np.minimum(first[:-1], first[n_paired]))
+@kernel
+def slot_layout(highest: Indices, order: Indices, n_paired: int) -> tuple[Indices, int, int]:
+    """``first``, the number of slots, and the number of pairs of slots, given each column's highest value."""
+    first, n_pairs = np.empty(len(order) + 1, np.intp), 0
+    first[0] = 0
+    for j in range(len(order)):
+        first[j + 1] = first[j] + highest[order[j]] + 2
+        n_pairs += (first[j + 1] - first[j]) * first[min(j, n_paired)]
+    return first, first[-1], n_pairs
 
 
 @kernel
@@ -138,19 +144,6 @@ def log_shares(counts: Array, first: Indices, alpha: float) -> Array:
             for slot in range(first[j], first[j + 1] - 1):
                 shares[slot, c] = math.log((counts[slot, c] + alpha) / total)
     return shares
-
-
-@kernel
-def to_slots(values: Array, order: Indices, first: Indices) -> Slots:
-    """The slots of the columns ``values[order]``, which hold bins or positions of categories, or NaN."""
-    n_rows = values.shape[1]
-    slots = np.empty((n_rows, len(order)), np.int32)
-    for start in range(0, n_rows, 128):
-        for j in range(len(order)):
-            column, own, size = order[j], first[j], float(first[j + 1] - first[j] - 1)
-            for row in range(np.uintp(start), np.uintp(min(start + 128, n_rows))):
-                slots[row, j] = own + int(values[column, row] if values[column, row] < size else size)
-    return slots
 
 
 @kernel
@@ -178,12 +171,19 @@ def _count(
     for row in range(len(slots)):
         for j in range(slots.shape[1]):
             singles[np.uintp(slots[row, j]), np.uintp(codes[row])] += weights[row]
-    # One column at a time, so that only its part of the table has to be in the cache.
-    for j in range(1, slots.shape[1] if n_paired else 0):
+    # A few columns at a time, so that only their part of the table has to be in the cache.
+    step = max(2**15 * slots.shape[1] // len(pairs), 1)
+    offsets = np.empty((len(slots), n_paired), np.uint32)
+    for row in range(len(slots)):
+        for i in range(n_paired):
+            offsets[row, i] = slots[row, i] * n_classes + codes[row]
+    for low in range(1, slots.shape[1] if n_paired else 0, step):
         for row in range(len(slots)):
-            start, weight = starts[slots[row, j]] + codes[row], weights[row] * per_alpha
-            for i in range(min(j, n_paired)):
-                pairs[np.uintp(start + slots[row, i] * n_classes)] += weight
+            weight = weights[row] * per_alpha
+            for j in range(low, min(low + step, slots.shape[1])):
+                start = np.uintp(starts[np.uintp(slots[row, np.uintp(j)])])
+                for i in range(min(j, n_paired)):
+                    pairs[start + offsets[row, i]] += weight
 
 
 @kernel

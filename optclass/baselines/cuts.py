@@ -1,4 +1,4 @@
-"""Rules that cut one column, and the look-up of bins.
+"""Rules that cut a column.
 
 Every rule takes the column's known values in ascending order. ``weights`` in the same order count the rows; an empty
 array stands for weights of 1. A *gap* ``g`` lies between ``values[g - 1] < values[g]``. Bins are closed on the right.
@@ -8,7 +8,6 @@ The order of operations is kept, since data values often sit exactly on a cut.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
@@ -83,8 +82,8 @@ def cuts_in_gaps(values: Array, gaps: Indices) -> Array:
 def frequency_cuts(
     columns: Array, orders: Indices, codes: Indices, weights: Array, n_bins: float, bin_size: float
 ) -> tuple[Array, Indices]:
-    """Each column's cuts for ``n_bins`` bins, or else bins of ``bin_size``, or else the square root of the rows."""
-    found, n_cuts = np.empty(columns.shape), np.zeros(len(columns), np.intp)
+    """All columns' cuts, and how many each has: for ``n_bins``, or else ``bin_size``, or else the square root."""
+    found, n_cuts, n = np.empty(columns.size), np.zeros(len(columns), np.intp), 0
     for j in range(len(columns)):
         values, _, ordered = known_in_order(columns[j], orders[j], codes, weights)
         total = 0.0 if len(weights) else float(len(values))
@@ -92,9 +91,9 @@ def frequency_cuts(
             total += weight
         bins = n_bins or (np.floor(total / bin_size) + 1 if bin_size else max(np.floor(math.sqrt(total)), 1.0))
         for cut in _equal_frequency_cuts(values, ordered, total, bins, bin_size or total / bins):
-            found[j, n_cuts[j]] = cut
+            found[n], n = cut, n + 1
             n_cuts[j] += 1
-    return found, n_cuts
+    return found[:n].copy(), n_cuts
 
 
 @kernel(fastmath=False)
@@ -137,7 +136,7 @@ def n_log_n_table(n_rows: int) -> Array:
     return table
 
 
-@kernel(fastmath=False, inline="always")
+@kernel(fastmath=False, forceinline=True, _nrt=False)
 def _n_log_n(n: float, table: Array) -> float:
     """Looked up if there is a ``table``, which is so when every count is whole."""
     if len(table):
@@ -146,17 +145,18 @@ def _n_log_n(n: float, table: Array) -> float:
 
 
 @kernel(fastmath=False)
-def mdl_cuts(
-    columns: Array, orders: Indices, codes: Indices, weights: Array, n_classes: int, table: Array
-) -> tuple[Array, Indices]:
-    """Each column's cuts by Fayyad and Irani's rule."""
-    found, n_cuts = np.empty(columns.shape), np.zeros(len(columns), np.intp)
+def mdl_cuts(columns: Array, orders: Indices, codes: Indices, weights: Array, table: Array) -> tuple[Array, Indices]:
+    """All columns' cuts by Fayyad and Irani's rule, and how many each has."""
+    n_classes = 0
+    for code in codes:
+        n_classes = max(n_classes, code + 1)
+    found, n_cuts, n = np.empty(columns.size), np.zeros(len(columns), np.intp), 0
     for j in range(len(columns)):
         values, classes, ordered = known_in_order(columns[j], orders[j], codes, weights)
         for cut in _mdl_cuts(values, classes, ordered, n_classes, table):
-            found[j, n_cuts[j]] = cut
+            found[n], n = cut, n + 1
             n_cuts[j] += 1
-    return found, n_cuts
+    return found[:n].copy(), n_cuts
 
 
 @kernel(fastmath=False)
@@ -225,40 +225,3 @@ def _description_length(counts: Array, total: float) -> float:
         else:
             length += present * (math.log(3.0) - entropy) + math.log1p(-2 * math.exp(-present * math.log(3.0)))
     return length
-
-
-def flatten(cut_points: list[Array]) -> tuple[Array, Indices]:
-    """All columns' cuts in one array, and how many each column has."""
-    return np.concatenate(cut_points), np.fromiter(map(len, cut_points), np.intp, len(cut_points))
-
-
-@kernel(fastmath=False)
-def replace_by_bins(columns: Array, numeric: NDArray[np.bool_], cuts: Array, n_cuts: Indices) -> None:
-    """Replace each value of the ``numeric`` columns by the number of its column's cuts below it. NaN stays."""
-    bins, first = np.empty(512), 0
-    for j in range(len(columns)):
-        own = cuts[first : first + n_cuts[j]]
-        first += n_cuts[j]
-        if not numeric[j]:
-            continue
-        for start in range(0, columns.shape[1], len(bins)):
-            values = columns[j, start : start + len(bins)]
-            if len(own) <= 64:  # Comparing with every cut vectorizes, and beats a search.
-                for row in range(len(values)):
-                    bins[row] = 0.0
-                for i in range(0, len(own), 3):
-                    a = own[i]
-                    b, c = own[i + 1] if i + 1 < len(own) else np.inf, own[i + 2] if i + 2 < len(own) else np.inf
-                    for row in range(len(values)):
-                        x = values[row]
-                        bins[row] += (1.0 if x > a else 0.0) + (1.0 if x > b else 0.0) + (1.0 if x > c else 0.0)
-            else:
-                for row in range(len(values)):
-                    below, span = 0, len(own)
-                    while span > 1:
-                        half = span >> 1
-                        below += half * (own[below + half - 1] < values[row])
-                        span -= half
-                    bins[row] = below + (own[below] < values[row])
-            for row in range(len(values)):
-                values[row] = values[row] if np.isnan(values[row]) else bins[row]

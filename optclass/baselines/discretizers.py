@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.baselines import cuts
+from optclass.baselines.bins import Bins
 from optclass.baselines.least_loss import least_loss_cuts
 from optclass.baselines.limits import fits_in_memory, too_large
 from optclass.baselines.table import read_classes, read_columns, weighted_rows
@@ -51,8 +52,6 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
 
     Attributes
     ----------
-    cut_points_ : list of ndarray
-        Each column's cuts, ascending; none for a column of categories.
     categories_ : list
         For each column, its categories as text, or None if it holds numbers.
     """
@@ -60,6 +59,13 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     supervised = False
     categorical_features: Any = None
     categories_: list[list[str] | None]
+    bins_: Bins
+
+    @property
+    def cut_points_(self) -> list[Array]:
+        """Each column's cuts, ascending; none for a column of categories."""
+        check_is_fitted(self)
+        return self.bins_.by_column()
 
     def cut(self, column: Column) -> Array:
         """The ascending cuts of one column."""
@@ -70,43 +76,47 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the cuts. A weight counts as that many copies of its row."""
-        vars(self).pop("cut_points_", None)
+        vars(self).pop("bins_", None)
         columns = read_columns(self, X, reset=True)
         codes = read_classes(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
         return self._fit_columns(*weighted_rows(columns, codes, sample_weight))
 
     def _fit_columns(self, columns: Array, codes: Indices, weights: Array | None) -> Self:
         self.check_parameters()
-        numeric = [j for j, known in enumerate(self.categories_) if known is None]
-        found, step = [np.empty(0)] * len(columns), max(_CELLS_AT_ONCE // len(codes), 1)
+        given = cuts.UNWEIGHTED if weights is None else weights
+        if self.categories_.count(None) == len(columns) and columns.size <= _CELLS_AT_ONCE:
+            self.bins_ = Bins(*self._cut_all(*self._sorted(columns.copy(), given), codes, given))
+            return self
+        numeric = np.flatnonzero([known is None for known in self.categories_])
+        found, n_cuts, step = [np.empty(0)], np.full(len(columns), -1), max(_CELLS_AT_ONCE // len(codes), 1)
         for start in range(0, len(numeric), step):
             chosen = numeric[start : start + step]
-            group = columns if len(chosen) == len(columns) else columns[chosen]
-            if self.supervised or weights is not None:
-                orders = group.argsort()
-            else:
-                group, orders = np.sort(group), np.empty((len(group), 0), np.intp)
-            points = self._cut_all(group, orders, codes, cuts.UNWEIGHTED if weights is None else weights)
-            for j, own in zip(chosen, points, strict=True):
-                found[j] = own
-        self.cut_points_ = found
+            points, n_cuts[chosen] = self._cut_all(*self._sorted(columns[chosen], given), codes, given)
+            found.append(points)
+        self.bins_ = Bins(np.concatenate(found), n_cuts)
         return self
 
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
-        """The cuts of several columns, given as :func:`optclass.baselines.cuts.known_in_order` takes each."""
+    def _sorted(self, columns: Array, weights: Array) -> tuple[Array, Indices]:
+        """The columns and the orders that sort them; or, if only their values matter, sorted in place and no orders."""
+        if self.supervised or len(weights):
+            return columns, columns.argsort()
+        columns.sort()
+        return columns, np.empty((len(columns), 0), np.intp)
+
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
+        """The cuts of several columns, one column after another, and how many each has."""
         n_classes = int(codes.max()) + 1
         found = []
         for values, order in zip(columns, orders, strict=True):
             column = Column(*cuts.known_in_order(values, order, codes, weights), n_classes)
             varies = len(column.values) and column.values[0] < column.values[-1]
             found.append(np.asarray(self.cut(column), dtype=np.float64) if varies else np.empty(0))
-        return found
+        return np.concatenate(found), np.array([len(points) for points in found])
 
     def transform(self, X: Any) -> Any:
         """The bins, as floats with NaN for a missing value: a frame for a frame, and an array otherwise."""
         columns = read_columns(self, X, reset=False)
-        numeric = np.array([known is None for known in self.categories_])
-        cuts.replace_by_bins(columns, numeric, *cuts.flatten(self.cut_points_))
+        self.bins_.replace(columns)
         kept = [j for j, known in enumerate(self.categories_) if known is not None]
         if isinstance(X, pd.DataFrame):
             frame = pd.DataFrame(columns.T, index=X.index, columns=X.columns, copy=False)
@@ -130,7 +140,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         return "\n".join(lines)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "cut_points_")
+        return hasattr(self, "bins_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -231,9 +241,9 @@ class EqualFrequencyDiscretizer(Discretizer):
     def check_parameters(self) -> None:
         _check_bins(self.n_bins, "sqrt")
 
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
         n_bins = 0.0 if isinstance(self.n_bins, str) else float(self.n_bins)
-        return _trimmed(*cuts.frequency_cuts(columns, orders, codes, weights, n_bins, 0.0))
+        return cuts.frequency_cuts(columns, orders, codes, weights, n_bins, 0.0)
 
 
 class FixedFrequencyDiscretizer(Discretizer):
@@ -262,8 +272,8 @@ class FixedFrequencyDiscretizer(Discretizer):
     def check_parameters(self) -> None:
         check_number("bin_size", self.bin_size, strict=True)
 
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
-        return _trimmed(*cuts.frequency_cuts(columns, orders, codes, weights, 0.0, float(self.bin_size)))
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
+        return cuts.frequency_cuts(columns, orders, codes, weights, 0.0, float(self.bin_size))
 
 
 class MDLDiscretizer(Discretizer):
@@ -287,9 +297,8 @@ class MDLDiscretizer(Discretizer):
     def __init__(self, *, categorical_features: Any = None) -> None:
         self.categorical_features = categorical_features
 
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> list[Array]:
-        table = _n_log_n(len(codes), weights)
-        return _trimmed(*cuts.mdl_cuts(columns, orders, codes, weights, int(codes.max()) + 1, table))
+    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
+        return cuts.mdl_cuts(columns, orders, codes, weights, _n_log_n(len(codes), weights))
 
 
 class LeastLossDiscretizer(Discretizer):
@@ -359,9 +368,10 @@ def fitted_discretizer(
 
     None stands for ten bins of equal frequency, and a frozen discretizer keeps its cuts.
     """
-    if discretizer is None or isinstance(discretizer, str):
-        name = "equal_frequency" if discretizer is None else check_choice("discretizer", discretizer, _BY_NAME)
-        discretizer = _BY_NAME[name]
+    if discretizer is None:
+        discretizer = _BY_NAME["equal_frequency"]
+    elif isinstance(discretizer, str):
+        discretizer = _BY_NAME[check_choice("discretizer", discretizer, _BY_NAME)]
     frozen = isinstance(discretizer, FrozenEstimator)
     original = discretizer.estimator if frozen else discretizer
     if not isinstance(original, Discretizer):
@@ -383,12 +393,6 @@ def fitted_discretizer(
         fitted.feature_names_in_ = classifier.feature_names_in_
     fitted.n_features_in_, fitted.categories_ = classifier.n_features_in_, classifier.categories_
     return fitted._fit_columns(columns, codes, weights)
-
-
-def _trimmed(found: Array, n_cuts: Indices) -> list[Array]:
-    counts = n_cuts.tolist()
-    found = found[:, : max(counts)].copy()
-    return [found[j, :n] for j, n in enumerate(counts)]
 
 
 def _n_log_n(n_rows: int, weights: Array) -> Array:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from optclass.baselines.base import BayesClassifier
-from optclass.baselines.counts import Counts, Slots, n_pairs
+from optclass.baselines.bins import Slots
+from optclass.baselines.counts import Counts
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices, column_names
 
@@ -69,8 +70,9 @@ class FBC(BayesClassifier):
         self.categorical_features = categorical_features
         self.alpha = alpha
 
-    def _table_size(self, first: Indices) -> float:
-        return super()._table_size(first) + n_pairs(first, len(first) - 1)
+    def _extra_size(self, first: Indices) -> float:
+        """The pairs are counted for one class at a time; a node's own table is no larger."""
+        return 2 * float(np.diff(first) @ first[:-1]) / len(self.classes_)
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
         slots, first, n_columns = self._slots(columns), self.counts_.first, len(columns)
@@ -78,7 +80,7 @@ class FBC(BayesClassifier):
         grower, roots = _Grower(first, float(self.alpha)), []
         for c in range(len(self.classes_)):
             own, own_weights = slots[codes == c], weights[codes == c]
-            counts = Counts.zeros(first, n_columns, 1, 1.0)
+            counts = Counts.zeros(self.counts_.order, first, n_columns, 1, 1.0)
             counts.add(own, np.zeros(len(own), np.intp), own_weights)
             # Rounded, so that equal informations tie, and ties go by position.
             information = (counts.information()[:, :, 0] / max(own_weights.sum(), 1e-300)).round(10)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from optclass.baselines.base import IncrementalBayesClassifier, batches
-from optclass.baselines.counts import Slots, add_vectors
+from optclass.baselines.bins import Bins, Slots
+from optclass.baselines.counts import add_vectors
 from optclass.baselines.lanes import WIDTH
 from optclass.baselines.scoring import one_dependence_scores
 from optclass.core.errors import check_number
@@ -57,11 +58,11 @@ class _NormalChildren(IncrementalBayesClassifier):
     def _n_paired(self) -> int:
         return len(self.categories_) - self.categories_.count(None)
 
-    def _table_size(self, first: Indices) -> float:
-        return super()._table_size(first) + int(first[self._n_parents()]) * 3 * self.categories_.count(None)
+    def _extra_size(self, first: Indices) -> float:
+        return int(first[self._n_parents()]) * 3 * self.categories_.count(None)
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
-        numeric, n_classes = self._order()[self._n_paired() :], len(self.classes_)
+        numeric, n_classes = self.counts_.order[self.counts_.n_paired :], len(self.classes_)
         if not hasattr(self, "moments_"):
             shape = n_classes, -(-3 * len(numeric) // WIDTH) * WIDTH
             by_slot = np.zeros((self.counts_.first[self._n_parents()], *shape))
@@ -88,7 +89,7 @@ class _NormalChildren(IncrementalBayesClassifier):
 
     def _scores(self, block: Array) -> Array:
         moments = self.moments_
-        values = _scaled(block, self._order()[self._n_paired() :], moments.centre, moments.scale)
+        values = _scaled(block, self.counts_.order[self.counts_.n_paired :], moments.centre, moments.scale)
         slots = self._slots(block)
         normals, limits = _class_normals(moments.by_class, values.shape[1], float(self.variance_floor))
         children = values, moments.by_slot, normals, limits
@@ -197,15 +198,15 @@ class GAODE(_NormalChildren):
     def _fit_bins(self, columns: Array, codes: Indices, weights: Array | None) -> None:
         """Every numeric column is one bin."""
 
-    def _cut_points(self) -> list[Array]:
-        return [np.empty(0)] * self.n_features_in_
+    def _bins(self) -> Bins:
+        return Bins(np.empty(0), np.array([0 if known is None else -1 for known in self.categories_]))
 
     def _n_parents(self) -> int:
         return self._n_paired()
 
-    def _table_size(self, first: Indices) -> float:
+    def _extra_size(self, first: Indices) -> float:
         n_numeric = self.categories_.count(None)
-        return super()._table_size(first) + (4 + 16 / len(self.classes_)) * n_numeric**2
+        return super()._extra_size(first) + (4 + 16 / len(self.classes_)) * n_numeric**2
 
     def _learn_values(self, values: Array, codes: Indices, weights: Array) -> None:
         """``products_[c, :, i, j]`` sums 1, ``x_i``, ``x_i**2`` and ``x_i * x_j`` over the rows that hold both."""

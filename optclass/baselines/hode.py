@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from optclass.baselines.base import BayesClassifier
-from optclass.baselines.counts import Slots, add_vectors, log_shares
+from optclass.baselines.bins import Slots
+from optclass.baselines.counts import add_vectors, log_shares
 from optclass.baselines.lanes import padded
 from optclass.baselines.limits import fits_in_memory
 from optclass.baselines.scoring import table_sums
@@ -95,8 +96,8 @@ class HODE(BayesClassifier):
         check_integer("max_iter", self.max_iter)
         check_number("tol", self.tol)
 
-    def _table_size(self, first: Indices) -> float:
-        return _work_space(first, 1 if isinstance(self.n_states, str) else self.n_states)
+    def _extra_size(self, first: Indices) -> float:
+        return _work_space(int(first[-1]), 1 if isinstance(self.n_states, str) else self.n_states)
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
         slots, counts = self._slots(columns), self.counts_
@@ -111,7 +112,7 @@ class HODE(BayesClassifier):
         )
         per_state = np.maximum(occurring - 1, 0).sum() + np.count_nonzero(counts.classes)
         for n_states in _STATES if auto else ():
-            if not fits_in_memory(_work_space(counts.first, n_states) * len(self.classes_)):
+            if not fits_in_memory(_work_space(len(counts.singles), n_states) * len(self.classes_)):
                 break
             mixture = self._em(slots, codes, weights, n_states, random)
             if mixture.log_likelihood - best.log_likelihood <= (n_states - best.log_weights.shape[1]) * per_state:
@@ -163,6 +164,6 @@ def _shares(logs: Array) -> tuple[Array, Array]:
     return (terms / total).T, top + np.log(total)
 
 
-def _work_space(first: Indices, n_states: int) -> int:
+def _work_space(n_slots: int, n_states: int) -> int:
     """How many numbers EM holds for each class."""
-    return 8 * int(first[-1]) * max(n_states, 2)
+    return 8 * n_slots * max(n_states, 2)

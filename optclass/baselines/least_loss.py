@@ -108,7 +108,7 @@ def _class_sums(classes: Indices, weights: Array, n_classes: int, gaps: Indices)
     return sums
 
 
-@kernel
+@kernel(forceinline=True, _nrt=False)
 def _cost(sums: Array, table: Array, start: int, stop: int) -> float:
     i, j, total, term = np.uintp(start), np.uintp(stop), 0.0, 0.0
     for c in range(sums.shape[1]):

@@ -1,11 +1,15 @@
-"""The scores of rows for each class, four classes at a time."""
+"""The scores of rows for each class, four classes at a time.
+
+Helpers that allocate nothing have ``_nrt=False``: counting references to their arrays would double their time.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from optclass.baselines.counts import Counts, Slots
+from optclass.baselines.bins import Slots
+from optclass.baselines.counts import Counts
 from optclass.baselines.lanes import WIDTH, exponent, floor, load, maximum, padded, power_of_two, splat, store
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
@@ -45,7 +49,7 @@ def one_dependence_scores(
     - for each class, the means and the variances that stand in for a cell with too few rows;
     - each child's least variance (0 if it is never a child), and the unit in which its density is measured.
     """
-    tables = counts.first, counts.starts(), counts.n_paired, counts.singles, counts.pairs
+    tables = counts.first, counts.starts, counts.n_paired, counts.singles, counts.pairs
     return _one_dependence(slots, *tables, counts.alpha, n_parents, float(min_count), normal)
 
 
@@ -70,7 +74,22 @@ def _two_to_fraction(x: Any) -> Any:
     return odd * x + even
 
 
-@kernel
+# The series of ln(x) in powers of ((x - r) / (x + r))**2, for r = sqrt(2); on [1, 2] its error is below 1e-16.
+_LOG_SERIES = tuple(2 / n for n in range(19, 0, -2))
+
+
+@kernel(fastmath=_EXACT_ORDER)
+def _logarithm(number: Any, power: Any) -> Any:
+    """``ln(number * 2**power)``, for a positive ``number``."""
+    number, power = _rescaled(number, power)
+    ratio = (number - splat(math.sqrt(2))) / (number + splat(math.sqrt(2)))
+    square, total = ratio * ratio, splat(_LOG_SERIES[0])
+    for n in range(1, len(_LOG_SERIES)):
+        total = total * square + splat(_LOG_SERIES[n])
+    return total * ratio + (power + splat(0.5)) * splat(math.log(2))
+
+
+@kernel(_nrt=False)
 def _normal_children(moments: Array, stand_ins: Array, limits: Array, own: int, normals: Array) -> None:
     """Set each child's density in one parent cell, as ``height * 2**-(scale * value - shift)**2``."""
     n_children = limits.shape[1]
@@ -88,7 +107,7 @@ def _normal_children(moments: Array, stand_ins: Array, limits: Array, own: int, 
             normals[i, 0, c], normals[i, 1, c], normals[i, 2, c] = scale, scale * mean, height
 
 
-@kernel(fastmath=_EXACT_ORDER)
+@kernel(fastmath=_EXACT_ORDER, forceinline=True, _nrt=False)
 def _with_densities(number: Any, power: Any, normals: Array, c: int, values: Array, row: int, complete: bool) -> Any:
     """``number * 2**power`` times the normal densities of one row, whose heights it holds already."""
     n_children, _, width = normals.shape
@@ -110,7 +129,7 @@ def _with_densities(number: Any, power: Any, normals: Array, c: int, values: Arr
     return number * _two_to_fraction(bits - whole), power + whole
 
 
-@kernel(fastmath=_EXACT_ORDER)
+@kernel(fastmath=_EXACT_ORDER, forceinline=True, _nrt=False)
 def _numerators(pairs: Array, base: int, offsets: np.ndarray, i: int, stop: int, products: Any) -> Any:
     """Four running products, with ``1 + pairs[base + offset]`` taken in for each of ``offsets[i:stop]``."""
     p, q, r, s = products
@@ -160,7 +179,9 @@ def _one_dependence(
         for i in range(n_paired):
             at, slot = np.uintp(row * n_paired + i), np.uintp(slots[row, i])
             earlier[at], later[at] = slot * np.uintp(n_classes), starts[slot]
-    unknown, total = np.zeros(len(first)), 0.0
+    sizes, unknown, total = np.empty(len(first) - 1), np.zeros(len(first) - 1), 0.0
+    for i in range(len(sizes)):
+        sizes[i] = first[i + 1] - first[i] - 1
     for c in range(n_classes):
         for i in range(len(first) - 1):
             unknown[i] += singles[first[i + 1] - 1, c]
@@ -182,7 +203,7 @@ def _one_dependence(
             head[slot] = -1
         for row in range(n_rows - 1, -1, -1):
             following[row], head[slots[row, j]] = head[slots[row, j]], row
-        prior = splat(1 / (max(total - unknown[j], 0.0) / alpha + n_classes * (first[j + 1] - first[j] - 1)))
+        prior = splat(1 / (max(total - unknown[j], 0.0) / alpha + n_classes * sizes[j]))
 
         for slot in range(first[j], first[j + 1] - 1):
             count, start, offset = 0.0, starts[slot], slot * n_classes
@@ -196,15 +217,17 @@ def _one_dependence(
             for c in range(0, width, WIDTH):
                 weight = load(shared, 2 * width + c)
                 number, power = (weight + one) * prior, zero
+                if j < n_paired:  # The parent is no child, so its own factor is cancelled.
+                    number *= weight + splat(sizes[j])
                 for low in range(0, n_paired, run):
                     divisor = one
                     for i in range(low, min(low + run, n_paired)):
-                        missing, known = first[np.uintp(i + 1)] - 1, weight
-                        if i != j and unknown[np.uintp(i)] > 0:
+                        known = weight
+                        if unknown[np.uintp(i)] > 0 and i != j:
+                            missing = first[i + 1] - 1
                             cell = start + missing * n_classes if i < j else starts[missing] + offset
                             known = maximum(weight - load(pairs, cell + c), zero)
-                        if i != j:
-                            divisor *= known + splat(missing - first[np.uintp(i)])
+                        divisor *= known + splat(sizes[np.uintp(i)])
                     if not plain:
                         number, power = _rescaled(number, power)
                     number /= divisor
@@ -243,7 +266,7 @@ def _one_dependence(
                         if slots[row, i] == first[i + 1] - 1:
                             pair = load(pairs, (start + earlier[own + i] if i < j else offset + later[own + i]) + c)
                             known = maximum(load(shared, 2 * width + c) - pair, zero)
-                            number *= (known + splat(slots[row, i] - first[i])) / (pair + one)
+                            number *= (known + splat(sizes[i])) / (pair + one)
                             number, power = _rescaled(number, power)
                     if normal is not None:
                         number, power = _with_densities(number, power, normals, c, values, row, complete[row])
@@ -257,9 +280,11 @@ def _one_dependence(
                         store(powers, at, top)
                 row = following[row]
 
-    scores, n_orphans = np.empty((n_rows, n_classes)), 0
+    n_orphans = 0
     for row in range(n_rows):
-        n_orphans += totals[row, 0] == 0
-        for c in range(n_classes):
-            scores[row, c] = math.log(totals[row, c]) + (0.0 if plain else powers[row, c] * math.log(2))
-    return scores, n_orphans
+        orphan = totals[row, 0] == 0
+        n_orphans += orphan
+        for at in range(row * width, (row + 1) * width, WIDTH):
+            score = _logarithm(load(totals, at), zero if plain else load(powers, at))
+            store(totals, at, splat(-np.inf) if orphan else score)
+    return totals[:, :n_classes], n_orphans

@@ -34,8 +34,11 @@ def read_columns(estimator: Any, X: Any, *, reset: bool, grow: bool = False) -> 
     if columns is not None:
         if reset:
             chosen = _chosen_as_categorical(estimator)
-            estimator.categories_ = [[] if j in chosen else None for j in range(len(columns))]
-        if _code_small_numbers(columns, estimator.categories_, grow):
+            estimator.categories_ = [None] * len(columns)
+            for j in chosen:
+                estimator.categories_[j] = []
+        categories = estimator.categories_
+        if categories.count(None) == len(categories) or _code_small_numbers(columns, categories, grow):
             return columns
     if grow:
         X = X if isinstance(X, pd.DataFrame) else _as_frame(estimator, X)
@@ -64,10 +67,9 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
             classes, positions = encode_labels(values.categories.to_numpy(), len(labels))
             return classes, positions[values.codes]
     elif type(y) is np.ndarray and y.dtype.kind == "i" and y.shape == (n_rows,):
-        codes = y.astype(np.float64)
-        if len(classes := _small_numbers_in(codes)):
-            _replace(codes, classes, np.arange(float(len(classes))))
-            return classes.astype(y.dtype), codes.astype(np.intp)
+        codes = y.astype(np.intp)
+        if len(classes := _number_small_classes(codes)):
+            return classes.astype(y.dtype), codes
     return encode_labels(y, n_rows)
 
 
@@ -192,6 +194,22 @@ def _code_small_numbers(columns: Array, categories: list[list[str] | None], grow
         position = dict(zip(known, range(len(known)), strict=True))
         _replace(columns[j], present, np.array([position.get(text, np.nan) for text in texts], dtype=np.float64))
     return True
+
+
+@kernel
+def _number_small_classes(labels: Indices) -> Indices:
+    """The distinct labels, ascending, whose positions replace them; none unless all are small."""
+    codes = np.zeros(_SMALL, np.intp)
+    for label in labels:
+        if not 0 <= label < _SMALL:
+            return codes[:0]
+        codes[label] = 1
+    classes, n = np.empty(_SMALL, np.intp), 0
+    for label in range(_SMALL):
+        classes[n], codes[label], n = label, n, n + codes[label]
+    for row in range(len(labels)):
+        labels[row] = codes[labels[row]]
+    return classes[:n]
 
 
 @kernel
