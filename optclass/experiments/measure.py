@@ -24,6 +24,7 @@ from optclass.io.settings import Table, build, resolve
 
 _WARMUP_ROWS = 100
 _WARMUP_SECONDS = 0.3
+_START_SECONDS = 60.0  # What a warm-up may take beyond a run, to import a solver from a slow disk.
 _TIMINGS_SECONDS = 1.0
 
 _resolve = cache(resolve)
@@ -93,7 +94,7 @@ def _estimator(job: Job, task: Task) -> Any:
     return _seeded(factory(*build(method.args), **taken), task.seed)
 
 
-def _attempt(job: Job, task: Task, meters: Meters) -> Table:
+def _attempt(job: Job, task: Task, meters: Meters, grace: float = 0.0) -> Table:
     """The method's own answer, with the time and memory that it took."""
     method = job.method
     if method.function:
@@ -101,7 +102,7 @@ def _attempt(job: Job, task: Task, meters: Meters) -> Table:
     else:
         model = _estimator(job, task)
     reset_peak_memory()
-    with meters.deadline(job.kill_after):
+    with meters.deadline(None if job.kill_after is None else job.kill_after + grace):
         wall, start = meters.wall(), meters.cpu()
         if method.function:
             answer = function(task, *args, **params)
@@ -132,13 +133,13 @@ def _warm_up(job: Job, data: Dataset | None, task: Callable[[], Task], meters: M
     _warm.add(key)
     with suppress(Exception):  # The sample may not suit the method. If the fault is real, the timed run meets it too.
         if method.warmup == "full":
-            _attempt(job, task(), meters)
+            _attempt(job, task(), meters, _START_SECONDS)
         elif data is not None:
             rows = data.take(stratified_sample(data.codes, _WARMUP_ROWS))
             sample = _task(job, rows, None if job.run.fold is None else rows)
             limit = job.run.time_limit
             short = None if limit is None and job.instance.model is None else min(limit or 1, _WARMUP_SECONDS)
-            _attempt(job, replace(sample, time_limit=short), meters)
+            _attempt(job, replace(sample, time_limit=short), meters, _START_SECONDS)
     gc.freeze()  # Otherwise some run pays for a collection that visits every imported module.
 
 

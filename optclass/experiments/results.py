@@ -159,3 +159,6 @@ class Results:
         from optclass.experiments.summary import summarize
 
         return summarize(self).markdown()
+
+    def _repr_markdown_(self) -> str:
+        return self.summary()

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -72,10 +72,12 @@ def _describe_method(method: Method, suite: Suite) -> Table:
 def _manifest(suite: Suite, entries: Table, output: Path, command: str | None) -> Table:
     """The manifest of this command, with the instances that earlier ones ran and this one leaves alone."""
     holdout = asdict(suite.holdout) if suite.holdout else None
-    earlier = read_manifest(output) if has_manifest(output) else {"instances": {}, "commands": [], "holdout": holdout}
+    earlier = read_manifest(output) if has_manifest(output) else {}
+    if (earlier.get("title"), earlier.get("holdout")) != (suite.title, holdout):
+        earlier = {"instances": {}, "commands": []}
     instances = {}
     for instance in suite.instances:
-        old = earlier["instances"].get(instance.name) if earlier["holdout"] == holdout else None
+        old = earlier["instances"].get(instance.name)
         if instance.name in entries:
             instances[instance.name] = entries[instance.name]
         elif old and old["spec"] == to_table(instance):
@@ -139,7 +141,7 @@ def run_suite(
         The command line, for the report.
     """
     suite, output = suite if isinstance(suite, Suite) else read_suite(suite), Path(output)
-    folder = data if isinstance(data, DataFolder) else DataFolder(data)
+    folder = replace(data) if isinstance(data, DataFolder) else DataFolder(data)
     if not isinstance(jobs, int) or jobs == 0:
         raise InvalidInputError(f"jobs is {jobs!r}; give a number of runs at a time, or -1 for all cores.")
     if scheduler and jobs != 1:

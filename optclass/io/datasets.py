@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +65,7 @@ class DataFolder:
 
     path: str | os.PathLike[str] | None = None
     download: bool = False
+    _latest: dict[tuple[str, str | None], Data] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def _root(self) -> str | os.PathLike[str] | None:
@@ -86,10 +87,13 @@ class DataFolder:
         return found[0]
 
     def load(self, name: str, target: str | None = None) -> Data:
-        """The table and the classes of the set ``name``."""
-        if self._root is None and self.download:
-            return fetch(name, target)
-        return read_table(self.find(name), target=target)
+        """The table and the classes of the set ``name``. Asking for the same set twice in a row reads it once."""
+        if (name, target) not in self._latest:
+            remote = self._root is None and self.download
+            self._latest.clear()
+            self._latest[name, target] = fetch(name, target) if remote else read_table(self.find(name), target=target)
+        X, y = self._latest[name, target]
+        return X.copy(deep=False), y.copy(deep=False)
 
 
 def fingerprint(X: pd.DataFrame, y: pd.Series) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import numpy as np
@@ -225,13 +226,15 @@ def keyed(write_suite):
     return suite, calls
 
 
-def test_pieces_add_up_and_only_what_changed_runs_again(keyed, monkeypatch):
+def test_pieces_add_up_and_only_what_changed_runs_again(keyed, capsys):
     suite, calls = keyed
     folder = suite.parent
     assert calls(instances=["a"]) == ["a (0, 0) 0 1", "a (0, 1) 0 1"]
-    assert len(calls(instances=["b"])) == 2
+    assert len(calls(progress=True)) == 2
+    assert re.search(r"2/4 .*4/4 \[\d+:\d+<00:00", capsys.readouterr().err, re.S)
     assert Results(folder / "out").runs["tested"].tolist() == [3, 3, 2, 4]
-    assert calls() == []
+    assert calls(instances=["b"]) == []
+    assert Results(folder / "out").instances == ["a", "b"]
     (folder / "b.csv").write_text("u,v,class\n" + "0,1,p\n6,4,q\n" * 3)
     assert calls() == ["b (0, 0) 0 1", "b (0, 1) 0 1"]
     suite.write_text(KEYED.replace("[0]", "[0, 1]"))
