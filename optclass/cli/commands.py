@@ -11,7 +11,7 @@ from optclass.io.options import ReadOptions
 _MODEL_GROUP = Group("Model options", sort_key=1)
 
 Data = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-Flag = Annotated[bool, Parameter(negative=())]
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Reading = Annotated[
     ReadOptions | None, Parameter(name="*", group=Group("Reading DATA", sort_key=2), show_default=False)
 ]
@@ -35,6 +35,8 @@ class ModelOptions:
         prototypes: auto (the default), gower, or a name from SciPy.
     family
         likelihood: logistic (the default), another family's name, or a call such as "StudentT(df=3)".
+    bounds
+        likelihood: the least and greatest value of each parameter, as LOW,HIGH.
     discretizer
         Bayesian classifiers: a name such as mdl, or a call such as "EqualWidthDiscretizer(n_bins=5)".
     method
@@ -59,6 +61,7 @@ class ModelOptions:
     n_prototypes: Annotated[str | None, Parameter(alias="-k")] = None
     metric: str | None = None
     family: str | None = None
+    bounds: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     discretizer: str | None = None
     method: str | None = None
     solver: str | None = None
@@ -79,7 +82,7 @@ def fit(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     plot: Path | None = None,
     json: Flag = False,
-    progress: bool | None = None,
+    progress: Annotated[bool | None, Parameter(alias="--verbose")] = None,
     common: Annotated[ModelOptions | None, Parameter(name="*", group=_MODEL_GROUP)] = None,
     reading: Reading = None,
     **parameters: Annotated[str, Parameter(group=_MODEL_GROUP)],
@@ -93,13 +96,15 @@ def fit(
     data
         A CSV, TSV, ARFF or xlsx file, plain or compressed; an instance file (.toml); or - for standard input.
     model
-        hyperplane (the default), prototypes, likelihood or fisher; naive-bayes, aode, haode, gaode, hode, tan or fbc;
-        tree, iimdt or ice, which stream the file; or a transformer, such as preparer or mdl.
+        Optimized: hyperplane (the default), prototypes, likelihood.
+        Baselines: fisher, naive-bayes, aode, haode, gaode, hode, tan, fbc.
+        Streamed: tree, iimdt, ice.
+        Transformers: preparer, mdl, least-loss, equal-width and others.
     target
         The class column. By default the one called class, target or label, or else the last.
     prepare
-        How the table becomes numbers. hyperplane, likelihood and fisher use light, which leaves complete numbers
-        alone; full also reshapes them. The other models take the table as it is.
+        How the table becomes numbers: light leaves complete numbers alone, full also reshapes them.
+        The default is light for hyperplane, likelihood and fisher, and otherwise none.
     output
         Save the model to this JSON file.
     plot

@@ -63,7 +63,7 @@ def _learn(model: Any, name: str, data: TrainingData, request: Request) -> Learn
     prepare = request.prepare or ("light" if MODELS[name].needs_numbers else "none")
     if streams(model) and prepare == "none":
         return learn_stream(model, data, progress)
-    shows_progress = progress and "verbose" in model.get_params(deep=False) and "verbose" not in request.parameters
+    shows_progress = progress and "verbose" in model.get_params(deep=False)
     if shows_progress:
         model.set_params(verbose=True)
     learned = learn_whole(model, data.read(), prepare)

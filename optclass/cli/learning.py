@@ -1,7 +1,7 @@
 """Fit a model to DATA, whole or as a stream, and count its training errors."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ class Learned(NamedTuple):
     preparer
         What made numbers of the table, if anything had to.
     table
-        The rows as the estimator saw them; of a stream, the last chunk.
+        The rows as the estimator saw them; of a stream, the first chunk.
     rows
         How many rows it saw.
     confusion
@@ -109,21 +109,23 @@ def learn_stream(model: Any, data: TrainingData, progress: bool) -> Learned:
         learned = learn_whole(model, first, "none")
         model.compact()
         return learned
-    rows = 0
-    with Budget() as budget:
+
+    def until_interrupted() -> Iterator[tuple[Any, Any]]:
         for table in chain([first, second], chunks):
-            model.partial_fit(table.X, table.y, **weight_argument(model, table))
-            rows += len(table.X)
+            weight_argument(model, table)  # The trees take no weights, so this refuses any.
+            yield table.X, table.y
             if budget.interrupted:
-                break
+                return
+
+    with Budget() as budget:
+        model.fit_chunks(until_interrupted()).compact()
         chunks.close()
-        model.compact()
         confusion = None
         if not budget.interrupted:
             _require_classes(model.classes_.tolist(), data.schema.target)
             if data.can_be_read_again:
                 confusion = _count_stream(model, data.chunks("scoring", progress), budget)
-    return Learned(model, None, table, rows, confusion, budget.interrupted)
+    return Learned(model, None, first, int(model.class_count_.sum()), confusion, budget.interrupted)
 
 
 def _count_stream(model: Any, chunks: Iterable[Table], budget: Budget) -> Counter[tuple[Any, Any]] | None:

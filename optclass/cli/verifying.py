@@ -64,7 +64,9 @@ def verify_and_report(
 def _checks(saved: Saved, data: TrainingData, time_limit: float) -> Iterator[Check]:
     whole, training = saved
     *front, model = steps(whole)
-    if training is not None and streams(whole) and data.can_be_read_again:
+    if training is not None and streams(whole):
+        if not data.can_be_read_again:
+            raise InvalidInputError(f"{data.path} is no file; a tree is verified on a file, which is read twice.")
         again = learn_stream(clone(model), data, progress=False)
         yield _same_counts(training, again.rows, again.correct)
         yield _same_rule(model, again.model, (model_input(model, X) for X, _, _ in data.chunks("", progress=False)))

@@ -95,7 +95,7 @@ def name_key(name: str) -> str:
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
-    """The position of each of ``wanted`` among ``names``: as spelled, or else by its :func:`name_key` if that is unique."""
+    """The position of each of ``wanted`` in ``names``: as spelled, or else by a unique :func:`name_key`."""
     exact = {name: j for j, name in enumerate(names)}
     loose: dict[str, int | None] = {}
     positions = []

@@ -259,7 +259,7 @@ class TableReader:
             if len(filled) < 2 and not unlabelled:
                 raise InvalidInputError(
                     f"A table needs a class column and at least one other, but values are only in {[*filled]}. "
-                    "If that is several columns run together, give --separator."
+                    "Drop fewer columns, or give --separator if several have run together."
                 )
             if self._target is None and not unlabelled:
                 self._target = default_target(filled, self._declared)

@@ -80,6 +80,12 @@ def test_parameters_are_read_as_python_would():
     assert type(build("aode", {"discretizer": "MDL"}, {}).discretizer).__name__ == "MDLDiscretizer"
 
 
+def test_a_value_may_start_with_a_minus(optclass):
+    options = ["--bounds", "-2,2", "--missing", "-999", "--n-jobs", "-1"]
+    assert optclass("fit", "plain.csv", "--model", "likelihood", "-o", "m.json", *options).status == 0
+    assert (load("m.json").bounds, load("m.json").n_jobs) == ((-2, 2), -1)
+
+
 def test_weights_of_rows_and_of_classes_reach_the_model(optclass):
     header = "@relation r\n@attribute x real\n@attribute c {0,1}\n@data\n"
     Path("w.arff").write_text(header + "0,0\n0,0\n1,1\n1,1\n1,0,{1.5}\n")
@@ -210,13 +216,13 @@ def test_a_tree_streams_the_file_with_a_progress_bar(optclass, stream, monkeypat
 
 
 def test_ctrl_c_keeps_what_a_stream_has_learned(optclass, stream, monkeypatch):
-    partial_fit = IncrementalTreeClassifier.partial_fit
+    fit_chunks = IncrementalTreeClassifier.fit_chunks
 
     def press_and_learn(*arguments):
         signal.raise_signal(signal.SIGINT)
-        return partial_fit(*arguments)
+        return fit_chunks(*arguments)
 
-    monkeypatch.setattr(IncrementalTreeClassifier, "partial_fit", press_and_learn)
+    monkeypatch.setattr(IncrementalTreeClassifier, "fit_chunks", press_and_learn)
     run = optclass("fit", stream, "--model", "tree", "--json", "-o", "m.json")
     assert (run.status, run.json["interrupted"]) == (130, True)
     assert 0 < load("m.json").class_count_.sum() == run.json["rows"] < 3_000
