@@ -11,7 +11,7 @@ from optclass.experiments.citations import bibtex
 from optclass.experiments.document import Figure, Report, Table, to_csv
 from optclass.experiments.results import FAILED, PROVED, Results
 from optclass.experiments.statistics import compare
-from optclass.experiments.summary import summarize
+from optclass.experiments.summary import add_details, summarize
 from optclass.io import write_atomically
 from optclass.io.settings import importable, resolve
 from optclass.plots.benchmarks import plot_gap_over_time, plot_performance_profile
@@ -74,12 +74,13 @@ def _provenance(results: Results, report: Report) -> None:
 
 def build_report(results: Results) -> Report:
     """The full report: every table and figure, what the suite's hook adds, and how it was run."""
-    report = summarize(results, details=True)
+    report = summarize(results)
     if not results.runs["status"].isin(FAILED).all():
         (_rank_tests if results.held_out else _solver_figures)(results, report)
         if results.reporting.hook:
             with importable(results.manifest["folder"]):
                 resolve(results.reporting.hook)(results, report)
+    add_details(results, report)
     _provenance(results, report)
     return report
 

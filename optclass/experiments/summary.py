@@ -15,7 +15,7 @@ _CAPTIONS = {
 }
 
 
-def extras(results: Results) -> list[str]:
+def _extras(results: Results) -> list[str]:
     """The columns of numbers that the suite's own methods and measures added."""
     labels = {name for method in results.manifest["methods"].values() for name in method["spec"].get("labels", {})}
     return [name for name in results.runs.select_dtypes("number") if name not in COLUMNS and name not in labels]
@@ -81,8 +81,24 @@ def _troubles(results: Results, report: Report) -> None:
         )
 
 
-def summarize(results: Results, *, details: bool = False) -> Report:
-    """The overview, the results on each instance, and the failures. ``details`` adds every other measurement."""
+def _measurements(results: Results, report: Report, columns: list[str]) -> None:
+    for column in columns:
+        if not (table := _trimmed(results.table(column))).empty:
+            report.table(column, table, _CAPTIONS.get(column, f"Mean {column}."))
+
+
+def _always_shown(results: Results) -> list[str]:
+    return ["peak_mb"] * results.manifest["protocol"].get("fresh", False) + _extras(results)
+
+
+def add_details(results: Results, report: Report) -> None:
+    """Add a table for each measurement that :func:`summarize` leaves out."""
+    left_out = _always_shown(results) + (["lower_bound", "nodes"] if results.held_out else ["fit_seconds"])
+    _measurements(results, report, [column for column in _CAPTIONS if column not in left_out])
+
+
+def summarize(results: Results) -> Report:
+    """The overview, the results on each instance, and the failures."""
     report = Report(results.manifest["title"])
     _overview(results, report)
     if results.held_out:
@@ -94,9 +110,6 @@ def summarize(results: Results, *, details: bool = False) -> Report:
         if (results.runs["status"].isin(TIMED_OUT) & results.runs["gap"].notna()).any():
             report.table("gap", 100 * _trimmed(results.table("gap")), "Gap left at the end, in percent.", digits=2)
     _times(results, report)
-    wanted = list(_CAPTIONS) if details else ["peak_mb"] if results.manifest["protocol"].get("fresh") else []
-    for column in wanted + extras(results):
-        if (column != "fit_seconds" or results.held_out) and not (table := _trimmed(results.table(column))).empty:
-            report.table(column, table, _CAPTIONS.get(column, f"Mean {column}."))
+    _measurements(results, report, _always_shown(results))
     _troubles(results, report)
     return report
