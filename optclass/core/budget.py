@@ -168,6 +168,11 @@ class Budget:
         part._begin()
         return part
 
+    def quiet(self) -> Self:
+        """Show no progress from this budget, whose values are not those of the user's problem."""
+        self._bar = None
+        return self
+
     def certificate(self, objective: float, method: str, status: Status | None = None) -> Certificate:
         """Certify an answer whose ``objective`` was recomputed from the data, with the best recorded bound.
 

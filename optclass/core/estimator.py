@@ -1,6 +1,7 @@
 """The frame of a classifier that is fitted by a search."""
 
 import html
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,26 @@ from sklearn.exceptions import ConvergenceWarning
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
+
+
+def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:
+    """After a search: pass Ctrl-C on, or warn if a limit ended it."""
+    if budget.interrupted:
+        raise KeyboardInterrupt
+    if found.status is Status.TIME_LIMIT:
+        limit, remedy = "time limit", "Raise time_limit"
+    elif found.status is Status.NODE_LIMIT and budget.max_nodes < math.inf:
+        limit, remedy = "node limit", "Raise max_nodes"
+    elif found.status is Status.NODE_LIMIT:
+        limit, remedy = "limit on memory", "Try method='auto'"
+    else:
+        return
+    warnings.warn(
+        f"The search stopped at its {limit} without a proof: the best value is {found.objective:.6g} and the bound "
+        f"{found.lower_bound:.6g}. {remedy} to go further.",
+        ConvergenceWarning,
+        stacklevel=stacklevel,
+    )
 
 
 class DescribedEstimator(BaseEstimator):
@@ -56,14 +77,4 @@ class CertifiedClassifier(ClassifierMixin, DescribedEstimator):
             verbose=self.verbose,
         ) as budget:
             yield budget
-        if budget.interrupted:
-            raise KeyboardInterrupt
-        found = self.certificate_
-        if found.status in (Status.TIME_LIMIT, Status.NODE_LIMIT):
-            limit = "time_limit" if found.status is Status.TIME_LIMIT else "max_nodes"
-            warnings.warn(
-                f"The search stopped at its {found.status.replace('_', ' ')} without a proof: the best value is "
-                f"{found.objective:.6g} and the bound {found.lower_bound:.6g}. Raise {limit} to go further.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+        conclude(budget, self.certificate_, stacklevel=5)

@@ -118,11 +118,14 @@ def _infeasible() -> SolverError:
     return SolverError("The model is infeasible or unbounded: check that something satisfies all its constraints.")
 
 
-def solve_pyomo(model: Any, budget: Budget, solver: str = "highs", *, warm_start: bool = False) -> Outcome:
+def solve_pyomo(
+    model: Any, budget: Budget, solver: str = "highs", *, warm_start: bool = False, unit: float = 1.0
+) -> Outcome:
     """Minimize a Pyomo model within ``budget``, and load the best solution into it.
 
     ``solver`` is ``"highs"``, ``"scip"`` or any name that Pyomo knows. With ``warm_start``, the values of the integer
     variables are offered as a first solution. The solver's nodes are counted on the budget; its bound is not recorded.
+    A value of 1 in the model is ``unit`` in the budget's absolute gap.
     """
     name = "scip_direct" if solver == "scip" else solver
     engine = _pyomo_solver(name)
@@ -134,7 +137,8 @@ def solve_pyomo(model: Any, budget: Budget, solver: str = "highs", *, warm_start
     if not isinstance(engine, SolverBase):
         return _solve_through_files(engine, model, budget)
     # Half of each gap is left for the difference between the solver's value and the recomputed one.
-    wanted = {"rel_gap": budget.rel_gap / 2, "abs_gap": budget.abs_gap / 2, "warmstart_discrete_vars": warm_start}
+    gaps = {"rel_gap": budget.rel_gap / 2, "abs_gap": budget.abs_gap / unit / 2}
+    wanted = {**gaps, "warmstart_discrete_vars": warm_start}
     settings = {key: value for key, value in wanted.items() if key in engine.config}
     own = {"highs": _highs_options, "scip": _scip_options}.get(name.split("_")[0])
     # Pyomo logs a warning of its own when HiGHS is interrupted.
@@ -193,7 +197,7 @@ def _solve_through_files(engine: Any, model: Any, budget: Budget) -> Outcome:
     return Outcome(ending == "optimal", has_solution, bound if trusted else -math.inf)
 
 
-def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL") -> Outcome:
+def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL", *, unit: float = 1.0) -> Outcome:
     """Minimize a CVXPY problem within ``budget``, with ``"HIGHS"``, ``"CLARABEL"`` or another installed solver."""
     import cvxpy as cp
 
@@ -202,7 +206,7 @@ def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL") -> Outco
         return _NOTHING
     options: dict[str, Any] = {}
     if name == "HIGHS":
-        options = {**_highs_options(budget), "mip_rel_gap": budget.rel_gap / 2, "mip_abs_gap": budget.abs_gap / 2}
+        options = _highs_options(budget) | {"mip_rel_gap": budget.rel_gap / 2, "mip_abs_gap": budget.abs_gap / unit / 2}
     elif name == "CLARABEL":
         options = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
         # An answer that Clarabel calls "almost solved" then still meets its default tolerances.

@@ -47,8 +47,12 @@ def numeric_table(estimator: Any, X: Any, *, reset: bool, allow_missing: bool = 
                 column.astype(np.float64)
             except (TypeError, ValueError) as error:
                 raise InvalidInputError(f"Column {name!r} does not hold numbers ({error}). {remedy}") from error
-    with as_invalid_input():
-        X = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+    ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
+    if ready and not hasattr(estimator, "feature_names_in_") and (reset or X.shape[1] == estimator.n_features_in_):
+        estimator.n_features_in_ = X.shape[1]  # scikit-learn's general check would take half of a small fit.
+    else:
+        with as_invalid_input():
+            X = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
     with np.errstate(all="ignore"):
         if np.isfinite(X.sum()):
             return X
@@ -66,8 +70,9 @@ def check_labels(y: Any, n_rows: int) -> NDArray[Any]:
 
     if y is None:
         raise InvalidInputError("This estimator requires y to be passed, but the target y is None.")
-    with as_invalid_input():
-        y = column_or_1d(y, warn=True)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
+        with as_invalid_input():
+            y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise InvalidInputError(f"X has {n_rows} rows and y has {len(y)}; give one label for each row.")
     if y.dtype.kind not in "iubUS" and (missing := pd.isna(y)).any():

@@ -1,0 +1,22 @@
+"""Hyperplanes that are optimal under gauge distances: classifiers, location problems and their formulations."""
+
+from optclass.hyperplane.estimator import HyperplaneClassifier
+from optclass.hyperplane.location import Hyperplane, center_hyperplane, median_hyperplane
+from optclass.hyperplane.models import cvxpy_problem, pyomo_model, widest_margin_problem
+from optclass.hyperplane.rule import Rule
+from optclass.hyperplane.tradeoffs import Domination, ParetoFront, dominating_hyperplane, pareto_front
+
+__all__ = [
+    "Domination",
+    "Hyperplane",
+    "HyperplaneClassifier",
+    "ParetoFront",
+    "Rule",
+    "center_hyperplane",
+    "cvxpy_problem",
+    "dominating_hyperplane",
+    "median_hyperplane",
+    "pareto_front",
+    "pyomo_model",
+    "widest_margin_problem",
+]

@@ -1,0 +1,104 @@
+"""The convex cases: a negative ``tail``, and the widest margin between separable classes.
+
+Both minimize a convex numerator ``f`` over the normals whose dual gauge is at most 1.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import nnls
+
+from optclass.core.validation import plain_array
+from optclass.hyperplane import boxes
+from optclass.hyperplane.duals import Power, Vertices
+from optclass.hyperplane.local_search import Incumbent
+from optclass.hyperplane.problem import Plane, Problem
+
+
+def margin_problem(problem: Problem) -> Problem:
+    """The problem whose value is minus the margin: a tail so thin that it holds one row of each class.
+
+    A row reaches the other side by the move opposite to the one that mends it, so each dual is mirrored.
+    """
+    duals = tuple(dual.after(-np.eye(problem.dimension)) for dual in problem.duals)
+    return replace(problem, weights=np.ones(len(problem.points)), duals=duals, objective="tail", mass=1.0)
+
+
+def widest_margin(incumbent: Incumbent, by_cvxpy: bool) -> None:
+    """Replace a plane of no cost by the one that is farthest from the rows, if any plane keeps clear of them all."""
+    problem = margin_problem(incumbent.problem)
+    budget = incumbent.budget.share().quiet()
+    budget.abs_gap = 0.0
+    margin = Incumbent(problem, budget, incumbent.rng, incumbent.solver)
+    margin.offer(incumbent.plane.normal)
+    margin.start()
+    if margin.plane.value < 0 and not margin.costless:
+        minimize_convex(margin, by_cvxpy)
+        normal, k = margin.plane.normal, problem.positives
+        scores, scales = problem.points @ normal, problem.scales(normal)[problem.groups]
+        a, b = scores[:k].argmin(), k + scores[k:].argmax()
+        incumbent.plane = Plane(normal, (scores[a] * scales[b] + scores[b] * scales[a]) / (scales[a] + scales[b]), 0.0)
+
+
+def minimize_convex(incumbent: Incumbent, by_cvxpy: bool, most_steps: float = math.inf) -> None:
+    """Minimize a ``tail`` that the incumbent has shown to be negative."""
+    dual = incumbent.problem.duals[0]
+    round_ball = len(incumbent.problem.duals) == 1 and isinstance(dual, Power) and dual.norm.p == 2
+    if isinstance(dual, Power) and round_ball and not dual.shift.any() and not by_cvxpy:
+        _nearest_point(incumbent, dual, most_steps)
+    else:
+        _by_cvxpy(incumbent)
+
+
+def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None:
+    """Wolfe's method. For every mixture ``z`` of cuts ``f(u) >= -|z| |u|``, with equality at the shortest one."""
+    problem, budget = incumbent.problem, incumbent.budget
+    n, d = problem.points.shape
+    # The oracle keeps to the standardized coordinates, for which its search for the quantiles is scaled.
+    data = boxes.kernel_data(problem, plain_array(problem.points.T), problem.weights, np.ones(d), 0.0)
+    change, scores, cut = np.linalg.inv(dual.matrix), np.empty(n), np.empty(d)
+    best = query = dual.matrix @ incumbent.plane.normal / dual.value(incumbent.plane.normal)
+    value, shortest, stalled = incumbent.plane.value, math.inf, 0
+    cuts, idle = np.empty((0, d)), np.empty(0)
+    while not budget.stop and stalled < 10 and most_steps > 0:
+        most_steps -= 1
+        error = boxes.oracle(data, change @ query, scores, cut, 1e-3 * budget.tolerance(value))
+        cuts, idle = np.vstack([cuts, cut @ change]), np.append(idle, 0)
+        if cuts[-1] @ query + error < value:
+            best, value, stalled = query, cuts[-1] @ query + error, 0
+        system = np.vstack([cuts.T / abs(value), np.ones(len(cuts))])
+        try:
+            shares = nnls(system, np.eye(d + 1)[d], maxiter=30 * len(cuts))[0]
+        except RuntimeError:  # Rounding keeps it from settling, so the cuts give no more.
+            break
+        mixture = shares @ cuts / shares.sum()
+        length = float(np.linalg.norm(mixture))
+        shortest, stalled = (length, 0) if length < shortest else (shortest, stalled + 1)
+        budget.record(value, -length, nodes=1)
+        if value + shortest <= budget.tolerance(value) / 2:
+            break
+        idle = np.where(shares > 0, 0, idle + 1)
+        cuts, idle = cuts[idle < d + 5], idle[idle < d + 5]
+        # The mixture's own direction swings about; a point towards the best one gives a deeper cut.
+        query = -mixture / length + (0 if stalled else 2 * best)
+        query = query / np.linalg.norm(query)
+    incumbent.offer(change @ best)
+
+
+def _by_cvxpy(incumbent: Incumbent) -> None:
+    """Solve the conic formulation. A gauge that CVXPY does not know is approached by the points of its ball."""
+    from optclass.hyperplane.cvxpy_models import has_expression, solve_conic
+
+    problem, budget = incumbent.problem, incumbent.budget
+    if all(has_expression(dual, problem.dimension) for dual in problem.duals):
+        solve_conic(incumbent, problem)
+        return
+    normals = np.vstack([np.eye(problem.dimension), -np.eye(problem.dimension), incumbent.plane.normal])
+    points = [np.array([dual.gradient(normal) for normal in normals]) for dual in problem.duals]
+    for _ in range(100 * problem.dimension):
+        # A smaller ball has a smaller dual, which allows more normals, so the bound stays valid.
+        normal = solve_conic(incumbent, replace(problem, duals=tuple(map(Vertices, points))))
+        if normal is None or budget.bound >= incumbent.target:
+            return
+        points = [np.vstack([own, dual.gradient(normal)]) for own, dual in zip(points, problem.duals, strict=True)]

@@ -1,0 +1,236 @@
+"""The scikit-learn estimator."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from optclass.core.errors import InvalidInputError, check_choice, check_number
+from optclass.core.estimator import CertifiedClassifier
+from optclass.core.validation import (
+    Array,
+    Indices,
+    check_labels,
+    column_names,
+    cost_weights,
+    encode_labels,
+    numeric_table,
+    require_two_classes,
+)
+from optclass.hyperplane import dichotomy
+from optclass.hyperplane.duals import parse_gauge
+from optclass.hyperplane.problem import OBJECTIVES
+from optclass.hyperplane.rule import Rule, Task, fit_rule
+from optclass.hyperplane.solve import METHODS, generator
+from optclass.hyperplane.text import describe_rule, describe_tree
+
+TWO_SIDES = np.array([-1, 1], dtype=np.intp)
+
+
+class HyperplaneClassifier(CertifiedClassifier):
+    r"""The hyperplane whose misclassified rows are nearest to their own side, with a proof.
+
+    A row's cost is its gauge distance to the side of its class: :math:`(\beta - u^\top x)^+ / \gamma^\circ(u)` for
+    ``classes_[1]``, and :math:`(u^\top x - \beta)^+ / \gamma^\circ(-u)` for ``classes_[0]`` (Plastria and Carrizosa,
+    2002). More than two classes give a tree of such planes.
+
+    Parameters
+    ----------
+    gauge
+        ``"standardized"``, ``"mahalanobis"``, ``"l1"``, ``"l2"``, ``"linf"`` or another ``"l<p>"``; a
+        :class:`~optclass.gauges.Gauge`; or a dict with one of these for each class.
+    objective
+        ``"sum"`` of the weighted costs, their maximum (``"minimax"``), or ``"tail"``: the weighted mean of the worst
+        signed distances, which also rewards a margin and predicts best.
+    nu
+        The tail holds ``2 * nu`` times the weight of the lighter class.
+    method
+        ``"auto"`` or ``"branch_bound"``, ``"enumeration"``, ``"pyomo"``, ``"cvxpy"``, or ``"heuristic"`` for no proof.
+    solver
+        The solver of ``"pyomo"`` or ``"cvxpy"``. By default HiGHS, and SCIP for nonconvex models.
+    class_weight
+        A dict by label, or ``"balanced"``. Weights multiply costs.
+    time_limit, max_nodes
+        Seconds for the whole fit, without compilation, and a limit on work that makes a stopped run repeat.
+    rel_gap, abs_gap
+        A proof is complete when the bound is within either of the value. ``rel_gap`` counts as at least 1e-9.
+    n_jobs
+        Threads of the branch and bound.
+    verbose
+        Show the best value, the bound and the gap on standard error.
+    random_state
+        Seeds the restarts of the local search.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        What is proved.
+    coef_, intercept_ : ndarray
+        With two classes: a positive ``X @ coef_[0] + intercept_[0]`` means ``classes_[1]``.
+    support_ : ndarray
+        With two classes: the positions of the training rows that fix the plane.
+    rule_ : Rule
+        With two classes: all of the above, and the two steps of a rule whose plane holds many rows.
+    tree_ : networkx.DiGraph
+        With more classes. The root is 0; each node has ``classes``, each split a ``rule`` and a ``certificate``.
+
+    Examples
+    --------
+    >>> model = HyperplaneClassifier(gauge="l2").fit([[0], [1], [3], [2], [4], [5]], list("aaabbb"))
+    >>> str(model.certificate_.status), round(model.certificate_.objective, 6)
+    ('optimal', 1.0)
+    """
+
+    def __init__(
+        self,
+        gauge: Any = "standardized",
+        objective: str = "sum",
+        nu: float = 0.5,
+        method: str = "auto",
+        solver: str | None = None,
+        rel_gap: float = 1e-6,
+        *,
+        abs_gap: float = 0.0,
+        class_weight: Any = None,
+        time_limit: float | None = 10.0,
+        max_nodes: int | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.gauge = gauge
+        self.objective = objective
+        self.nu = nu
+        self.method = method
+        self.solver = solver
+        self.rel_gap = rel_gap
+        self.abs_gap = abs_gap
+        self.class_weight = class_weight
+        self.time_limit = time_limit
+        self.max_nodes = max_nodes
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, NDArray[Any], Indices, Array, Task]:
+        """Check the parameters and the training data."""
+        objective = check_choice("objective", self.objective, OBJECTIVES)
+        method = check_choice("method", self.method, METHODS)
+        nu = check_number("nu", self.nu, 0.0, 1.0, strict=True)
+        if self.solver is not None and method not in ("pyomo", "cvxpy"):
+            raise InvalidInputError(f"solver={self.solver!r} is used only with method='pyomo' or method='cvxpy'.")
+        X = numeric_table(self, X, reset=True)
+        classes, codes = encode_labels(y, len(X))
+        weights = cost_weights(classes, codes, sample_weight, self.class_weight)
+        require_two_classes(classes, codes, weights)
+        if isinstance(self.gauge, Mapping):
+            if missing := [label for label in classes.tolist() if label not in self.gauge]:
+                raise InvalidInputError(f"gauge has no entry for the class {missing[0]!r}; give one for each class.")
+            gauges = [parse_gauge(self.gauge[label], X.shape[1]) for label in classes.tolist()]
+        else:
+            gauges = [parse_gauge(self.gauge, X.shape[1])] * len(classes)
+        task = Task(gauges, objective, nu, "branch_bound" if method == "auto" else method, self.solver)
+        return X, classes, codes, weights, task
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the best plane, or tree of planes. Ctrl-C leaves the best one so far, then raises."""
+        with self._searching() as budget:
+            for name in ("rule_", "tree_", "certificate_"):
+                vars(self).pop(name, None)
+            X, self.classes_, codes, weights, task = self._read(X, y, sample_weight)
+            rng = generator(self.random_state)
+            if len(self.classes_) == 2:
+                self.rule_, self.certificate_ = fit_rule(X, codes, weights, TWO_SIDES, task, budget, rng)
+            else:
+                labels = self.classes_.tolist()
+                self.tree_, self.certificate_ = dichotomy.fit_tree(X, codes, weights, labels, task, budget, rng)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "certificate_")
+
+    @property
+    def coef_(self) -> Array:
+        return self._only_rule().coef[None]
+
+    @property
+    def intercept_(self) -> Array:
+        return np.array([self._only_rule().intercept])
+
+    @property
+    def support_(self) -> Indices:
+        return self._only_rule().support
+
+    def _only_rule(self) -> Rule:
+        check_is_fitted(self)
+        if not hasattr(self, "rule_"):
+            raise AttributeError("With more than two classes there are several planes: see tree_.")
+        return self.rule_
+
+    def _rules(self) -> list[Rule]:
+        return [self.rule_] if hasattr(self, "rule_") else dichotomy.rules_of(self.tree_)
+
+    def _table(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return numeric_table(self, X, reset=False)
+
+    def _codes(self, y: Any, rows: int) -> Indices:
+        import pandas as pd
+
+        y = check_labels(y, rows)
+        codes = pd.Index(self.classes_).get_indexer(y)
+        if (codes < 0).any():
+            raise InvalidInputError(f"The class {y.tolist()[codes.argmin()]!r} was not among the training classes.")
+        return codes
+
+    def decision_function(self, X: Any) -> Array:
+        """With two classes, each row's score: under a norm, its signed distance. With more, one column a class."""
+        X = self._table(X)
+        if hasattr(self, "rule_"):
+            return self.rule_.scores(X)
+        return dichotomy.class_scores(self.tree_, X, len(self.classes_))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class. A score of exactly 0 means ``classes_[0]``."""
+        X = self._table(X)
+        codes = (self.rule_.scores(X) > 0).view(np.int8) if hasattr(self, "rule_") else dichotomy.route(self.tree_, X)
+        return self.classes_.take(codes)
+
+    def costs(self, X: Any, y: Any) -> Array:
+        """Each row's distance to its own side, unweighted; in a tree, summed over the splits above its class."""
+        X = self._table(X)
+        codes = self._codes(y, len(X))
+        return sum((np.maximum(rule.distances(X, codes), 0) for rule in self._rules()), np.zeros(len(X)))
+
+    def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        X = self._table(X)
+        codes = self._codes(y, len(X))
+        weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
+        return sum((rule.value(X, codes, weights, self.objective, self.nu) for rule in self._rules()), 0.0)
+
+    def formulation(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """The unsolved Pyomo model of a two-class problem; see :func:`~optclass.hyperplane.pyomo_model`."""
+        from optclass.hyperplane.models import pyomo_model
+
+        options = {"objective": self.objective, "nu": self.nu, "class_weight": self.class_weight}
+        return pyomo_model(X, y, self.gauge, sample_weight=sample_weight, **options)
+
+    def describe(self) -> str:
+        check_is_fitted(self)
+        columns, labels = column_names(self), self.classes_.tolist()
+        if hasattr(self, "rule_"):
+            return "\n".join(describe_rule(self.rule_, columns, f"class {labels[1]}", f"class {labels[0]}"))
+        return "\n".join(describe_tree(self.tree_, columns, labels))
+
+
+def read_two_classes(
+    model: HyperplaneClassifier, X: Any, y: Any, sample_weight: Any = None
+) -> tuple[Array, NDArray[Any], Indices, Array, Task]:
+    """The checked data and task that ``model`` would be fitted to, for what is defined only between two classes."""
+    X, classes, codes, weights, task = clone(model)._read(X, y, sample_weight)
+    if len(classes) != 2:
+        raise InvalidInputError(f"This needs two classes, and y has {len(classes)}; set one against the rest.")
+    return X, classes, codes, weights, task

@@ -1,0 +1,88 @@
+"""Hyperplanes that lie close to all rows: the same problem, with every row in both classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from optclass.core.budget import Budget
+from optclass.core.certificate import Certificate
+from optclass.core.errors import check_choice
+from optclass.core.estimator import conclude
+from optclass.core.validation import Array, numeric_table, row_weights
+from optclass.hyperplane.duals import parse_gauge
+from optclass.hyperplane.estimator import TWO_SIDES
+from optclass.hyperplane.hull import affine_hull
+from optclass.hyperplane.rule import Rule, Task, pose, to_columns
+from optclass.hyperplane.solve import METHODS, generator, solve
+
+
+@dataclass(frozen=True)
+class Hyperplane:
+    """The plane ``normal @ x == offset``, in the units of the data, and what is proved about it."""
+
+    normal: Array
+    offset: float
+    certificate: Certificate
+
+
+def median_hyperplane(X: Any, gauge: Any = "l2", sample_weight: Any = None, **search: Any) -> Hyperplane:
+    """The hyperplane with the least weighted sum of gauge distances from the rows of ``X``.
+
+    ``search`` takes ``method``, ``solver``, ``time_limit``, ``max_nodes``, ``rel_gap``, ``abs_gap``, ``n_jobs``,
+    ``verbose`` and ``random_state``, as :class:`HyperplaneClassifier` does.
+
+    Examples
+    --------
+    >>> plane = median_hyperplane([[0, 0], [5, 0], [10, 0], [5, 1]])
+    >>> round(plane.certificate.objective, 6)
+    1.0
+    """
+    return _locate(X, gauge, sample_weight, "sum", **search)
+
+
+def center_hyperplane(X: Any, gauge: Any = "l2", sample_weight: Any = None, **search: Any) -> Hyperplane:
+    """The hyperplane with the least weighted maximum of gauge distances; see :func:`median_hyperplane`.
+
+    Examples
+    --------
+    >>> plane = center_hyperplane([[0, 0], [5, 0], [10, 0], [5, 1]])
+    >>> round(plane.certificate.objective, 6)
+    0.5
+    """
+    return _locate(X, gauge, sample_weight, "minimax", **search)
+
+
+def _locate(
+    X: Any,
+    gauge: Any,
+    sample_weight: Any,
+    objective: str,
+    *,
+    method: str = "auto",
+    solver: str | None = None,
+    time_limit: float | None = 10.0,
+    max_nodes: int | None = None,
+    rel_gap: float = 1e-6,
+    random_state: Any = 0,
+    **limits: Any,
+) -> Hyperplane:
+    method = "branch_bound" if check_choice("method", method, METHODS) == "auto" else method
+    with Budget(time_limit, max_nodes, rel_gap=rel_gap, **limits) as budget:
+        X = numeric_table(BaseEstimator(), X, reset=True)
+        weights, gauge = row_weights(sample_weight, len(X)), parse_gauge(gauge, X.shape[1])
+        hull = affine_hull(X[weights > 0])
+        if hull.normals.size:  # Some plane holds every row, which is no use to a classifier but is the answer here.
+            normal = hull.normals[:, 0] / np.linalg.norm(hull.normals[:, 0])
+            budget.record(bound=0.0)
+            return Hyperplane(normal, float(normal @ hull.mean), budget.certificate(0.0, method))
+        X, codes, weights = np.vstack([X, X]), np.repeat([0, 1], len(X)), np.tile(weights, 2)
+        problem, hull, groups = pose(X, codes, weights, TWO_SIDES, Task([gauge, gauge], objective))
+        plane = solve(problem, method, budget, generator(random_state), solver).plane
+        scales = problem.scales(plane.normal)[groups]
+        line = to_columns(hull, gauge, plane.normal, plane.offset) / scales[1]
+        rule = Rule(line[:-1], float(line[-1]), TWO_SIDES, scales / scales[1], np.zeros(0, dtype=np.intp))
+        certificate = budget.certificate(rule.value(X, codes, weights, objective, 0.5), method)
+    conclude(budget, certificate, stacklevel=4)
+    return Hyperplane(rule.coef, -rule.intercept, certificate)

@@ -1,0 +1,65 @@
+"""From a problem to its best plane, by any method."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from optclass.core import clock
+from optclass.core.budget import Budget
+from optclass.core.validation import Array, as_invalid_input
+from optclass.hyperplane.convex import minimize_convex, widest_margin
+from optclass.hyperplane.local_search import Incumbent
+from optclass.hyperplane.problem import Problem
+
+# Each solver takes the incumbent, improves its plane and records bounds. A module is loaded only if it is used.
+_SOLVERS = {
+    "branch_bound": ("branch_bound", "branch_and_bound"),
+    "enumeration": ("enumeration", "enumerate_planes"),
+    "pyomo": ("pyomo_models", "solve_by_pyomo"),
+    "cvxpy": ("cvxpy_models", "solve_by_cvxpy"),
+    "heuristic": ("local_search", "local_search"),
+}
+METHODS = ("auto", *_SOLVERS)
+# Double precision cannot prove a smaller gap.
+LEAST_GAP = 1e-9
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A generator for anything that scikit-learn takes as a ``random_state``."""
+    if isinstance(random_state, int) and random_state >= 0:
+        return np.random.default_rng(random_state)
+    with as_invalid_input():
+        return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def solve(
+    problem: Problem,
+    method: str,
+    budget: Budget,
+    rng: np.random.Generator,
+    solver: str | None = None,
+    start: Array | None = None,
+) -> Incumbent:
+    """The best plane that ``method`` finds within ``budget``, on which it records its bounds."""
+    module, name = _SOLVERS[method]
+    with clock.paused():
+        run: Callable[[Incumbent], None] = getattr(import_module(f"optclass.hyperplane.{module}"), name)
+    budget.rel_gap = max(budget.rel_gap, LEAST_GAP)
+    incumbent = Incumbent(problem, budget, rng, solver)
+    if start is not None:
+        incumbent.offer(start)
+    if incumbent.start() or problem.objective != "tail":
+        budget.record(bound=0.0)
+        if not incumbent.costless:
+            run(incumbent)
+        if method in ("pyomo", "cvxpy", "enumeration"):
+            # This lands exactly on the vertex that a solver only comes near, and improves a stopped run's answer.
+            incumbent.descend(incumbent.plane.normal)
+        if incumbent.costless and problem.objective != "tail":
+            widest_margin(incumbent, method == "cvxpy")
+    elif incumbent.plane.value < 0:
+        minimize_convex(incumbent, method == "cvxpy", 20 * problem.dimension if method == "heuristic" else np.inf)
+    return incumbent
