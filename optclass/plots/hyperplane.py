@@ -1,0 +1,107 @@
+"""Figures of hyperplanes, their trees and their trade-offs."""
+
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from optclass.core.errors import InvalidInputError
+from optclass.core.validation import column_names
+from optclass.hyperplane import HyperplaneClassifier, ParetoFront
+from optclass.hyperplane.text import split_numbers
+from optclass.plots.common import axes, literal
+
+_MOST_POINTS = 20_000
+
+
+def plot_fit(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
+    """The plane itself for two columns; otherwise the signed distances by class, or the tree of several classes."""
+    if model.n_features_in_ == 2:
+        return plot_plane(model, X, y, ax)
+    return plot_tree(model, ax) if hasattr(model, "tree_") else plot_distances(model, X, y, ax)
+
+
+def plot_plane(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
+    """The rows of a table of two columns, and the boundary between the predicted classes. Errors are crossed."""
+    if model.n_features_in_ != 2:
+        raise InvalidInputError(f"The plane can be drawn for 2 columns, not {model.n_features_in_}; use plot_distances.")
+    ax, y = axes(ax), np.asarray(y)
+    wrong, points = model.predict(X) != y, np.asarray(X, dtype=np.float64)
+    shown = np.arange(len(y)) % (1 + len(y) // _MOST_POINTS) == 0
+    for label in model.classes_:
+        ax.scatter(*points[shown & (y == label)].T, s=16, alpha=0.7, linewidths=0, label=literal(label))
+    if wrong.any():
+        ax.scatter(*points[shown & wrong].T, s=22, marker="x", color="black", linewidths=0.6, label="misclassified")
+    across, up = np.meshgrid(np.linspace(*ax.get_xlim(), 400), np.linspace(*ax.get_ylim(), 400))
+    grid = np.column_stack([across.ravel(), up.ravel()])
+    if hasattr(model, "feature_names_in_"):
+        import pandas as pd
+
+        grid = pd.DataFrame(grid, columns=model.feature_names_in_)
+    for scores in np.clip(model.decision_function(grid), -1e100, 1e100).reshape(len(grid), -1).T:
+        if scores.min() < 0 < scores.max():
+            ax.contour(across, up, scores.reshape(across.shape), levels=[0], colors="black", linewidths=1.2)
+    names = column_names(model)
+    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=3, frameon=False)
+    return ax
+
+
+def plot_distances(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
+    """For two classes, a histogram of each one's signed distances from the plane.
+
+    If the best plane holds most rows, their distances say nothing, so the scores of the rule's second step are shown.
+    """
+    if hasattr(model, "tree_"):
+        raise InvalidInputError("Distances can be drawn for two classes; use plot_tree.")
+    ax, y, scores = axes(ax), np.asarray(y), model.decision_function(X)
+    name = "signed distance from the plane"
+    on = np.abs(scores) <= 1e-6 * scores.std()
+    if (steps := model.rule_.steps) is not None and on.mean() > 0.5:
+        scores, y = np.asarray(X, dtype=np.float64)[on] @ steps[1, :-1] + steps[1, -1], y[on]
+        name = f"tie score of the {on.mean():.0%} of rows that lie on the plane"
+    low, high = np.quantile(scores, [0.005, 0.995])
+    width = (max(high, 0) - min(low, 0)) / 40 or 1.0
+    edges = width * np.arange(np.floor(low / width), np.ceil(high / width) + 1.5)  # One edge is the plane.
+    for label in model.classes_:
+        ax.hist(np.clip(scores[y == label], low, high), edges, alpha=0.55, label=literal(label))
+    ax.axvline(0, color="black", linewidth=1.2)
+    ax.set(xlabel=name, ylabel="rows")
+    ax.legend()
+    return ax
+
+
+def plot_tree(model: HyperplaneClassifier, ax: Any = None) -> Any:
+    """The tree of a model of more than two classes, from left to right, with each split's status and objective."""
+    if not hasattr(model, "tree_"):
+        raise InvalidInputError("Only a model fitted to more than two classes has a tree; use plot_distances.")
+    tree, numbers = model.tree_, split_numbers(model.tree_)
+    depths, heights = nx.shortest_path_length(tree, 0), {}
+    leaves = 0
+    for node in nx.dfs_postorder_nodes(tree, 0):
+        heights[node] = np.mean([heights[child] for child in tree[node]]) if tree[node] else leaves
+        leaves += not tree[node]
+    deepest = max(depths.values())
+    ax = axes(ax, (max(6.4, 1.1 * deepest + 1.5), max(4.2, 0.36 * leaves)))
+    size = float(np.clip(min(ax.bbox.height / leaves / 3.2, ax.bbox.width / (deepest + 1) / 10) * 72 / ax.figure.dpi, 4, 9))
+    for parent, child in tree.edges:
+        ax.plot([depths[parent], depths[parent], depths[child]], [heights[parent], *[heights[child]] * 2], color="grey")
+    for node, data in tree.nodes(data=True):
+        if node in numbers:
+            text, colour = f"split {numbers[node]}: {data['certificate'].objective:.3g}\n{data['certificate'].status}", "white"
+        else:
+            text, colour = literal(model.classes_[data["code"]]), "#dbe9f6"
+        box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "grey"}
+        ax.text(depths[node], heights[node], text, ha="center", va="center", fontsize=size, bbox=box)
+    ax.set(xlim=(-0.6, deepest + 0.6), ylim=(leaves - 0.4, -0.6))
+    ax.set_axis_off()
+    return ax
+
+
+def plot_pareto_front(front: ParetoFront, ax: Any = None) -> Any:
+    """The supported trade-offs between the two classes' total costs. If the front is complete, no plane lies below it."""
+    ax = axes(ax)
+    ax.plot(*front.costs.T, marker="o", markersize=4, linestyle="-" if front.complete else ":")
+    first, second = (f"total cost of class {literal(label)}" for label in front.classes)
+    ax.set(xlabel=first, ylabel=second)
+    return ax
