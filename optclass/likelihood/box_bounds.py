@@ -19,8 +19,9 @@ _KINDS: dict[type, int] = {
     Logistic: kernels.LOGISTIC,
     NoisyLogistic: kernels.NOISY,
 }
-_BLOCK_ROWS = 384
+_BLOCK_ROWS = 256
 _CACHE_BYTES = 1 << 27
+_NO_CORNERS = np.empty((1, 0, 0, 0))
 
 
 class BoxBounds:
@@ -31,29 +32,31 @@ class BoxBounds:
         n, size = len(problem.codes), problem.size
         self._blocks = math.ceil(n / _BLOCK_ROWS)
         self._length = 16 * math.ceil(n / self._blocks / 16)
-        classes, shapes = np.zeros((len(problem.terms), 6), np.int64), np.zeros((len(problem.terms), 3))
+        unusual = problem.weights != problem.weights.min()
+        self._order = np.argsort(unusual, kind="stable")
+        classes, shapes = np.zeros((len(problem.terms), 7), np.int64), np.zeros((len(problem.terms), 3))
         points, rest = np.zeros((size, n)), np.zeros((len(problem.terms), n))
         owner: list[int] = []
         column: list[int] = []
         self._corner_rows = 0
         for g, (term, part) in enumerate(zip(problem.terms, problem.slices, strict=True)):
-            if isinstance(term, CustomTerm):
+            if not term.size:  # Its log f is a constant, which is a linear function.
+                kind, axes, rest[g] = kernels.LOGISTIC, 0, term.log_density(np.empty((1, 0)))[0][0]
+            elif isinstance(term, CustomTerm):
                 kind, axes = kernels.TABULATED, term.size
             else:
                 kind, axes = _KINDS[type(term.family)], term.points.shape[1]
-                points[part.start : part.start + axes], rest[g], shapes[g, 2] = (
-                    term.points.T,
-                    term.rest,
-                    term.prior or 0,
-                )
+                points[part.start : part.start + axes] = term.points.T
+                rest[g], shapes[g, 2] = term.rest, term.prior or 0.0
                 if isinstance(term.family, StudentT):
                     shapes[g, :2] = term.family.df, (term.family.df + term.n_columns) / 2
                 elif isinstance(term.family, NoisyLogistic):
                     shapes[g, 0] = math.exp(-term.family.limit)
-            classes[g] = kind, part.start, axes, term.size, len(owner), self._corner_rows
-            self._corner_rows += (1 << term.size) + 1 if kind == kernels.TABULATED else 0
-            column += range(len(owner), len(owner) + term.size)
+            start = len(owner)
+            column += range(start, start + term.size)
             owner += [g] * (term.size + (kind <= kernels.STUDENT and axes > 0))
+            classes[g] = kind, part.start, axes, term.size, start, len(owner), self._corner_rows
+            self._corner_rows += (1 << term.size) + 1 if kind == kernels.TABULATED else 0
         region = problem.region
         self._classes = classes
         # The corners used last. One class's box turns up with many boxes of the others.
@@ -62,6 +65,8 @@ class BoxBounds:
             *(classes, shapes, np.array(owner, np.int64), np.array(column, np.int64)),
             *(self._in_blocks(rows) for rows in (points, rest, problem.own)),
             self._in_blocks(problem.weights[None])[:, 0].copy(),
+            # A product of so many sums of probabilities, each at most the number of classes, cannot overflow.
+            16 * int(min((n - unusual.sum()) // self._blocks, 700 / math.log(len(classes))) // 16),
             *(np.ascontiguousarray(region.A), np.array([region.low, region.high])),
         )
         self._scratch = [self._new_scratch(len(owner)) for _ in range(threads)]
@@ -69,7 +74,7 @@ class BoxBounds:
     def _in_blocks(self, values: Array) -> Array:
         """From (..., k, rows) to (..., blocks, k, length), with rows dealt out in turn and padded by zeros."""
         padded = np.zeros((*values.shape[:-1], self._blocks * self._length))
-        padded[..., : values.shape[-1]] = values
+        padded[..., : values.shape[-1]] = values[..., self._order]
         return np.moveaxis(padded.reshape(*values.shape[:-1], self._length, self._blocks), -1, -3).copy()
 
     def _new_scratch(self, columns: int) -> tuple[Any, ...]:
@@ -86,6 +91,11 @@ class BoxBounds:
             np.zeros((len(problem.terms), 1 << widest)),
             np.zeros(variables, np.int64),
         )
+
+    @property
+    def compiled(self) -> bool:
+        """Whether every family is built in."""
+        return not self._corner_rows
 
     @property
     def cost(self) -> float:
@@ -114,6 +124,13 @@ class BoxBounds:
                     del self._known[next(iter(self._known))]
         return corners
 
+    def probe(self, t: Array) -> tuple[float, Array]:
+        """Nearly the objective at t, and its gradient: far sooner than NumPy has them, if :attr:`compiled`."""
+        reach = 1e-7 + 1e-12 * np.abs(t)
+        box, result = np.array([[t - reach, t + reach, t]]), np.empty((1, 3))
+        kernels.bound_boxes(*self._data, *self._scratch[0], _NO_CORNERS, box, result, 0.0, True)
+        return result[0, 0], box[0, 2]
+
     def __call__(self, boxes: Array, cutoff: float, workers: Workers) -> Array:
         """For each box, a lower bound, an estimate of the value at its third row, and the axis to split (−1 for none).
 
@@ -126,7 +143,9 @@ class BoxBounds:
 
         def run(thread: int) -> None:
             part = slice(len(boxes) * thread // threads, len(boxes) * (thread + 1) // threads)
-            kernels.bound_boxes(*self._data, *self._scratch[thread], corners[part], boxes[part], results[part], cutoff)
+            kernels.bound_boxes(
+                *self._data, *self._scratch[thread], corners[part], boxes[part], results[part], cutoff, False
+            )
 
         workers(run, range(threads))
         return results

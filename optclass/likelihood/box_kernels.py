@@ -23,8 +23,8 @@ from optclass.core.jit import kernel
 
 GAUSSIAN, LAPLACE, STUDENT, LOGISTIC, NOISY, TABULATED = range(6)
 # Columns of `classes`. A class's working parameters start at FIRST; AXES of them act on its argument, and SIZE counts a
-# prior too. Its columns in the linear model start at COLUMN. A tabulated class's corners start at TABLE.
-KIND, FIRST, AXES, SIZE, COLUMN, TABLE = range(6)
+# prior too. Its columns in the linear model run from COLUMN to END. If tabulated, its corners start at TABLE.
+KIND, FIRST, AXES, SIZE, COLUMN, END, TABLE = range(7)
 # Planes of `rows`, for each class: the cubic's coefficients and error, the linear model, its probabilities, scratch.
 C0, C1, C2, C3, ERROR, BASE, SCORE, PROBABILITY, SPARE, PLANES = range(10)
 # What a sum of doubles may be off by, relative to the sizes of its terms.
@@ -260,25 +260,36 @@ def _read_corners(spec: Any, corners: Any, out: Any, model: Any) -> None:
 
 
 @_step
-def _loss(owner: Any, xi: Any, own: Any, weight: Any, model: Any, rows: Any, gradient: Any) -> float:
-    """Set scores and probabilities from the linear model at ξ. Returns their loss, and sets its gradient."""
+def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, rows: Any, gradient: Any) -> float:
+    """Set scores and probabilities from the linear model at ξ. Returns their loss, and sets its gradient.
+
+    The first ``alike`` rows of each block have one weight, so one logarithm serves them all.
+    """
     _fill(gradient, 0.0)
     loss = 0.0
     for b in range(len(rows)):
         block, w = rows[b], weight[b]
         top, total = block[0, SPARE], block[1, SPARE]
         for g in range(len(block)):
-            z, base = block[g, SCORE], block[g, BASE]
-            for i in range(len(w)):
-                z[i] = base[i]
-        for a in range(len(owner)):
-            _add(block[owner[a], SCORE], xi[a], model[b, a])
+            z, base, start, end = block[g, SCORE], block[g, BASE], classes[g, COLUMN], classes[g, END]
+            if (end - start) % 2:
+                x, u = xi[start], model[b, start]
+                for i in range(len(w)):
+                    z[i] = base[i] + x * u[i]
+            else:
+                for i in range(len(w)):
+                    z[i] = base[i]
+            for a in range(start + (end - start) % 2, end, 2):
+                x, y, u, v = xi[a], xi[a + 1], model[b, a], model[b, a + 1]
+                for i in range(len(w)):
+                    z[i] += x * u[i] + y * v[i]
         if len(block) == 2:  # One exponential instead of two.
             z, other, q, rest = block[0, SCORE], block[1, SCORE], block[0, PROBABILITY], block[1, PROBABILITY]
             mine, others = own[b, 0], own[b, 1]
             for i in range(len(w)):
-                lead = z[i] - other[i]
-                small = _exp(-abs(lead))
+                total[i] = _exp(-abs(z[i] - other[i]))
+            for i in range(len(w)):
+                lead, small = z[i] - other[i], total[i]
                 q[i], rest[i], total[i] = 1.0 if lead > 0 else small, small if lead > 0 else 1.0, 1 + small
                 loss += others[i] * _clip(lead, 0.0, np.inf) - mine[i] * _clip(lead, -np.inf, 0.0)
         else:
@@ -292,19 +303,24 @@ def _loss(owner: Any, xi: Any, own: Any, weight: Any, model: Any, rows: Any, gra
                 z, q, mine = block[g, SCORE], block[g, PROBABILITY], own[b, g]
                 for i in range(len(w)):
                     q[i] = _exp(z[i] - top[i])
+                for i in range(len(w)):
                     total[i] += q[i]
                     loss += mine[i] * (top[i] - z[i])
+        product, later, weights = 1.0, total[alike:], w[alike:]
+        for i in range(alike):
+            product *= total[i]
+        loss += w[0] * math.log(product)
+        for i in range(len(later)):
+            loss += weights[i] * _log(later[i])
         for i in range(len(w)):
-            loss += w[i] * _log(total[i])
             total[i] = 1 / total[i]
         for g in range(len(block)):
-            q, mine = block[g, PROBABILITY], own[b, g]
+            q, mine, start, end = block[g, PROBABILITY], own[b, g], classes[g, COLUMN], classes[g, END]
             for i in range(len(w)):
                 q[i] *= total[i]
                 top[i] = w[i] * q[i] - mine[i]
-            for a in range(len(owner)):
-                if owner[a] == g:
-                    gradient[a] += _dot(top, model[b, a])
+            for a in range(start, end):
+                gradient[a] += _dot(top, model[b, a])
     return loss
 
 
@@ -314,7 +330,7 @@ def _curvature(owner: Any, weight: Any, model: Any, rows: Any, hessian: Any) -> 
     size = len(owner)
     for a in range(size):
         _fill(hessian[a], 0.0)
-    stride = 1 + (len(rows) - 1) // 6
+    stride = max(len(rows) * weight.shape[1] // max(256, 32 * size, len(rows) * weight.shape[1] // 6), 1)
     share = len(rows) / ((len(rows) + stride - 1) // stride)
     for b in range(0, len(rows), stride):
         w, spare = weight[b], rows[b, 0, SPARE]
@@ -397,9 +413,11 @@ _XI, _GRADIENT, _PREVIOUS, _LOW, _HIGH, _X, _G, _STEP, _MULTIPLIER, _CENTER, _HA
 
 @_step
 def _choose_scores(
+    classes: Any,
     owner: Any,
     own: Any,
     weight: Any,
+    alike: int,
     model: Any,
     rows: Any,
     cuts: int,
@@ -418,7 +436,7 @@ def _choose_scores(
     low, high, x, g = vectors[_LOW], vectors[_HIGH], vectors[_X], vectors[_G]
     loss, before, earlier_gap, steps = 0.0, np.inf, np.inf, 0
     for attempt in range(12):
-        loss = _loss(owner, xi, own, weight, model, rows, gradient)
+        loss = _loss(classes, xi, own, weight, alike, model, rows, gradient)
         if attempt == 0:
             _curvature(owner, weight, model, rows, hessian)
         change, gap, outside = loss - before, 0.0, 0.0
@@ -650,6 +668,7 @@ def bound_boxes(
     rest: Any,
     own: Any,
     weight: Any,
+    alike: int,
     A: Any,
     sides: Any,
     rows: Any,
@@ -664,11 +683,13 @@ def bound_boxes(
     boxes: Any,
     results: Any,
     cutoff: float,
+    probe: bool,
 ) -> None:
     """Bound each box, and shrink it to the part where the objective may be below ``cutoff``.
 
     ``boxes[k]`` has the lower sides, the upper sides, and a first guess at the best point, which is improved.
     ``results[k]`` gets the bound on the box as it was given, an estimate of the value at that point, and the axis to split.
+    To ``probe`` a tiny box is to get just the value at its center in place of the bound, and the gradient in place of the guess.
     """
     size, columns = len(column), len(owner)
     xi, center, half, multiplier = vectors[_XI], vectors[_CENTER], vectors[_HALF], vectors[_MULTIPLIER]
@@ -684,7 +705,7 @@ def bound_boxes(
             half[j] = max(upper[j] - center[j], center[j] - lower[j], 1e-100)
             xi[column[j]] = _clip((guess[j] - center[j]) / half[j], -1.0, 1.0)
         cuts, empty = 0, False
-        for r in range(len(A)):
+        for r in range(0 if probe else len(A)):
             value = reach = margin = 0.0
             _fill(scaled[cuts], 0.0)
             for j in range(size):
@@ -719,7 +740,13 @@ def bound_boxes(
                         rows[b, g],
                         model[b],
                     )
-        loss = _choose_scores(owner, own, weight, model, rows, cuts, matrices, vectors, free, cutoff)
+        if probe:
+            _fill(xi, 0.0)
+            results[k, 0] = _loss(classes, xi, own, weight, alike, model, rows, vectors[_GRADIENT])
+            for j in range(size):
+                guess[j] = vectors[_GRADIENT, column[j]] / half[j]
+            continue
+        loss = _choose_scores(classes, owner, own, weight, alike, model, rows, cuts, matrices, vectors, free, cutoff)
         bound = loss * (1 - _ROUNDING)
         for r in range(cuts):
             if multiplier[r] != 0:

@@ -74,11 +74,14 @@ def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solu
 
     The batches depend on the problem alone, so the search takes the same path on any machine and number of threads.
     """
-    best = Incumbent(problem, budget)
     bound_boxes = BoxBounds(problem, budget.threads)
+    best = Incumbent(problem, budget, bound_boxes.probe if bound_boxes.compiled else None)
     batch = int(np.clip(_BATCH_NANOSECONDS / bound_boxes.cost, 2, 1024))
     pool = _Pool()
-    pool.push(np.zeros(1), np.array([[problem.region.lower, problem.region.upper, best.point]]), 1)
+    boxes = np.array([[problem.region.lower, problem.region.upper, best.point]])
+    while not problem.convex and 2 * len(boxes) <= min(batch, 2**problem.size, 16):  # The first splits are sure.
+        boxes = _halves(boxes, (boxes[:, 1] - boxes[:, 0]).argmax(axis=1))
+    pool.push(np.zeros(len(boxes)), boxes, len(boxes))
     smallest = math.inf  # The least bound of a box that was too small to split.
     batches = 0
     with Workers(budget.threads) as workers:

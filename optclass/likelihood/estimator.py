@@ -211,9 +211,14 @@ class LikelihoodClassifier(CertifiedClassifier):
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, in the order of ``classes_``."""
         scores = self._scores(X)
-        scores -= scores.max(axis=0)
-        np.exp(scores, out=scores)
-        scores /= scores.sum(axis=0)
+        if len(scores) == 2:  # One exponential a row is enough.
+            odds = np.subtract(scores[0], scores[1], out=scores[0])
+            np.exp(np.minimum(odds, 700.0, out=odds), out=odds)
+            odds *= np.reciprocal(np.add(odds, 1.0, out=scores[1]), out=scores[1])
+        else:
+            scores -= scores.max(axis=0)
+            np.exp(scores, out=scores)
+            scores /= scores.sum(axis=0)
         return scores.T
 
     def predict_log_proba(self, X: Any) -> Array:

@@ -1,16 +1,22 @@
 """Local search, and the best answer so far."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import minimize
 from sklearn.utils import check_random_state
 
 from optclass.core.budget import Budget
 from optclass.core.validation import Array, as_invalid_input
+from optclass.likelihood.polyhedron import Polyhedron
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
+
+#: Gives the objective at a point, or nearly that, and its gradient.
+Probe = Callable[[Array], tuple[float, Array]]
 
 
 def out_of_time(budget: Budget) -> bool:
@@ -18,40 +24,41 @@ def out_of_time(budget: Budget) -> bool:
     return budget.interrupted or budget.remaining == 0
 
 
-def descend(problem: Problem, start: Array, budget: Budget) -> tuple[float, Array]:
+def _settings(region: Polyhedron) -> dict[str, Any]:
+    if not len(region.A):
+        return {"method": "L-BFGS-B", "options": {"ftol": 1e-12, "gtol": 1e-8, "maxiter": 1000}}
+    equal = region.low == region.high
+    loose = replace(region, A=region.A[~equal], low=region.low[~equal], high=region.high[~equal])
+    constraints = [
+        {"type": kind, "fun": lambda t, A=rows, b=sides: b - A @ t, "jac": lambda _, A=rows: -A}
+        for kind, (rows, sides) in (("ineq", loose.cuts()), ("eq", (region.A[equal], region.high[equal])))
+        if len(sides)
+    ]
+    return {"method": "SLSQP", "constraints": constraints, "options": {"ftol": 1e-13, "maxiter": 300}}
+
+
+def descend(problem: Problem, start: Array, budget: Budget, probe: Probe | None = None) -> tuple[float, Array]:
     """The value and the place of a local minimum near the feasible point ``start``, by L-BFGS-B or SLSQP."""
-    region, total = problem.region, problem.weights.sum()
-    if not problem.size or out_of_time(budget):
-        return problem.value(start), start
-    seen: list[Any] = [np.inf, start]
+    region, total, probe = problem.region, problem.weights.sum(), probe or problem.value_and_gradient
+    least, best = np.inf, start
 
     def mean_loss(t: Array) -> tuple[float, Array]:
-        t = t.clip(region.lower, region.upper)
-        value, gradient = problem.value_and_gradient(t)
-        if value < seen[0] and (not len(region.A) or t is start or region.violation(t) <= 1e-12):
-            seen[:] = value, t
+        nonlocal least, best
         if out_of_time(budget):
             raise TimeoutError
+        t = np.minimum(np.maximum(t, region.lower), region.upper)
+        value, gradient = probe(t)
+        if value < least and region.violation(t) <= 1e-12:
+            least, best = value, t
         return value / total, gradient / total
 
-    settings: dict[str, Any] = {"method": "L-BFGS-B", "options": {"ftol": 1e-13, "gtol": 1e-9, "maxiter": 1000}}
-    if len(region.A):
-        A, b = region.cuts()
-        equal = region.low == region.high
-        loose = ~np.concatenate([equal, equal])[np.isfinite(np.concatenate([region.high, region.low]))]
-        constraints = [
-            {"type": kind, "fun": lambda t, A=rows, b=sides: b - A @ t, "jac": lambda _, A=rows: -A}
-            for kind, rows, sides in (("ineq", A[loose], b[loose]), ("eq", region.A[equal], region.high[equal]))
-            if len(sides)
-        ]
-        settings = {"method": "SLSQP", "constraints": constraints, "options": {"ftol": 1e-13, "maxiter": 300}}
-    try:
-        end = minimize(mean_loss, start, jac=True, bounds=Bounds(region.lower, region.upper), **settings).x
-    except TimeoutError:
-        end = start
-    if len(region.A) and np.isfinite(end).all() and (end := region.nearest(end)) is not None:
-        seen[:] = min(seen, [problem.value(end), end], key=lambda pair: pair[0])
-    return (seen[0], seen[1]) if seen[0] < np.inf else (problem.value(start), start)
+    if problem.size:
+        with suppress(TimeoutError):
+            bounds = list(zip(region.lower.tolist(), region.upper.tolist(), strict=True))
+            end = minimize(mean_loss, start, jac=True, bounds=bounds, **_settings(region)).x
+            if len(region.A) and np.isfinite(end).all() and (end := region.nearest(end)) is not None:
+                best = min(best, end, key=problem.value)
+    return problem.value(best), best
 
 
 def starts(problem: Problem, options: Options) -> Iterator[Array]:
@@ -88,9 +95,9 @@ def multistart(problem: Problem, budget: Budget, options: Options) -> Solution:
 class Incumbent:
     """The best point so far, which starts as the end of a local search from the problem's own start."""
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        self._problem, self._budget = problem, budget
-        self.value, self.point = descend(problem, problem.start, budget)
+    def __init__(self, problem: Problem, budget: Budget, probe: Probe | None = None) -> None:
+        self._problem, self._budget, self._probe = problem, budget, probe
+        self.value, self.point = descend(problem, problem.start, budget, probe)
         budget.record(self.value, 0.0)
 
     @property
@@ -103,9 +110,11 @@ class Incumbent:
     def offer(self, point: Array, *, explore: bool = False) -> None:
         """Search locally from near ``point`` if it is better than the best so far, or in any case to ``explore``."""
         feasible = self._problem.region.nearest(point) if np.isfinite(point).all() else None
-        margin = (self.value - self.cutoff) / 100
-        if feasible is not None and (explore or self._problem.value(feasible) < self.value - margin):
-            value, end = descend(self._problem, feasible, self._budget)
+        if feasible is None:
+            return
+        value = self._probe(feasible)[0] if self._probe else self._problem.value(feasible)
+        if explore or value < self.value - (self.value - self.cutoff) / 100:
+            value, end = descend(self._problem, feasible, self._budget, self._probe)
             if value < self.value:
                 self.value, self.point = value, end
                 self._budget.record(value)

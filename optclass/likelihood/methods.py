@@ -25,12 +25,12 @@ def _without_proof(problem: Problem, budget: Budget, options: Options) -> Soluti
 def _heuristic(problem: Problem, budget: Budget, options: Options) -> Solution:
     if not problem.convex:
         return multistart(problem, budget, options)
-    if problem.size <= newton.MAX_PARAMETERS:
+    if not _too_large(problem, "newton"):
         return _without_proof(problem, budget, options)
     point = multistart(problem, budget, Options(options.random_state, 1)).point
     scores = problem.log_densities(point[None])[0][:, 0]
-    unlimited = not len(problem.region.A) and not np.isfinite([problem.region.lower, problem.region.upper]).any()
-    separated = unlimited and not problem.held.any() and (scores.argmax(axis=0) == problem.codes).all()
+    unlimited = not problem.region.is_limited and not problem.held.any()
+    separated = unlimited and ((scores >= scores[problem.codes, np.arange(len(problem.codes))]).sum(axis=0) == 1).all()
     return Solution(point, Status.NO_MAXIMUM if separated and not budget.stop else None)
 
 
@@ -55,7 +55,15 @@ def _too_large(problem: Problem, method: str) -> str | None:
             (corners * len(problem.codes), branch_bound.MAX_CORNER_VALUES, "values of your own family in each box"),
         ],
         "outer_approximation": [(problem.size, outer_approximation.MAX_PARAMETERS, "free parameters")],
-        "newton": [(problem.size, newton.MAX_PARAMETERS, "free parameters")],
+        "newton": [
+            (widest, newton.MAX_PER_CLASS, "free parameters in one class"),
+            (problem.size, newton.MAX_PARAMETERS, "free parameters"),
+            (
+                problem.size * problem.region.is_limited,
+                newton.MAX_LIMITED,
+                "free parameters under bounds or constraints",
+            ),
+        ],
     }
     for size, limit, what in limits.get(method, []):
         if size > limit:
@@ -82,9 +90,10 @@ def solve(problem: Problem, method: str, budget: Budget, options: Options) -> So
     if not problem.size:
         budget.record(value := problem.value(problem.start), value * (1 - 1e-14))
         return Solution(problem.start)
-    if method in ("pyomo", "cvxpy") and not problem.region.is_boxed:
-        # On separable data these solvers call some large finite answer optimal.
-        solution = _heuristic(problem, budget, options)
-        if solution.status is Status.NO_MAXIMUM:
-            return solution
+    if method in ("pyomo", "cvxpy") and problem.convex:
+        # These solvers call a large finite answer optimal on separable data, and stop short on near-collinear columns.
+        first = _heuristic(problem, budget, options)
+        if first.status is Status.NO_MAXIMUM:
+            return first
+        return min(SOLVERS[method](problem, budget, options), first, key=lambda found: problem.value(found.point))
     return SOLVERS[method](problem, budget, options)

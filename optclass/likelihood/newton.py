@@ -22,8 +22,9 @@ from optclass.likelihood.problem import Problem, softmax_loss
 from optclass.likelihood.solution import Options, Solution
 from optclass.likelihood.terms import ProfileTerm
 
-#: The most free parameters; the Hessian has their number squared.
-MAX_PARAMETERS = 2500
+#: The most free parameters in one class, in all, and in all if there are bounds or constraints. At these sizes a
+#: factorization, which nothing can interrupt, takes some tenths of a second.
+MAX_PER_CLASS, MAX_PARAMETERS, MAX_LIMITED = 600, 2500, 400
 
 
 def _chunks(n: int, width: int, budget: Budget) -> Iterator[slice]:

@@ -50,6 +50,11 @@ class Polyhedron:
         return bool(np.isfinite(self.lower).all() and np.isfinite(self.upper).all())
 
     @property
+    def is_limited(self) -> bool:
+        """Whether there is any bound or constraint."""
+        return bool(len(self.A) or np.isfinite([self.lower, self.upper]).any())
+
+    @property
     def constraint(self) -> LinearConstraint:
         """The linear constraints, for SciPy."""
         return LinearConstraint(self.A, self.low, self.high)
@@ -76,6 +81,8 @@ class Polyhedron:
 
     def violation(self, t: Array) -> float:
         """How far t, a point of the box, lies outside the linear constraints."""
+        if not len(self.A):
+            return 0.0
         values = self.A @ t
         return float(np.max(np.maximum(self.low - values, values - self.high), initial=0.0))
 
@@ -83,7 +90,9 @@ class Polyhedron:
         """A point of the polyhedron near t, or ``None`` if none is found."""
         t = t.clip(self.lower, self.upper)
         for _ in range(3):
-            if self.violation(t) <= 1e-12 or (found := shortest_vector(self.inequalities[0], self.room(t))) is None:
+            if self.violation(t) <= 1e-12:
+                return t
+            if (found := shortest_vector(self.inequalities[0], self.room(t))) is None:
                 break
             t = (t + found[0]).clip(self.lower, self.upper)
         return t if self.violation(t) <= FEASIBILITY * max(1.0, 1e-3 * np.abs(t).max(initial=0.0)) else None
