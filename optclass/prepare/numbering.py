@@ -114,7 +114,7 @@ def number_bins(column: Array, target: Target, n_bins: int) -> Fitted:
         known = ~np.isnan(values)
         if not known.any():
             return np.empty(0)
-        discretizer = LeastLossDiscretizer(n_bins, min_bin_size=max(1, round(known.sum() ** 0.5)))
+        discretizer = LeastLossDiscretizer(n_bins, min_bin_size=max(1, round(known.sum() ** (1 / 3))))
         return discretizer.fit(values[known, None], codes[known]).cut_points_[0]
 
     def binned(rows: Any) -> tuple[Indices, int]:

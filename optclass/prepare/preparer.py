@@ -15,6 +15,8 @@ from optclass.prepare.recipes import SHAPES, Drop, Fill, Indicators, Keep, Resha
 from optclass.prepare.selection import choose_columns
 from optclass.prepare.steps import SMOOTH, SPREAD, draw_seed, useless
 
+_ROWS_FOR_BINS = 100
+
 
 class Preparer(ColumnStep):
     """Turn any table into numbers that a linear rule can use, and report what was done to each column.
@@ -28,7 +30,8 @@ class Preparer(ColumnStep):
     numbers
         What to do with a column of numbers: ``"squash"`` as in :class:`LogisticSquasher`; ``"bins"`` of least
         information loss; ``"normal"``, ``"uniform"`` or ``"power"`` as in :class:`DistributionReshaper`; or ``"keep"``.
-        ``"auto"`` squashes, except that with two classes it takes bins where they clearly do better on held-out rows.
+        ``"auto"`` squashes, except that with two classes and 100 rows or more it takes bins where they clearly do
+        better on held-out rows.
     max_indicators
         A column of categories becomes 0/1 columns, one for each category but the commonest, if that takes no more
         than this many, or no more than numbering would.
@@ -125,7 +128,7 @@ class Preparer(ColumnStep):
             return number_bins(column, target, self.n_bins)
         squash = Fill.learn(column, Squash.learn(column, SPREAD))
         squashed = squash.apply(column)
-        if self.numbers == "auto" and len(target.labels) == 1:
+        if self.numbers == "auto" and len(target.labels) == 1 and len(column) >= _ROWS_FOR_BINS:
             bins, binned = number_bins(column, target, self.n_bins)
             if binned and _clearly_better(binned[0], squashed, target.values[0]):
                 return bins, binned

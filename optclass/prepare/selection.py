@@ -27,7 +27,7 @@ def choose_columns(
     """The chosen columns in order of choice, and the bits that each adds: see :class:`InformationSelector`."""
     automatic = isinstance(n_columns, str) and check_choice("n_columns", n_columns, ["auto"])
     wanted = table.shape[1] if automatic else min(check_integer("n_columns", n_columns), table.shape[1])
-    n_bins = min(n_bins, max(2, round(len(table) ** (1 / 3))))
+    n_bins = min(n_bins, max(2, round(len(table) ** 0.5 / 1.5)))
     cells = [_cells(column, known is None, n_bins) for column, known in zip(table.T, categories, strict=True)]
     rng = np.random.default_rng(seed)
     shuffles = [rng.permutation(len(table)) for _ in range(_SHUFFLES)]
@@ -35,7 +35,7 @@ def choose_columns(
     def added(given: Indices, column: Indices) -> tuple[float, bool]:
         """What ``column`` adds to ``given`` beyond chance, and whether that is clear of the noise."""
         left = _uncertainty(codes, given, column)
-        by_chance = float(np.mean([_uncertainty(codes, given, column[order]) for order in shuffles]))
+        by_chance = float(np.mean([_uncertainty(codes, given, column[order]) for order in within]))
         # 2n times the information found by chance is about chi-squared, whose variance is twice its mean.
         noise = np.sqrt(max(before - by_chance, 0.5 / len(codes)) * (1 + 1 / _SHUFFLES) / len(codes))
         return by_chance - left, bool(by_chance - left > _STANDARD_ERRORS * noise)
@@ -46,6 +46,9 @@ def choose_columns(
     given = np.zeros(len(table), np.intp)
     while gains and len(chosen) < wanted:
         before = _uncertainty(codes, given, given)
+        # Shuffling among rows that agree on the given column keeps what the two columns say about each other.
+        ranks = np.argsort(np.argsort(given, kind="stable"))
+        within = [order[np.argsort(given[order], kind="stable")][ranks] for order in shuffles]
         for j in list(gains):
             gain, clear = added(given, cells[j])
             gains[j] = min(gains[j], gain) if len(chosen) > 1 else gain
@@ -105,10 +108,10 @@ class InformationSelector(TransformerMixin, DescribedEstimator):
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
     >>> InformationSelector(2).fit(X, y).get_feature_names_out().tolist()
-    ['petal length (cm)', 'petal width (cm)']
+    ['alcohol', 'flavanoids']
     """
 
     categories_: list[list[str] | None]

@@ -19,10 +19,11 @@ _LARGEST = 1e30
 
 @dataclass
 class Encoding:
-    """Feature ``j`` is ``(value - center[j]) / scale[j]``, where the value comes from column ``source[j]``.
+    """Feature ``j`` comes from column ``source[j]``, and has about the deviation ``spread[j]``.
 
-    The first ``n_numbers`` values are the cells themselves. The others are 1 where the cell has ``level[j]``. A missing
-    cell makes its features NaN, but for its own mark; a weighted sum takes NaN as 0, which is the mean.
+    The first ``n_numbers`` are ``(cell - center[j]) / scale[j]``. The others are marks: 1 where the cell has
+    ``level[j]``, else 0. A missing cell makes its features NaN, but for its own mark. A weighted sum takes NaN as 0,
+    which for a number is the mean.
     """
 
     source: Indices
@@ -30,6 +31,7 @@ class Encoding:
     n_numbers: int
     center: Array
     scale: Array
+    spread: Array
 
     @classmethod
     def learn(cls, table: Array, categories: list[list[str] | None]) -> Self:
@@ -43,12 +45,15 @@ class Encoding:
                 common = np.flatnonzero(counts >= (2 if len(known) > 16 else 1))
                 marks += [(counts[code], j, code) for code in common]
         marks.sort(key=lambda mark: -mark[0])
-        kept = sorted(mark[1:] for mark in marks[: max(MAX_MARKS, 2 * (len(categories) - len(numeric)))])
-        features = [(j, NUMBER) for j in numeric] + kept or [(0, MISSING)]
+        kept = sorted(marks[: max(MAX_MARKS, 2 * (len(categories) - len(numeric)))], key=lambda mark: mark[1:])
+        features = [(j, NUMBER) for j in numeric] + [mark[1:] for mark in kept] or [(0, MISSING)]
         source, level = np.array(features, np.intp).T.copy()
-        encoding = cls(source, level, len(numeric), np.zeros(len(source)), np.ones(len(source)))
-        _standardize(table, source, level, encoding.center, encoding.scale)
-        return encoding
+        center, scale, spread = np.zeros(len(source)), np.ones(len(source)), np.ones(len(source))
+        _standardize(table, source[: len(numeric)], center, scale)
+        if kept:
+            shares = np.array([count for count, *_ in kept]) / len(table)
+            spread[len(numeric) :] = np.sqrt(shares * (1 - shares))
+        return cls(source, level, len(numeric), center, scale, spread)
 
     def apply(self, table: Array) -> Array:
         """The features of each row."""
@@ -78,51 +83,54 @@ def _count_missing(table: Array) -> Indices:
     return counts
 
 
-@kernel(inline="always")
-def _mark(cell: float, level: int) -> float:
-    if cell != cell:
-        return 1.0 if level == MISSING else np.nan
-    return 1.0 if cell == level else 0.0
-
-
-@kernel(fastmath=False)
-def _standardize(table: Array, source: Indices, level: Indices, center: Array, scale: Array) -> None:
-    """Set each feature's mean, and each number's deviation, from about a thousand evenly spaced rows."""
+@kernel
+def _standardize(table: Array, columns: Indices, center: Array, scale: Array) -> None:
+    """Set the mean and deviation of each of ``columns``, from at most two thousand evenly spaced rows."""
     step = (len(table) // 1000) | 1
-    values = np.empty(len(table) // step + 1)
-    for j in range(len(source)):
+    values = np.zeros(len(table) // step + 1)
+    for j in range(len(columns)):
         count, low, high = 0, np.inf, -np.inf
         for i in range(0, len(table), step):
-            value = table[i, source[j]] if level[j] == NUMBER else _mark(table[i, source[j]], level[j])
-            if value == value:
-                values[count] = value
-                count, low, high = count + 1, min(low, value), max(high, value)
-        if count == 0:
+            value = table[i, columns[j]]
+            values[count] = value
+            count += value == value
+            low, high = value if value < low else low, value if value > high else high
+        if count == 0 or low == high == 0:
             continue
         # Working in units of the largest value keeps the squares finite.
-        unit = max(-low, high, 1e-290) if low != 0 or high != 0 else 1.0
-        inverse, mean, square = 1 / unit, 0.0, 0.0
+        unit, mean, square = max(-low, high, 1e-290), 0.0, 0.0
         for i in range(count):
-            mean += values[i] * inverse - values[0] * inverse
-        mean = mean / count + values[0] * inverse
+            values[i] /= unit
         for i in range(count):
-            square += (values[i] * inverse - mean) ** 2
+            mean += values[i]
+        mean /= count
+        for i in range(count):
+            square += (values[i] - mean) * (values[i] - mean)
         center[j] = mean * unit if low < high else low
-        if level[j] == NUMBER:
-            scale[j] = unit * np.sqrt(square / count) if low < high else unit
+        scale[j] = unit * np.sqrt(square / count) if low < high and square > 0 else unit
 
 
 @kernel(fastmath=False)
 def _expand(
     table: Array, source: Indices, level: Indices, n_numbers: int, center: Array, inverse: Array, out: Array
 ) -> None:
-    in_place = n_numbers == table.shape[1]
     for i in range(len(table)):
-        if in_place:
+        if n_numbers == table.shape[1]:
             for j in range(n_numbers):
-                value = (table[i, j] - center[j]) * inverse[j]
-                out[i, j] = _LARGEST if value > _LARGEST else -_LARGEST if value < -_LARGEST else value
-        for j in range(n_numbers if in_place else 0, len(source)):
+                out[i, j] = _capped((table[i, j] - center[j]) * inverse[j])
+        else:
+            for j in range(n_numbers):
+                out[i, j] = _capped((table[i, source[j]] - center[j]) * inverse[j])
+        for j in range(n_numbers, len(source)):
             cell = table[i, source[j]]
-            value = ((cell if j < n_numbers else _mark(cell, level[j])) - center[j]) * inverse[j]
-            out[i, j] = _LARGEST if value > _LARGEST else -_LARGEST if value < -_LARGEST else value
+            if cell == cell:
+                out[i, j] = cell == level[j]
+            else:
+                out[i, j] = 1.0 if level[j] == MISSING else np.nan
+
+
+@kernel(fastmath=False, no_cpython_wrapper=True)
+def _capped(value: float) -> float:
+    """``value`` within the range where its square, and its single-precision copy, are finite. NaN stays."""
+    value = _LARGEST if value > _LARGEST else value
+    return -_LARGEST if value < -_LARGEST else value

@@ -264,7 +264,10 @@ def _fit_node(
 
 @_inner
 def _best_edge(histogram: Indices, totals: Indices, left: Indices, xlogx: Array) -> tuple[float, int]:
-    """The largest drop in total entropy from a cut between two bins, and the bin on its left. The others are scratch."""
+    """The largest drop in total entropy from a cut between two bins, and the bin on its left.
+
+    The drop is above 0 whenever some cut parts the rows. ``totals`` and ``left`` are scratch.
+    """
     n_rows, n_left, before = 0, 0, 0.0
     for k in range(len(left)):
         left[k] = totals[k] = 0
@@ -274,7 +277,7 @@ def _best_edge(histogram: Indices, totals: Indices, left: Indices, xlogx: Array)
     for k in range(len(left)):
         n_rows += totals[k]
         before -= xlogx[totals[k]]
-    best, edge = 0.0, 0
+    best, edge = 0.0, -1
     for b in range(_BINS - 1):
         n_before = n_left
         for k in range(len(left)):
@@ -284,8 +287,8 @@ def _best_edge(histogram: Indices, totals: Indices, left: Indices, xlogx: Array)
             gain = before + xlogx[n_rows] - xlogx[n_left] - xlogx[n_rows - n_left]
             for k in range(len(left)):
                 gain += xlogx[left[k]] + xlogx[totals[k] - left[k]]
-            if gain > best + 1e-7:
-                best, edge = gain, b
+            if edge < 0 or gain > best + 1e-7:
+                best, edge = max(gain, 1e-7), b
     return best, edge
 
 

@@ -100,7 +100,9 @@ class ICEClassifier(StreamingTree):
             end = start + pool.epoch.capacity - pool.epoch.size
             pool.epoch.add(table[start:end], codes[start:end], len(self.classes_), self.seed_)
             start = end
-        if not outgrown(pool.built_at, self.class_count_):
+        if outgrown(pool.built_at, self.class_count_):
+            pool.built_at = np.zeros(len(self.classes_))  # The tree misses these rows, so it must be built again.
+        else:
             self.tree_.count(self.tree_.descend(self.tree_.encoding.apply(table)), codes, np.ones(len(codes)))
 
     def _settle(self) -> None:

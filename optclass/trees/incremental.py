@@ -109,7 +109,9 @@ class IncrementalTreeClassifier(StreamingTree):
 
     def _learn(self, table: Array, codes: Indices) -> None:
         memory, sample = self.memory_, self.memory_.sample
-        if hasattr(self, "tree_") and not (memory.error is None and outgrown(memory.reviewed_at, self.class_count_)):
+        if memory.error is None and outgrown(memory.reviewed_at, self.class_count_):
+            memory.reviewed_at = np.zeros(len(self.classes_))  # The tree misses these rows, so it must be grown again.
+        else:
             self._update_leaves(table, codes)
         sample.add(table, codes, len(self.classes_), self.seed_)
         if memory.error is None and sample.size == sample.capacity:

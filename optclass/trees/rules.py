@@ -38,7 +38,7 @@ class Wording:
         """A weighted sum of features, in the user's units. A mark, in brackets, is 1 where it is true."""
         encoding = self.tree.encoding
         used = np.flatnonzero(weights)
-        shown = np.sort(used[np.argsort(-np.abs(weights[used]), kind="stable")[: self.max_terms]])
+        shown = np.sort(used[np.argsort(-np.abs(weights * encoding.spread)[used], kind="stable")[: self.max_terms]])
         slopes = weights / encoding.scale
         # Values far from 0 cancel against the constant, so that their weights need more digits.
         digits = self.digits + int(np.log10(np.abs(encoding.center / encoding.scale)[used].max(initial=1.0)))
