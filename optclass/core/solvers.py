@@ -17,6 +17,7 @@ from optclass.core.errors import InvalidInputError, SolverError
 _ONE_AT_A_TIME = threading.RLock()
 # Solvers allow a constraint to be off by 1e-6 or 1e-7, which alone would use up the default gap.
 _FEASIBILITY = 1e-9
+_CLARABEL_TOLERANCES = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
 
 
 @dataclass(frozen=True)
@@ -208,7 +209,7 @@ def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL", *, unit:
     if name == "HIGHS":
         options = _highs_options(budget) | {"mip_rel_gap": budget.rel_gap / 2, "mip_abs_gap": budget.abs_gap / unit / 2}
     elif name == "CLARABEL":
-        options = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
+        options = dict.fromkeys(_CLARABEL_TOLERANCES, 1e-10)
         # An answer that Clarabel calls "almost solved" then still meets its default tolerances.
         options |= {f"reduced_{key}": 1e-8 for key in options}
     try:
@@ -219,7 +220,12 @@ def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL", *, unit:
                 return _NOTHING
             if budget.remaining < math.inf:
                 options |= _cvxpy_time_limit(name, budget.remaining)
-            problem.unpack_results(chain.solve_via_data(problem, data, solver_opts=options), chain, inverse)
+            answer = chain.solve_via_data(problem, data, solver_opts=dict(options))
+            if name == "CLARABEL" and "Solved" not in str(answer.status) and not budget.stop:
+                # Aiming at more digits can stall where shorter steps towards the default tolerances get there.
+                options |= dict.fromkeys(_CLARABEL_TOLERANCES, 1e-8) | {"max_step_fraction": 0.8}
+                answer = chain.solve_via_data(problem, data, solver_opts=options)
+            problem.unpack_results(answer, chain, inverse)
     except (cp.SolverError, ValueError) as error:
         if budget.stop:
             return _NOTHING

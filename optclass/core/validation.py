@@ -38,19 +38,33 @@ def column_names(estimator: Any) -> list[str]:
     return [f"x{j}" for j in range(estimator.n_features_in_)]
 
 
+def _same_frame(estimator: Any, X: Any) -> bool:
+    """Whether ``X`` is a frame of floats with the fitted columns. scikit-learn's own check takes a millisecond."""
+    if not (hasattr(X, "iloc") and X.ndim == 2 and len(X) and hasattr(estimator, "feature_names_in_")):
+        return False
+    return X.columns.tolist() == estimator.feature_names_in_.tolist() and set(X.dtypes) == {np.dtype(np.float64)}
+
+
+def _same_array(estimator: Any, X: Any, reset: bool) -> bool:
+    """Whether ``X`` is a matrix of floats that needs no conversion and contradicts nothing that was fitted."""
+    ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
+    return ready and not hasattr(estimator, "feature_names_in_") and (reset or X.shape[1] == estimator.n_features_in_)
+
+
 def numeric_table(estimator: Any, X: Any, *, reset: bool, allow_missing: bool = False) -> Array:
     """``X`` as a float64 matrix, in any layout. ``reset`` notes its columns on ``estimator``, as ``fit`` must."""
     remedy = "Drop it, or put optclass.prepare.Preparer in front."
-    if hasattr(X, "select_dtypes"):
-        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-            try:
-                column.astype(np.float64)
-            except (TypeError, ValueError) as error:
-                raise InvalidInputError(f"Column {name!r} does not hold numbers ({error}). {remedy}") from error
-    ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
-    if ready and not hasattr(estimator, "feature_names_in_") and (reset or X.shape[1] == estimator.n_features_in_):
-        estimator.n_features_in_ = X.shape[1]  # scikit-learn's general check would take half of a small fit.
+    if not reset and _same_frame(estimator, X):
+        X = X.to_numpy()
+    elif _same_array(estimator, X, reset):
+        estimator.n_features_in_ = X.shape[1]
     else:
+        if hasattr(X, "select_dtypes"):
+            for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+                try:
+                    column.astype(np.float64)
+                except (TypeError, ValueError) as error:
+                    raise InvalidInputError(f"Column {name!r} does not hold numbers ({error}). {remedy}") from error
         with as_invalid_input():
             X = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
     with np.errstate(all="ignore"):
@@ -132,7 +146,9 @@ def cost_weights(classes: NDArray[Any], codes: Indices, sample_weight: Any, clas
             raise InvalidInputError(f"class_weight is {class_weight!r}; give finite weights of at least 0.")
     elif isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights, len(classes))
-        factors = np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(totals)), where=totals > 0)
+        factors = np.divide(
+            totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(totals)), where=totals > 0
+        )
     else:
         raise InvalidInputError(f"class_weight is {class_weight!r}; give None, 'balanced' or a dict by label.")
     return weights * factors[codes]

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import nnls
 
+from optclass.core.budget import Budget
 from optclass.core.validation import plain_array
 from optclass.hyperplane import boxes
 from optclass.hyperplane.duals import Power, Vertices
@@ -25,15 +26,28 @@ def margin_problem(problem: Problem) -> Problem:
     return replace(problem, weights=np.ones(len(problem.points)), duals=duals, objective="tail", mass=1.0)
 
 
+def _separating(problem: Problem, budget: Budget, incumbent: Incumbent) -> Incumbent | None:
+    """A search for the margin that has found a positive one, if there is one."""
+    margin = Incumbent(problem, budget, incumbent.rng)
+    margin.offer(incumbent.plane.normal)
+    margin.start()
+    return margin if margin.plane.value < 0 and not margin.costless else None
+
+
 def widest_margin(incumbent: Incumbent, by_cvxpy: bool) -> None:
     """Replace a plane of no cost by the one that is farthest from the rows, if any plane keeps clear of them all."""
     problem = margin_problem(incumbent.problem)
     budget = incumbent.budget.share().quiet()
     budget.abs_gap = 0.0
-    margin = Incumbent(problem, budget, incumbent.rng, incumbent.solver)
-    margin.offer(incumbent.plane.normal)
-    margin.start()
-    if margin.plane.value < 0 and not margin.costless:
+    n, d = problem.points.shape
+    if n > 40 * d:  # If the rows nearest to the plane cannot be separated, that settles it at a fraction of the cost.
+        away = np.abs(problem.points @ incumbent.plane.normal - incumbent.plane.offset)
+        away = np.maximum(away, problem.band(incumbent.plane.normal)) * (1 + incumbent.rng.random(n))
+        sides = np.split(np.arange(n), [problem.positives])
+        near = np.concatenate([np.sort(side[np.argsort(away[side])[: 10 * d]]) for side in sides])
+        if _separating(replace(problem.rows(near), mass=1.0), budget.share(), incumbent) is None:
+            return
+    if (margin := _separating(problem, budget, incumbent)) is not None:
         minimize_convex(margin, by_cvxpy)
         normal, k = margin.plane.normal, problem.positives
         scores, scales = problem.points @ normal, problem.scales(normal)[problem.groups]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from optclass.core import clock
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, SolverError
 from optclass.core.solvers import solve_cvxpy
 from optclass.core.validation import Array
-from optclass.hyperplane.duals import Dual, Vertices
+from optclass.hyperplane.duals import Dual, Power, Vertices
 from optclass.hyperplane.formulation import check_range, explicit, extent, scaled
 from optclass.hyperplane.local_search import Incumbent
 from optclass.hyperplane.problem import Problem
@@ -95,17 +95,25 @@ def solve_by_cvxpy(incumbent: Incumbent) -> None:
 
 def solve_conic(incumbent: Incumbent, problem: Problem) -> Array | None:
     """Solve the conic form of ``problem``, which has the incumbent's rows, and return the solver's normal."""
-    # In whitened coordinates the rows are well scaled whatever the gauge, and the incumbent's normal has length 1.
-    start, unit = incumbent.plane.normal, -incumbent.plane.value
-    change = np.linalg.inv(problem.root)
-    size = float(problem.scales(start).mean()) / problem.spread(start)
-    white = problem.after(change)
-    duals = tuple(dual.after(np.eye(len(change)) / size) for dual in white.duals)
-    model = build_conic(replace(white, duals=duals), 1 / (size * unit))
-    outcome = solve_cvxpy(model, incumbent.budget)
-    incumbent.budget.record(bound=outcome.bound * unit * (1 + 1e-8), nodes=1)
-    if not outcome.has_solution:
-        return None
-    normal = change @ model.var_dict["normal"].value
-    incumbent.offer(normal)
+    normal, budget = None, incumbent.budget
+    lengths = np.diag(problem.scales(np.eye(problem.dimension)).mean(axis=1))
+    for _ in range(8):
+        # In these coordinates a step of 1 changes neither the gauge nor the value, counted in units, by more than 1.
+        unit = -incumbent.plane.value
+        first = problem.duals[0]
+        gauge = first.matrix if isinstance(first, Power) else lengths
+        change = np.linalg.inv(np.linalg.qr(np.vstack([problem.root / unit, gauge]), mode="r"))
+        moved = problem.after(change)
+        model = build_conic(replace(moved, points=moved.points / unit), 1.0)
+        try:
+            outcome = solve_cvxpy(model, budget)
+        except SolverError:  # The incumbent stands, without a proof.
+            break
+        budget.record(nodes=1)
+        if not outcome.has_solution:
+            break
+        incumbent.offer(normal := change @ model.var_dict["normal"].value)
+        if -incumbent.plane.value < 10 * unit:  # Otherwise the unit was far off, and the tolerances with it.
+            budget.record(bound=outcome.bound * unit * (1 + 1e-7))
+            break
     return normal

@@ -23,11 +23,9 @@ from optclass.core.validation import (
 from optclass.hyperplane import dichotomy
 from optclass.hyperplane.duals import parse_gauge
 from optclass.hyperplane.problem import OBJECTIVES
-from optclass.hyperplane.rule import Rule, Task, fit_rule
+from optclass.hyperplane.rule import TWO_SIDES, Rule, Task, fit_rule, given_rule, pose
 from optclass.hyperplane.solve import METHODS, generator
 from optclass.hyperplane.text import describe_rule, describe_tree
-
-TWO_SIDES = np.array([-1, 1], dtype=np.intp)
 
 
 class HyperplaneClassifier(CertifiedClassifier):
@@ -210,6 +208,12 @@ class HyperplaneClassifier(CertifiedClassifier):
         codes = self._codes(y, len(X))
         weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
         return sum((rule.value(X, codes, weights, self.objective, self.nu) for rule in self._rules()), 0.0)
+
+    def plane_objective(self, X: Any, y: Any, coef: Any, intercept: Any, sample_weight: Any = None) -> float:
+        """This estimator's objective for any plane between two classes, such as another model's. Needs no fit."""
+        X, _, codes, weights, task = read_two_classes(self, X, y, sample_weight)
+        rule = given_rule(*pose(X, codes, weights, TWO_SIDES, task), coef, intercept)
+        return rule.value(X, codes, weights, task.objective, task.nu)
 
     def formulation(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The unsolved Pyomo model of a two-class problem; see :func:`~optclass.hyperplane.pyomo_model`."""

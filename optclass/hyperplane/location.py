@@ -12,9 +12,8 @@ from optclass.core.errors import check_choice
 from optclass.core.estimator import conclude
 from optclass.core.validation import Array, numeric_table, row_weights
 from optclass.hyperplane.duals import parse_gauge
-from optclass.hyperplane.estimator import TWO_SIDES
 from optclass.hyperplane.hull import affine_hull
-from optclass.hyperplane.rule import Rule, Task, pose, to_columns
+from optclass.hyperplane.rule import TWO_SIDES, Task, given_rule, pose, to_columns
 from optclass.hyperplane.solve import METHODS, generator, solve
 
 
@@ -80,9 +79,8 @@ def _locate(
         X, codes, weights = np.vstack([X, X]), np.repeat([0, 1], len(X)), np.tile(weights, 2)
         problem, hull, groups = pose(X, codes, weights, TWO_SIDES, Task([gauge, gauge], objective))
         plane = solve(problem, method, budget, generator(random_state), solver).plane
-        scales = problem.scales(plane.normal)[groups]
-        line = to_columns(hull, gauge, plane.normal, plane.offset) / scales[1]
-        rule = Rule(line[:-1], float(line[-1]), TWO_SIDES, scales / scales[1], np.zeros(0, dtype=np.intp))
+        line = to_columns(hull, gauge, plane.normal, plane.offset)
+        rule = given_rule(problem, hull, groups, line[:-1], line[-1])
         certificate = budget.certificate(rule.value(X, codes, weights, objective, 0.5), method)
     conclude(budget, certificate, stacklevel=4)
     return Hyperplane(rule.coef, -rule.intercept, certificate)

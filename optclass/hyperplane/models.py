@@ -9,12 +9,12 @@ from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.validation import Array
 from optclass.hyperplane.convex import margin_problem
 from optclass.hyperplane.duals import Vertices
-from optclass.hyperplane.estimator import TWO_SIDES, HyperplaneClassifier, read_two_classes
+from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
 from optclass.hyperplane.formulation import Scaled, scaled
 from optclass.hyperplane.hull import Hull
 from optclass.hyperplane.local_search import Incumbent
 from optclass.hyperplane.problem import Problem
-from optclass.hyperplane.rule import pose
+from optclass.hyperplane.rule import TWO_SIDES, pose
 
 
 def _posed(X: Any, y: Any, sample_weight: Any, **parameters: Any) -> tuple[Problem, Hull]:

@@ -34,12 +34,22 @@ def objective_of(distances: Array, weights: Array, objective: str, mass: float) 
 
 def balance_point(scores: Array, above: Array, below: Array, surplus: float = 0.0) -> tuple[float, float]:
     """The interval in which the ``above`` weight above a point exceeds the ``below`` weight below it by ``surplus``."""
+    if len(scores) > 50_000:  # A sample brackets the point, so that only the rows in the bracket need sorting.
+        step = len(scores) // 10_000
+        sample = np.sort(scores[::step])
+        guess = np.searchsorted(sample, balance_point(scores[::step], above[::step], below[::step], surplus / step)[0])
+        early, late = scores < sample[max(guess - 400, 0)], scores > sample[min(guess + 400, len(sample) - 1)]
+        inside = ~(early | late)
+        before, after = below @ early + surplus, above @ late
+        if before * (1 + 1e-12) < after + above @ inside and after * (1 + 1e-12) < before + below @ inside:
+            scores, above, below, surplus = scores[inside], above[inside], below[inside], before - after
     order = np.argsort(scores)
     # Two sums from opposite ends, since one running difference would lose light rows beside heavy ones.
     over = np.append(np.cumsum(above[order][:0:-1])[::-1], 0.0)
     under = np.cumsum(below[order]) + surplus
-    low = min(np.count_nonzero(over > under * (1 + 1e-13)), len(order) - 1)
-    high = min(np.count_nonzero(over >= under * (1 - 1e-13)), len(order) - 1)
+    slack = 1e-13 * np.abs(under)
+    low = min(np.count_nonzero(over > under + slack), len(order) - 1)
+    high = min(np.count_nonzero(over >= under - slack), len(order) - 1)
     return float(scores[order[low]]), float(scores[order[high]])
 
 

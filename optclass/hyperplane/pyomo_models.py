@@ -66,7 +66,9 @@ def build(problem: Problem, factor: float, vertex: Array | None = None, *, conve
     elif convex:
         model.gauge = pyo.Block(groups, rule=lambda b, k: _in_dual_ball(b, duals[k], model.normal))
     else:
-        model.gauge = pyo.Block(groups, rule=lambda b, k: _below_dual(b, duals[k], model.normal, limits, scale[k], len(duals)))
+        model.gauge = pyo.Block(
+            groups, rule=lambda b, k: _below_dual(b, duals[k], model.normal, limits, scale[k], len(duals))
+        )
     return model
 
 

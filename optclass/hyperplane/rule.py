@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices
+from optclass.core.validation import Array, Indices, as_invalid_input
 from optclass.gauges import Gauge
 from optclass.hyperplane.duals import lift
 from optclass.hyperplane.hull import EPSILON, Hull, affine_hull
@@ -18,6 +19,7 @@ from optclass.hyperplane.solve import solve
 from optclass.hyperplane.tilt import tilt
 
 MOST_COLUMNS = 2000
+TWO_SIDES = np.array([-1, 1], dtype=np.intp)
 
 
 @dataclass(frozen=True)
@@ -83,10 +85,6 @@ class Rule:
         return 0.0 if self.dead_zone and objective == "tail" and abs(value) <= 1e3 * self.dead_zone else value
 
 
-class NoDirectionError(InvalidInputError):
-    """All rows are equal."""
-
-
 def pose(X: Array, codes: Indices, weights: Array, sides: Indices, task: Task) -> tuple[Problem, Hull, Indices]:
     """The problem for rows whose classes all have a side, its hull, and each class's group (-1 without a side)."""
     if min(X.shape) > MOST_COLUMNS:
@@ -97,11 +95,13 @@ def pose(X: Array, codes: Indices, weights: Array, sides: Indices, task: Task) -
         X, codes, weights = X[counted], codes[counted], weights[counted]
     hull = affine_hull(X)
     if len(hull.kept) == 0:
-        raise NoDirectionError("Every column is constant, so no hyperplane tells any rows apart. Check the columns.")
+        raise InvalidInputError("Every column is constant, so no hyperplane tells any rows apart. Check the columns.")
     taking_part = np.flatnonzero(sides)
     kinds = np.searchsorted(taking_part, codes)
     gauges = [task.gauges[k] for k in taking_part]
-    problem, group_of = make_problem(X, hull, kinds, weights, sides[taking_part].tolist(), gauges, task.objective, task.nu)
+    problem, group_of = make_problem(
+        X, hull, kinds, weights, sides[taking_part].tolist(), gauges, task.objective, task.nu
+    )
     groups = np.full(len(sides), -1)
     groups[taking_part] = group_of
     return problem, hull, groups
@@ -113,6 +113,19 @@ def to_columns(hull: Hull, gauge: Gauge | str, normal: Array, offset: float) -> 
     return np.append(coef, -offset - coef @ hull.mean)
 
 
+def given_rule(problem: Problem, hull: Hull, groups: Indices, coef: Any, intercept: Any) -> Rule:
+    """The rule between two classes with these coefficients, measured by the gauges of a posed problem."""
+    with as_invalid_input():
+        line = np.append(np.asarray(coef, dtype=np.float64), np.asarray(intercept, dtype=np.float64))
+    if len(line) != len(hull.mean) + 1 or not np.isfinite(line).all():
+        raise InvalidInputError(f"A plane needs {len(hull.mean)} coefficients and an intercept, all finite.")
+    if not (normal := line[:-1] @ hull.basis).any():
+        raise InvalidInputError("The coefficients give every row the same score, so they are no plane among the rows.")
+    scales = problem.scales(normal)[groups]
+    line /= scales[1]
+    return Rule(line[:-1], float(line[-1]), TWO_SIDES, scales / scales[1], np.zeros(0, dtype=np.intp))
+
+
 def fit_rule(
     X: Array, codes: Indices, weights: Array, sides: Indices, task: Task, budget: Budget, rng: np.random.Generator
 ) -> tuple[Rule, Certificate]:
@@ -122,7 +135,7 @@ def fit_rule(
     plane, gauge = incumbent.plane, task.gauges[int(sides.argmax())]
     first = to_columns(hull, gauge, plane.normal, plane.offset)
     rounding = EPSILON * float(np.abs(first[:-1]) @ (np.abs(hull.mean) + hull.deviation))
-    move = max(1e-9 * problem.spread(plane.normal), 1e3 * rounding)
+    move = max(1e-9 * problem.spread(plane.normal), 200 * rounding)
     # Beside an optimum of 0 any rise is infinitely large, so there the tilt's own scores do not count as costs.
     lean = tilt(problem, plane, np.inf if incumbent.costless else budget.tolerance(plane.value) / 4, move)
     dead_zone = 2 * move if incumbent.costless else 0.0

@@ -70,13 +70,55 @@ class Simplex:
         v /= np.linalg.norm(v[:d])
         length = normalization @ v
         normalization /= length
-        bound, quota = -math.inf, max(2, _WORK_A_SLICE // (n * (m + 10)))
+        working = int(max(1000, 0.5 * math.sqrt(m) * n ** (2 / 3)))
+        if n < 3 * working:
+            bound = self._solve(self._rows, self._caps, normalization, budget)
+        else:
+            bound = self._solve_folded(normalization, working, budget)
+        budget.record(nodes=1)
+        return self._whitening @ v[:d] / length, bound * self._unit / length
+
+    def _solve(self, rows: Array, caps: Array, normalization: Array, budget: Budget) -> float:
+        m, n = rows.shape
+        bound, quota = -math.inf, max(5, _WORK_A_SLICE // (n * (m + 10)))
         for _ in range(0, 200 * m + 2000, quota):
             if budget.stop or bound > -math.inf:
                 break
-            bound = _walk(self._rows, self._caps, self._shifts, self._linear, normalization, v, self._held, quota)
-        budget.record(nodes=1)
-        return self._whitening @ v[:d] / length, bound * self._unit / length
+            bound = _walk(rows, caps, self._shifts[:n], self._linear, normalization, self._vertex, self._held, quota)
+        return bound
+
+    def _solve_folded(self, normalization: Array, working: int, budget: Budget) -> float:
+        """Solve on the rows near the plane, with the others folded into four means (Portnoy and Koenker, 1997).
+
+        Folding can only lower the value, and changes nothing if no folded row has changed sides.
+        """
+        rows, caps, v, k = self._rows, self._caps, self._vertex, self._problem.positives
+        n = len(caps)
+        if (self._held == _FREE).all():  # A start has no offset yet, so a sample of each class places it.
+            steps = [1 + 2 * count // working for count in (k, n - k)]
+            sample = np.concatenate([np.arange(0, k, steps[0]), np.arange(k, n, steps[1])])
+            self._solve(rows.take(sample, axis=1), caps[sample] * np.where(sample < k, *steps), normalization, budget)
+        kept, residuals, bound = np.zeros(n, dtype=bool), v @ rows, -math.inf
+        while not budget.stop:
+            away = np.where(kept, np.inf, np.abs(residuals))
+            kept[np.argpartition(away, working)[:working]] = True
+            pays = residuals > 0
+            folds = [(side, ~kept[side] & (pays[side] == sign)) for side in (slice(k), slice(k, n)) for sign in (0, 1)]
+            shares = [(side, caps[side] * members) for side, members in folds if members.any()]
+            means = [rows[:, side] @ share / share.sum() for side, share in shares]
+            small = np.ascontiguousarray(np.column_stack([rows.compress(kept, axis=1), *means]))
+            self._held[:] = _FREE
+            totals = [share.sum() for _, share in shares]
+            bound = self._solve(small, np.append(caps[kept], totals), normalization, budget)
+            residuals = v @ rows
+            crossed = ~kept & (np.where(pays, -residuals, residuals) > 1e-13 * np.linalg.norm(v))
+            if not crossed.any():
+                return bound
+            if crossed.sum() <= working:
+                kept |= crossed
+            else:  # Those that went farthest hold the next answer back the most.
+                kept[np.argpartition(-np.abs(residuals) * crossed, working // 4)[: working // 4]] = True
+        return -math.inf
 
 
 @kernel(_nrt=False)

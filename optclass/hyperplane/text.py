@@ -12,7 +12,9 @@ from optclass.hyperplane.rule import Rule
 
 def _formula(name: str, line: Array, columns: Sequence[str], digits: int) -> list[str]:
     """One term a line, so that a rule of sixty columns stays readable."""
-    terms = [(f"{value:+.{digits}g}", f" * {column}") for value, column in zip(line[:-1], columns, strict=True) if value]
+    terms = [
+        (f"{value:+.{digits}g}", f" * {column}") for value, column in zip(line[:-1], columns, strict=True) if value
+    ]
     terms.append((f"{line[-1] + 0.0:+.{digits}g}", ""))
     width = max(len(number) for number, _ in terms)
     return [f"{name} =", *(f"    {number:<{width}}{rest}".rstrip() for number, rest in terms)]
@@ -47,7 +49,10 @@ def describe_tree(tree: nx.DiGraph, columns: Sequence[str], labels: Sequence[Any
         found = tree.nodes[node]["certificate"]
         child = {side: child for _, child, side in tree.out_edges(node, data="side")}
         lines.append(f"Split {number}: {found.status}, objective {found.objective:.6g}, bound {found.lower_bound:.6g}")
-        lines += [f"  {line}" for line in describe_rule(tree.nodes[node]["rule"], columns, *map(outcome, (child[1], child[-1])))]
+        lines += [
+            f"  {line}"
+            for line in describe_rule(tree.nodes[node]["rule"], columns, *map(outcome, (child[1], child[-1])))
+        ]
     return lines
 
 

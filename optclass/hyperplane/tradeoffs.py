@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
-from optclass.core.errors import InvalidInputError, check_integer
+from optclass.core.errors import check_integer
 from optclass.core.estimator import conclude
-from optclass.core.validation import Array, as_invalid_input
-from optclass.hyperplane.estimator import TWO_SIDES, HyperplaneClassifier, read_two_classes
-from optclass.hyperplane.rule import Rule, pose, to_columns
+from optclass.core.validation import Array
+from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
+from optclass.hyperplane.rule import TWO_SIDES, given_rule, pose, to_columns
 from optclass.hyperplane.solve import generator, solve
 
 # A correct row may move across by this share of the largest cost while searching; that is mended afterwards.
@@ -151,33 +151,22 @@ def dominating_hyperplane(
     """
     with Budget(time_limit, max_nodes, rel_gap=rel_gap, **limits) as budget:
         X, _, codes, ones, task = read_two_classes(HyperplaneClassifier(gauge, "minimax"), X, y)
-        with as_invalid_input():
-            old = np.append(np.asarray(coef, dtype=np.float64), np.asarray(intercept, dtype=np.float64))
-        if len(old) != X.shape[1] + 1 or not np.isfinite(old).all():
-            raise InvalidInputError(f"coef and intercept must be {X.shape[1]} finite numbers and one more.")
-        problem, hull, groups = pose(X, codes, ones, TWO_SIDES, task)
-        if not (old[:-1] @ hull.basis).any():
-            raise InvalidInputError("coef gives every row the same score, so it is no plane through these rows.")
-
-        def as_rule(line: Array) -> Rule:
-            scales = problem.scales(line[:-1] @ hull.basis)[groups]
-            line = line / scales[1]
-            return Rule(line[:-1], float(line[-1]), TWO_SIDES, scales / scales[1], np.zeros(0, dtype=np.intp))
-
-        rule = as_rule(old)
+        posed = pose(X, codes, ones, TWO_SIDES, task)
+        rule = given_rule(*posed, coef, intercept)
         before = rule.distances(X, codes)
         wrong = before > max(_LEEWAY * before.max(), 1e-12 * np.abs(before).max())
         if not wrong.any():
             budget.record(bound=1.0)
             return Domination(None, None, budget.certificate(1.0, task.method))
         weighted = pose(X, codes, 1 / np.maximum(before, _LEEWAY * before.max()), TWO_SIDES, task)[0]
-        plane = solve(weighted, task.method, budget, generator(random_state), start=rule.coef @ hull.basis).plane
-        new = as_rule(to_columns(hull, task.gauges[1], plane.normal, plane.offset))
+        plane = solve(weighted, task.method, budget, generator(random_state), start=rule.coef @ posed[1].basis).plane
+        line = to_columns(posed[1], task.gauges[1], plane.normal, plane.offset)
+        new = given_rule(*posed, line[:-1], line[-1])
         # A trace of the old plane takes the correct rows that ended on the new one back to their side.
         after = new.distances(X, codes)
         clear = before < -1e-4 * before.max()
         trace = min(float((2 * np.maximum(after[clear], 0) / -before[clear]).max(initial=0)) + 1e-9, 1e-5)
-        new = as_rule(np.append(new.coef + trace * rule.coef, new.intercept + trace * rule.intercept))
+        new = given_rule(*posed, new.coef + trace * rule.coef, new.intercept + trace * rule.intercept)
         ratio = min(float((new.distances(X, codes)[wrong] / before[wrong]).max(initial=0)), 1.0)
         if ratio < 1e-6:
             budget.abs_gap = max(budget.abs_gap, 1e-6)

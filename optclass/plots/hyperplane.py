@@ -24,7 +24,9 @@ def plot_fit(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any
 def plot_plane(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
     """The rows of a table of two columns, and the boundary between the predicted classes. Errors are crossed."""
     if model.n_features_in_ != 2:
-        raise InvalidInputError(f"The plane can be drawn for 2 columns, not {model.n_features_in_}; use plot_distances.")
+        raise InvalidInputError(
+            f"The plane can be drawn for 2 columns, not {model.n_features_in_}; use plot_distances."
+        )
     ax, y = axes(ax), np.asarray(y)
     wrong, points = model.predict(X) != y, np.asarray(X, dtype=np.float64)
     shown = np.arange(len(y)) % (1 + len(y) // _MOST_POINTS) == 0
@@ -83,12 +85,17 @@ def plot_tree(model: HyperplaneClassifier, ax: Any = None) -> Any:
         leaves += not tree[node]
     deepest = max(depths.values())
     ax = axes(ax, (max(6.4, 1.1 * deepest + 1.5), max(4.2, 0.36 * leaves)))
-    size = float(np.clip(min(ax.bbox.height / leaves / 3.2, ax.bbox.width / (deepest + 1) / 10) * 72 / ax.figure.dpi, 4, 9))
+    size = float(
+        np.clip(min(ax.bbox.height / leaves / 3.2, ax.bbox.width / (deepest + 1) / 10) * 72 / ax.figure.dpi, 4, 9)
+    )
     for parent, child in tree.edges:
         ax.plot([depths[parent], depths[parent], depths[child]], [heights[parent], *[heights[child]] * 2], color="grey")
     for node, data in tree.nodes(data=True):
         if node in numbers:
-            text, colour = f"split {numbers[node]}: {data['certificate'].objective:.3g}\n{data['certificate'].status}", "white"
+            text, colour = (
+                f"split {numbers[node]}: {data['certificate'].objective:.3g}\n{data['certificate'].status}",
+                "white",
+            )
         else:
             text, colour = literal(model.classes_[data["code"]]), "#dbe9f6"
         box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "grey"}

@@ -57,9 +57,14 @@ def test_certificate_agrees_with_brute_force(seed):
         warnings.simplefilter("ignore", ConvergenceWarning)
         found = model.fit(X, y, weights).certificate_
     best = optimum(X, y, model.gauge, model.objective, weights, model.nu, scan=1000 * skewed)
-    # What rounding can do to an objective near 0: a billionth of what the plane's mirror image costs.
-    noise = 1e-8 * abs(value_of(model, X, 1 - y, weights)) if found.objective == 0 else 0.0
-    assert found.objective == pytest.approx(value_of(model, X, y, weights), rel=1e-6, abs=10 * noise)
+    # Two ways to compute a score differ by its rounding, which a heavy row multiplies.
+    rounding = np.finfo(float).eps * (np.abs(X) @ np.abs(model.coef_[0])).max()
+    leverage = (1 if model.objective == "tail" else weights.sum()) / model.rule_.scales.min()
+    # At an optimum of 0, rows within a billionth of the spread count as on the plane.
+    noise = leverage * (3e-9 * model.decision_function(X).std() + 1e3 * rounding) if found.objective == 0 else 0.0
+    assert found.objective == pytest.approx(
+        value_of(model, X, y, weights), rel=1e-9, abs=noise + 4 * leverage * rounding
+    )
     assert found.lower_bound <= best + 1e-8 * abs(best) + noise
     if found.status == "optimal":
         assert found.objective <= best + 1.01e-6 * abs(best) + noise
