@@ -27,8 +27,8 @@ def coded_table(estimator: Any, X: Any, *, reset: bool, grow_to: int = 0) -> Arr
 
     ``reset`` sets ``estimator.categories_``: for each column, the list of its categories as text, or None if it holds
     numbers. A code is a position in that list. A category that is not listed gets :data:`UNSEEN`; with ``grow_to``
-    it joins the list, up to that length. Categories are matched as text, so ``1``, ``1.0`` and ``"1"`` are the same one. Dates become days
-    since 1970, and durations become days.
+    it joins the list, up to that length. Categories are matched as text, so ``1``, ``1.0`` and ``"1"`` are the same
+    one. Dates become days since 1970, and durations become days.
     """
     if not isinstance(X, pd.DataFrame) and getattr(X, "dtype", np.dtype(object)).kind in "OUS":
         if hasattr(X, "columns"):  # Another library's frame.
@@ -49,7 +49,7 @@ def coded_table(estimator: Any, X: Any, *, reset: bool, grow_to: int = 0) -> Arr
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     if not len(X):
         raise InvalidInputError("The table has no rows; at least 1 sample is required.")
-    columns = [column for _, column in X.items()]  # noqa: PERF102
+    columns = [column for _, column in X.items()]
     if reset:
         estimator.categories_ = [[] if holds_categories(column) else None for column in columns]
     room = grow_to or (len(X) if reset else 0)

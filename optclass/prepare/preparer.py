@@ -141,7 +141,7 @@ class Preparer(ColumnStep):
 
 
 def _clearly_better(binned: Array, squashed: list[Array], indicator: Array) -> bool:
-    """Whether a line on the held-out bin numbers rises, and beats a line on the squashed values by two standard errors."""
+    """Whether a line on the held-out bin numbers rises, and beats one on the squashed values by two standard errors."""
     errors, slopes = [], []
     centered = indicator - indicator.mean()
     for columns in (squashed, [binned]):

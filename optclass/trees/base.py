@@ -16,7 +16,7 @@ from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, Indices, column_names, encode_labels, plain_array
 from optclass.prepare.steps import draw_seed
 from optclass.trees.rules import Wording
-from optclass.trees.tree import Tree
+from optclass.trees.tree import Tree, widened
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -28,7 +28,7 @@ _CHUNK_CELLS = 1_000_000
 
 
 def outgrown(then: Array, now: Array) -> bool:
-    """Whether class counts have doubled, in classes that together matter. Below 25,000 rows a quarter more is enough.
+    """Whether class counts have doubled, or below 25,000 rows grown by a quarter, in classes that together matter.
 
     A new class counts in full, so a stream sorted by class is noticed at once. Work that is done only when this holds
     is done a number of times that is logarithmic in the rows.
@@ -40,7 +40,8 @@ def outgrown(then: Array, now: Array) -> bool:
 class StreamingTree(ClassifierMixin, DescribedEstimator):
     """What the three trees share: learning by chunks, prediction, rules and the graph.
 
-    A subclass implements ``_start``, ``_learn`` and perhaps ``_settle``, and keeps whatever it needs to go on learning in ``memory_``.
+    A subclass implements ``_start``, ``_learn`` and perhaps ``_settle``. It keeps what it needs to go on learning in
+    ``memory_``.
 
     Attributes
     ----------
@@ -99,7 +100,7 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
             order = np.random.default_rng(self.seed_).permutation(len(table)) if shuffle else None
             size = max(_CHUNK_CELLS // table.shape[1], 1_000)
             for start in range(0, len(table), size):
-                rows = slice(start, start + size) if order is None else order[start : start + size]
+                rows: Any = slice(start, start + size) if order is None else order[start : start + size]
                 part = table.take(rows, axis=0) if order is not None and table.flags.c_contiguous else table[rows]
                 self.class_count_ = self.class_count_ + np.bincount(codes[rows], minlength=len(self.classes_))
                 self._learn(plain_array(part), codes[rows])
@@ -135,7 +136,7 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
             if hasattr(self, "tree_"):
                 self.tree_.renumber(positions, len(classes))
             self.memory_.renumber(positions, len(classes))
-            self.classes_, self.class_count_ = classes, np.bincount(positions, self.class_count_, len(classes))
+            self.classes_, self.class_count_ = classes, widened(self.class_count_, positions, len(classes))
         self.empty_columns_ = [j for j in self.empty_columns_ if np.isnan(table[:, j]).all()]
         return table, codes if classes is found else np.searchsorted(classes, found)[codes]
 

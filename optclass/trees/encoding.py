@@ -1,7 +1,7 @@
 """The features on which a tree works: standardized numbers, and 0/1 marks for categories and missing cells."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Encoding:
         """Features for the columns of ``table``. The commonest categories and kinds of gap get marks."""
         numeric = [j for j, known in enumerate(categories) if known is None]
         gaps = _count_missing(table)
-        marks = [(gaps[j], j, MISSING) for j in np.flatnonzero(gaps)]
+        marks: list[tuple[Any, Any, Any]] = [(gaps[j], j, MISSING) for j in np.flatnonzero(gaps)]
         for j, known in enumerate(categories):
             if known:
                 counts = np.bincount(table[table[:, j] >= 0, j].astype(np.intp))
@@ -115,7 +115,7 @@ def _expand(
     table: Array, source: Indices, level: Indices, n_numbers: int, center: Array, inverse: Array, out: Array
 ) -> None:
     for i in range(len(table)):
-        if n_numbers == table.shape[1]:
+        if n_numbers == table.shape[1]:  # Without the look-up, the loop vectorizes.
             for j in range(n_numbers):
                 out[i, j] = _capped((table[i, j] - center[j]) * inverse[j])
         else:

@@ -28,8 +28,7 @@ _GUESS_WEIGHT = 0.3  # Many branches gain more than two, but leave fewer rows in
 _inner = kernel(no_cpython_wrapper=True)
 
 
-@intrinsic
-def _prefetch(typing: Any, address: Any) -> Any:
+def _prefetch_instruction(typing: Any, address: Any) -> Any:
     """Ask the processor to start loading the memory at ``address``. This is only a hint, and cannot fail."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -40,6 +39,9 @@ def _prefetch(typing: Any, address: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(types.intp), emit
+
+
+_prefetch: Any = intrinsic(_prefetch_instruction)
 
 
 @_inner
@@ -72,7 +74,7 @@ def _gather(features: Array, rows: Indices, origin: Array, block: Array) -> int:
 
 @_inner
 def _spaced(rows: Indices, count: int) -> Indices:
-    """At most ``count`` rows, one from each stretch. The golden ratio keeps them from following a period in the data."""
+    """At most ``count`` rows, one from each stretch. The golden ratio keeps them off any period in the data."""
     if count >= len(rows):
         return rows
     picked = np.zeros(count, np.intp)
@@ -221,8 +223,8 @@ def _classify(
             guesses[part[i]], label = guess[i], codes[part[i]]
             mark, level = scores[label, i] + shifts[label, label], 0
             for p in range(n_present if guess[i] == label else 0):
-                k = np.uintp(present[p])
-                level += scores[k, i] + shifts[label, k] >= mark
+                other = np.uintp(present[p])
+                level += scores[other, i] + shifts[label, other] >= mark
             errors += level != 1
     return errors
 
@@ -403,7 +405,7 @@ def _choose_split(
 
 @_inner
 def _take_sides(features: Array, rows: Indices, feature: int, cut: float, sides: Indices, gap: Array) -> int:
-    """Note each row's side of a cut, and the ``gap`` around it. Missing values join the larger side: return it, or -1."""
+    """Note each row's side of a cut, and the ``gap`` around it. Return the side of missing values, or -1."""
     below, above, balance, n_missing = -np.inf, np.inf, 0, 0
     for row in rows:
         value = features[row, feature]
@@ -413,15 +415,15 @@ def _take_sides(features: Array, rows: Indices, feature: int, cut: float, sides:
         balance += (value > cut) - (value <= cut)
         n_missing += value != value
     gap[0], gap[1] = below, above
-    if n_missing and balance > 0:
+    if n_missing and balance > 0:  # They join the larger side.
         for row in rows:
             sides[row] = not features[row, feature] <= cut
-    return np.intp(balance > 0) if n_missing else -1
+    return -1 if not n_missing else 1 if balance > 0 else 0
 
 
 @_inner
 def _group(rows: Indices, keys: Indices, n_keys: int) -> Indices:
-    """Sort ``rows`` stably by their ``keys``, in place. Key ``k`` then runs from entry ``k`` of the result to the next."""
+    """Sort ``rows`` stably by their ``keys``, in place. Return where each key starts, and the last ends."""
     starts, unsorted = np.zeros(n_keys + 2, np.intp), np.zeros(len(rows), np.intp)
     for i in range(len(rows)):
         unsorted[i] = rows[i]
@@ -436,7 +438,7 @@ def _group(rows: Indices, keys: Indices, n_keys: int) -> Indices:
 
 @_inner
 def _branch(node: int, n_nodes: int, starts: Indices, links: Indices, guessed: Indices) -> int:
-    """Give ``node`` a child for each group in ``starts``, if there are several and they fit. Return the new node count."""
+    """Give ``node`` a child for each group in ``starts``, if there are several and they fit. Return the nodes made."""
     n_branches = 0
     for k in range(len(starts) - 2):
         n_branches += starts[k + 1] > starts[k]
@@ -500,8 +502,8 @@ def grow(
                 urgency[node] = errors[node]
             below += errors[node]
         # Below a small node whose split did not pay, further splits rarely make up for it.
-        if below >= errors[last] and links[last, STOP] - links[last, START] < len(rows) / 50:
-            for node in range(max(n_fitted, 1), n_nodes):
+        if n_fitted and below >= errors[last] and links[last, STOP] - links[last, START] < len(rows) / 50:
+            for node in range(n_fitted, n_nodes):
                 urgency[node] = 0.0
         n_fitted = n_nodes
 

@@ -10,7 +10,7 @@ from optclass.core.validation import Array, Indices
 from optclass.trees.base import StreamingTree, outgrown
 from optclass.trees.encoding import Encoding
 from optclass.trees.sample import Sample
-from optclass.trees.tree import Tree
+from optclass.trees.tree import Tree, widened
 
 if TYPE_CHECKING:
     from sklearn.tree import DecisionTreeClassifier
@@ -30,7 +30,7 @@ class Pool:
     def renumber(self, positions: Indices, n_classes: int) -> None:
         self.epoch.renumber(positions)
         self.rows = self.rows[0], positions[self.rows[1]], self.rows[2]
-        self.built_at = np.bincount(positions, self.built_at, n_classes)
+        self.built_at = widened(self.built_at, positions, n_classes)
 
 
 class ICEClassifier(StreamingTree):
@@ -38,7 +38,8 @@ class ICEClassifier(StreamingTree):
 
     A CART tree is built on each epoch. From each class in each of its leaves a few random rows are kept, weighted to
     stand for the others. The classifier is a CART tree on these representatives and the unfinished epoch. It is built
-    again whenever the rows of a class have doubled, and sooner in a short stream; in between, new rows only add to its counts.
+    again whenever the rows of a class have doubled, and sooner in a short stream; in between, new rows only add to its
+    counts.
 
     Parameters
     ----------
@@ -139,7 +140,7 @@ class ICEClassifier(StreamingTree):
         shares = np.repeat(totals / draws, draws)
         hit = order[np.searchsorted(weights[order].cumsum(), shares.cumsum() - shares / 2)]
         chosen, slot = np.unique(hit, return_inverse=True)
-        return table[chosen], codes[chosen], np.bincount(slot, shares)
+        return table[chosen], codes[chosen], np.asarray(np.bincount(slot, shares), np.float64)
 
     def _build(self, rows: Rows) -> Tree:
         cart, encoding, features = self._cart(rows, (self.max_nodes + 1) // 2)

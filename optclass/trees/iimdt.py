@@ -1,17 +1,17 @@
 """IIMDT: a tree of class means."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from optclass.core.errors import check_integer
 from optclass.core.jit import kernel
-from optclass.core.validation import Array, Indices, plain_array
+from optclass.core.validation import Array, Indices
 from optclass.trees.base import StreamingTree
 from optclass.trees.encoding import Encoding
 from optclass.trees.sample import Sample
-from optclass.trees.tree import Tree, widened
+from optclass.trees.tree import BY_SCORE, Tree, widened
 
 _FIRST_ROWS = 1_000
 _MAX_CELLS = 2**25
@@ -91,31 +91,26 @@ class IIMDTClassifier(StreamingTree):
         tree, stores = self.tree_, self.memory_
         n_classes, n_nodes = len(self.classes_), tree.n_nodes
         limit = min(self.max_nodes, max(_MAX_CELLS // stores.sums[0].size, n_classes + 1))
-        held = [*self._node_arrays(tree), *self._node_arrays(stores)]
         features = tree.encoding.apply(table)
         while len(features):
             state = tree.first_child, tree.n_children, tree.vector, tree.counts, stores.held, stores.sums, stores.weight
             done, n_nodes = _insert(features, codes, int(self.leaf_size), int(limit), n_nodes, *state)
             features, codes = features[done:], codes[done:]
             if len(features):
-                _resize(held, min(2 * n_nodes + n_classes, limit))
-        _resize(held, n_nodes)
-        tree.feature[:], tree.if_missing[:] = -1, -1
-        tree.offset = plain_array(-0.5 * np.einsum("ij,ij->i", tree.vector, tree.vector))
-
-    @staticmethod
-    def _node_arrays(owner: Any) -> list[tuple[Any, str]]:
-        values = {field.name: getattr(owner, field.name) for field in fields(owner)}
-        return [(owner, name) for name, value in values.items() if isinstance(value, np.ndarray) and len(value)]
+                _resize([tree, stores], min(2 * n_nodes + n_classes, limit))
+        _resize([tree, stores], n_nodes)
+        tree.feature[:], tree.if_missing[:] = BY_SCORE, -1
+        tree.offset = -0.5 * np.einsum("ij,ij->i", tree.vector, tree.vector)  # The nearest vector scores highest.
 
 
-def _resize(arrays: list[tuple[Any, str]], n_nodes: int) -> None:
-    for owner, name in arrays:
-        old = getattr(owner, name)
-        if len(old) != n_nodes:
-            new = np.zeros((n_nodes, *old.shape[1:]), old.dtype)
-            new[: len(old)] = old[:n_nodes]
-            setattr(owner, name, new)
+def _resize(owners: list[Any], n_nodes: int) -> None:
+    """Cut or pad each array of ``owners`` that has an entry for each node."""
+    for owner in owners:
+        for name, old in vars(owner).items():
+            if isinstance(old, np.ndarray) and len(old) not in (0, n_nodes):
+                new = np.zeros((n_nodes, *old.shape[1:]), old.dtype)
+                new[: len(old)] = old[:n_nodes]
+                setattr(owner, name, new)
 
 
 @kernel

@@ -47,8 +47,8 @@ class Memory:
 
     def renumber(self, positions: Indices, n_classes: int) -> None:
         self.sample.renumber(positions)
-        self.grown_at = np.bincount(positions, self.grown_at, n_classes)
-        self.reviewed_at = np.bincount(positions, self.reviewed_at, n_classes)
+        self.grown_at = widened(self.grown_at, positions, n_classes)
+        self.reviewed_at = widened(self.reviewed_at, positions, n_classes)
         if self.leaves is not None:
             self.leaves.mass = widened(self.leaves.mass, positions, n_classes)
             self.leaves.sums = widened(self.leaves.sums, positions, n_classes)

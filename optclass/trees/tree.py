@@ -24,8 +24,8 @@ class Tree:
     units), and otherwise to its second. A row that lacks the feature takes the branch ``if_missing``, or stops where
     that is -1. Any other node sends a row to the child ``c`` of highest ``vector[c] @ features + offset[c]``.
 
-    A row is classified by the ``counts`` of the node where it ends, unless that is a leaf and the tree has linear rules:
-    the log-odds of class ``k`` are then ``coef[v, k] @ features + intercept[v, k]``.
+    A row is classified by the ``counts`` of the node where it ends, unless that is a leaf and the tree has linear
+    rules: the log-odds of class ``k`` are then ``coef[v, k] @ features + intercept[v, k]``.
     """
 
     encoding: Encoding
@@ -114,7 +114,9 @@ class Tree:
 
 
 def widened(array: Array, positions: Indices, n_classes: int, fill: float = 0.0) -> Array:
-    """``array`` with ``n_classes`` entries on its second axis, of which the old ones are at ``positions``."""
+    """``array`` with ``n_classes`` entries on its class axis, the second or only one; the old are at ``positions``."""
+    if array.ndim == 1:
+        return widened(array[None], positions, n_classes, fill)[0]
     wide = np.full((len(array), n_classes, *array.shape[2:]), fill)
     wide[:, positions] = array
     return wide
@@ -134,11 +136,15 @@ def _descend(
 ) -> None:
     """Also sets the NaN in ``features`` to 0, as every weighted sum after this needs."""
     width = features.shape[1]
-    row = np.empty(width)
+    cells, total = features.reshape(features.size), 0.0
+    for c in range(len(cells)):
+        total += cells[c]
+    given = features
+    if total != total:
+        given = features.copy()
+        for c in range(len(cells)):
+            cells[c] = cells[c] if cells[c] == cells[c] else 0.0
     for i in range(len(features)):
-        for j in range(width):
-            row[j] = features[i, j]
-            features[i, j] = row[j] if row[j] == row[j] else 0.0
         node = 0
         while n_children[node]:
             first = first_child[node]
@@ -149,10 +155,9 @@ def _descend(
                     score = offset[child]
                     for j in range(width):
                         score += vector[child, j] * features[i, j]
-                    node = child if score > best else node
-                    best = score if score > best else best
-            elif not np.isnan(row[feature[node]]):
-                node = first + np.intp(row[feature[node]] > cuts[node])
+                    node, best = child if score > best else node, score if score > best else best
+            elif not np.isnan(given[i, feature[node]]):
+                node = first + np.intp(given[i, feature[node]] > cuts[node])
             elif if_missing[node] >= 0:
                 node = first + if_missing[node]
             else:
