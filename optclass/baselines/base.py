@@ -77,7 +77,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         """The smoothed probability of each bin or category of one column (rows), given each class (columns)."""
         check_is_fitted(self)
         j = column_position(self, column, "column")
-        place, first = self.counts_.order.tolist().index(j), self.counts_.first
+        place, first = self.counts_.places[j], self.counts_.first
         shares = np.exp(log_shares(self.counts_.singles, first, self.counts_.alpha))[
             first[place] : first[place + 1] - 1
         ]
@@ -105,11 +105,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
     def _bins(self) -> Bins:
         return self.discretizer_.bins_
 
-    def _fit_bins(self, columns: Array, codes: Indices, weights: Array | None) -> None:
+    def _fit_bins(self, columns: Array, codes: Indices, weights: Array) -> None:
         self.discretizer_ = fitted_discretizer(self.discretizer, self, columns, codes, weights)
 
-    def _order(self) -> Indices:
-        """The columns in the order of their slots."""
+    def _places(self) -> Indices:
+        """Each column's place in the order of the slots."""
         return np.arange(self.n_features_in_)
 
     def _n_paired(self) -> int:
@@ -121,7 +121,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return 0
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
-        """Take in rows."""
+        """Take in rows. No ``weights`` stand for weights of 1."""
         for rows, block in batches(columns):
             self.counts_.add(self._slots(block), codes[rows], weights[rows])
 
@@ -153,9 +153,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
                 codes = positions[codes]
             columns, codes, weights = weighted_rows(columns, codes, sample_weight)
             self._fit_bins(columns, codes, weights)
-            order, n_classes = self._order(), len(self.classes_)
-            self.counts_ = Counts.zeros(order, self._layout(order, n_classes), self._n_paired(), n_classes, self.alpha)
-            self._learn(columns, codes, np.ones(len(codes)) if weights is None else weights)
+            places, n_classes = self._places(), len(self.classes_)
+            self.counts_ = Counts.zeros(
+                places, self._layout(places, n_classes), self._n_paired(), n_classes, self.alpha
+            )
+            self._learn(columns, codes, weights)
         except BaseException:
             self._forget()
             raise
@@ -165,12 +167,12 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
-    def _layout(self, order: Indices, n_classes: int) -> Indices:
+    def _layout(self, places: Indices, n_classes: int) -> Indices:
         """Each column's first slot, once it is sure that the tables will fit."""
         highest = self._bins().n_cuts
-        if self.categories_.count(None) < len(order):
+        if self.categories_.count(None) < len(places):
             highest = np.maximum(highest, [len(known or ()) - 1 for known in self.categories_]).clip(0)
-        first, n_slots, n_pairs = slot_layout(highest, order, self._n_paired())
+        first, n_slots, n_pairs = slot_layout(highest, places, self._n_paired())
         if fits_in_memory(needed := (4 * n_slots + n_pairs + self._extra_size(first)) * n_classes):
             return first
         sizes, j = highest + 1, int(highest.argmax())
@@ -181,7 +183,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         )
 
     def _slots(self, block: Array) -> Slots:
-        return self._bins().slots(block, self.counts_.order, self.counts_.first)
+        return self._bins().slots(block, self.counts_.places, self.counts_.first)
 
     def _naive_scores(self, slots: Slots) -> Array:
         table = log_shares(self.counts_.singles, self.counts_.first, self.counts_.alpha)
@@ -223,14 +225,14 @@ class IncrementalBayesClassifier(BayesClassifier):
             known = self.classes_ if classes is None else joined_classes(self.classes_, classes)[0]
             known, _, positions = joined_classes(known, labels)
             columns, codes, weights = weighted_rows(columns, positions[codes], sample_weight)
-            first = self._layout(self.counts_.order, len(known))
+            first = self._layout(self.counts_.places, len(known))
         except BaseException:
             self.categories_ = before
             raise
         if len(known) > len(self.classes_) or first[-1] > self.counts_.first[-1]:
             self._grow(first, np.searchsorted(known, self.classes_), len(known))
             self.classes_ = known
-        self._learn(columns, codes, np.ones(len(codes)) if weights is None else weights)
+        self._learn(columns, codes, weights)
         return self
 
     def _grow(self, first: Indices, positions: Indices, n_classes: int) -> None:
@@ -239,11 +241,11 @@ class IncrementalBayesClassifier(BayesClassifier):
 
 def batches(columns: Array) -> Iterable[tuple[slice, Array]]:
     """Runs of rows, each with its part of ``columns`` in C order."""
-    size = min(max(_ROWS_A_COLUMN * len(columns), _FEWEST_ROWS), _MOST_ROWS)
-    if columns.shape[1] <= size:
+    if columns.shape[1] <= _FEWEST_ROWS:
         return [(slice(None), columns)]
+    size = min(max(_ROWS_A_COLUMN * len(columns), _FEWEST_ROWS), _MOST_ROWS)
     runs = (slice(start, start + size) for start in range(0, columns.shape[1], size))
-    return ((rows, columns[:, rows].copy()) for rows in runs)
+    return ((rows, np.ascontiguousarray(columns[:, rows])) for rows in runs)
 
 
 def joined_classes(old: np.ndarray, new: Any) -> tuple[np.ndarray, Indices, Indices]:

@@ -23,8 +23,8 @@ class Counts:
 
     Attributes
     ----------
-    order : ndarray
-        The table's columns, in the order of their slots.
+    places : ndarray
+        Each column of the table's place in the order of the slots. Everything else here follows that order.
     first : ndarray of shape (columns + 1,)
         Each column's first slot, then the number of slots.
     n_paired : int
@@ -38,7 +38,7 @@ class Counts:
     starts : ndarray of shape (slots + 1,)
     """
 
-    order: Indices
+    places: Indices
     first: Indices
     n_paired: int
     alpha: float
@@ -47,11 +47,11 @@ class Counts:
     starts: Indices
 
     @classmethod
-    def zeros(cls, order: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
+    def zeros(cls, places: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
         """The counts of no rows."""
         starts = _starts(first, n_paired, n_classes)
         singles, pairs = np.zeros((len(starts) - 1, n_classes)), np.zeros(int(starts[-1]) + WIDTH)
-        return cls(order, first, n_paired, float(alpha), singles, pairs, starts)
+        return cls(places, first, n_paired, float(alpha), singles, pairs, starts)
 
     @property
     def sizes(self) -> Indices:
@@ -69,7 +69,7 @@ class Counts:
         return self.singles[: self.first[1]].sum(axis=0)
 
     def add(self, slots: Slots, codes: Indices, weights: Array) -> None:
-        """Count more rows, of the classes ``codes``."""
+        """Count more rows, of the classes ``codes``. No ``weights`` stand for weights of 1."""
         _count(slots, codes, weights, self.starts, self.n_paired, self.alpha, self.singles, self.pairs)
 
     def block(self, j: int) -> Array:
@@ -86,7 +86,7 @@ class Counts:
 
     def grown(self, first: Indices, positions: Indices, n_classes: int) -> Self:
         """The same counts in the layout ``first``, with the classes at ``positions`` among ``n_classes``."""
-        grown, moved = self.zeros(self.order, first, self.n_paired, n_classes, self.alpha), self.moved(first)
+        grown, moved = self.zeros(self.places, first, self.n_paired, n_classes, self.alpha), self.moved(first)
         grown.singles[np.ix_(moved, positions)] = self.singles
         for j in range(len(first) - 1 if self.n_paired else 0):
             block = self.block(j)
@@ -122,13 +122,14 @@ class Counts:
 
 
 @kernel
-def slot_layout(highest: Indices, order: Indices, n_paired: int) -> tuple[Indices, int, int]:
+def slot_layout(highest: Indices, places: Indices, n_paired: int) -> tuple[Indices, int, int]:
     """``first``, the number of slots, and the number of pairs of slots, given each column's highest value."""
-    first, n_pairs = np.empty(len(order) + 1, np.intp), 0
-    first[0] = 0
-    for j in range(len(order)):
-        first[j + 1] = first[j] + highest[order[j]] + 2
-        n_pairs += (first[j + 1] - first[j]) * first[min(j, n_paired)]
+    first, n_pairs = np.zeros(len(places) + 1, np.intp), 0
+    for j in range(len(places)):
+        first[places[j] + 1] = highest[j] + 2
+    for j in range(len(places)):
+        n_pairs += first[j + 1] * first[min(j, n_paired)]
+        first[j + 1] += first[j]
     return first, first[-1], n_pairs
 
 
@@ -167,23 +168,32 @@ def _count(
     singles: Array,
     pairs: Array,
 ) -> None:
-    n_classes, per_alpha = singles.shape[1], 1 / alpha
-    for row in range(len(slots)):
+    n_rows, n_classes, per_alpha, scaled = len(slots), singles.shape[1], 1 / alpha, np.empty(len(slots))
+    offsets = np.empty((n_paired, n_rows + 16), np.uint32)  # Rows of a power of two would collide in the cache.
+    for row in range(n_rows):
+        code, weight = np.uintp(codes[row]), weights[row] if len(weights) else 1.0
+        scaled[row] = weight * per_alpha
         for j in range(slots.shape[1]):
-            singles[np.uintp(slots[row, j]), np.uintp(codes[row])] += weights[row]
-    # A few columns at a time, so that only their part of the table has to be in the cache.
-    step = max(2**15 * slots.shape[1] // len(pairs), 1)
-    offsets = np.empty((len(slots), n_paired), np.uint32)
-    for row in range(len(slots)):
+            singles[np.uintp(slots[row, j]), code] += weight
         for i in range(n_paired):
-            offsets[row, i] = slots[row, i] * n_classes + codes[row]
-    for low in range(1, slots.shape[1] if n_paired else 0, step):
-        for row in range(len(slots)):
-            weight = weights[row] * per_alpha
-            for j in range(low, min(low + step, slots.shape[1])):
-                start = np.uintp(starts[np.uintp(slots[row, np.uintp(j)])])
-                for i in range(min(j, n_paired)):
-                    pairs[start + offsets[row, i]] += weight
+            offsets[i, row] = slots[row, i] * n_classes + codes[row]
+    # Four pairs of columns at a time: their cells stay in the cache, and rows that hit one cell wait less for each other.
+    own = np.empty(n_rows, np.uintp)
+    for j in range(1, slots.shape[1] if n_paired else 0):
+        for row in range(n_rows):
+            own[row] = starts[np.uintp(slots[row, j])]
+        n_before = min(j, n_paired)
+        for i in range(0, n_before - 3, 4):
+            a, b, c, d = offsets[i], offsets[i + 1], offsets[i + 2], offsets[i + 3]
+            for row in range(n_rows):
+                start, weight = own[row], scaled[row]
+                pairs[start + a[row]] += weight
+                pairs[start + b[row]] += weight
+                pairs[start + c[row]] += weight
+                pairs[start + d[row]] += weight
+        for i in range(n_before & ~3, n_before):
+            for row in range(n_rows):
+                pairs[own[row] + offsets[i, row]] += scaled[row]
 
 
 @kernel

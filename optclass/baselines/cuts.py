@@ -12,8 +12,6 @@ import numpy as np
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
 
-UNWEIGHTED = np.empty(0)
-
 _TIE = 1e-13
 """Sums of ``n log n`` that differ by less than this share of their size are equal but for rounding."""
 

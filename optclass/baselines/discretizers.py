@@ -81,17 +81,16 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         codes = read_classes(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
         return self._fit_columns(*weighted_rows(columns, codes, sample_weight))
 
-    def _fit_columns(self, columns: Array, codes: Indices, weights: Array | None) -> Self:
+    def _fit_columns(self, columns: Array, codes: Indices, weights: Array) -> Self:
         self.check_parameters()
-        given = cuts.UNWEIGHTED if weights is None else weights
         if self.categories_.count(None) == len(columns) and columns.size <= _CELLS_AT_ONCE:
-            self.bins_ = Bins(*self._cut_all(*self._sorted(columns.copy(), given), codes, given))
+            self.bins_ = Bins(*self._cut_all(*self._sorted(columns.copy(), weights), codes, weights))
             return self
         numeric = np.flatnonzero([known is None for known in self.categories_])
         found, n_cuts, step = [np.empty(0)], np.full(len(columns), -1), max(_CELLS_AT_ONCE // len(codes), 1)
         for start in range(0, len(numeric), step):
             chosen = numeric[start : start + step]
-            points, n_cuts[chosen] = self._cut_all(*self._sorted(columns[chosen], given), codes, given)
+            points, n_cuts[chosen] = self._cut_all(*self._sorted(columns[chosen], weights), codes, weights)
             found.append(points)
         self.bins_ = Bins(np.concatenate(found), n_cuts)
         return self
@@ -362,7 +361,7 @@ _BY_NAME: dict[str, Discretizer] = {
 
 
 def fitted_discretizer(
-    discretizer: Any, classifier: Any, columns: Array, codes: Indices, weights: Array | None
+    discretizer: Any, classifier: Any, columns: Array, codes: Indices, weights: Array
 ) -> Discretizer:
     """A copy of ``discretizer``, or of the one so named, fitted on the table that ``classifier`` has read.
 

@@ -9,6 +9,7 @@ import numpy as np
 from optclass.baselines.base import BayesClassifier
 from optclass.baselines.bins import Slots
 from optclass.baselines.counts import Counts
+from optclass.baselines.table import all_weights
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices, column_names
 
@@ -77,10 +78,11 @@ class FBC(BayesClassifier):
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
         slots, first, n_columns = self._slots(columns), self.counts_.first, len(columns)
         self.counts_.add(slots, codes, weights)
+        weights = all_weights(weights, len(codes))
         grower, roots = _Grower(first, float(self.alpha)), []
         for c in range(len(self.classes_)):
             own, own_weights = slots[codes == c], weights[codes == c]
-            counts = Counts.zeros(self.counts_.order, first, n_columns, 1, 1.0)
+            counts = Counts.zeros(self.counts_.places, first, n_columns, 1, 1.0)
             counts.add(own, np.zeros(len(own), np.intp), own_weights)
             # Rounded, so that equal informations tie, and ties go by position.
             information = (counts.information()[:, :, 0] / max(own_weights.sum(), 1e-300)).round(10)

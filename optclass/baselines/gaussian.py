@@ -12,6 +12,7 @@ from optclass.baselines.bins import Bins, Slots
 from optclass.baselines.counts import add_vectors
 from optclass.baselines.lanes import WIDTH
 from optclass.baselines.scoring import one_dependence_scores
+from optclass.baselines.table import all_weights
 from optclass.core.errors import check_number
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
@@ -52,8 +53,11 @@ class _NormalChildren(IncrementalBayesClassifier):
         check_number("min_count", self.min_count)
         check_number("variance_floor", self.variance_floor, 1e-9, 1)
 
-    def _order(self) -> Indices:
-        return np.array([known is None for known in self.categories_]).argsort(kind="stable")
+    def _places(self) -> Indices:
+        return (self._bins().n_cuts >= 0).argsort(kind="stable").argsort()
+
+    def _numeric(self) -> Indices:
+        return self.counts_.places.argsort()[self.counts_.n_paired :]
 
     def _n_paired(self) -> int:
         return len(self.categories_) - self.categories_.count(None)
@@ -62,7 +66,8 @@ class _NormalChildren(IncrementalBayesClassifier):
         return int(first[self._n_parents()]) * 3 * self.categories_.count(None)
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
-        numeric, n_classes = self.counts_.order[self.counts_.n_paired :], len(self.classes_)
+        numeric, n_classes = self._numeric(), len(self.classes_)
+        weights = all_weights(weights, len(codes))
         if not hasattr(self, "moments_"):
             shape = n_classes, -(-3 * len(numeric) // WIDTH) * WIDTH
             by_slot = np.zeros((self.counts_.first[self._n_parents()], *shape))
@@ -89,7 +94,7 @@ class _NormalChildren(IncrementalBayesClassifier):
 
     def _scores(self, block: Array) -> Array:
         moments = self.moments_
-        values = _scaled(block, self.counts_.order[self.counts_.n_paired :], moments.centre, moments.scale)
+        values = _scaled(block, self._numeric(), moments.centre, moments.scale)
         slots = self._slots(block)
         normals, limits = _class_normals(moments.by_class, values.shape[1], float(self.variance_floor))
         children = values, moments.by_slot, normals, limits
@@ -195,7 +200,7 @@ class GAODE(_NormalChildren):
         self.min_count = min_count
         self.variance_floor = variance_floor
 
-    def _fit_bins(self, columns: Array, codes: Indices, weights: Array | None) -> None:
+    def _fit_bins(self, columns: Array, codes: Indices, weights: Array) -> None:
         """Every numeric column is one bin."""
 
     def _bins(self) -> Bins:

@@ -12,6 +12,7 @@ from optclass.baselines.counts import add_vectors, log_shares
 from optclass.baselines.lanes import padded
 from optclass.baselines.limits import fits_in_memory
 from optclass.baselines.scoring import table_sums
+from optclass.baselines.table import all_weights
 from optclass.core.errors import check_choice, check_integer, check_number
 from optclass.core.validation import Array, Indices, as_invalid_input
 
@@ -102,6 +103,7 @@ class HODE(BayesClassifier):
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
         slots, counts = self._slots(columns), self.counts_
         counts.add(slots, codes, weights)
+        weights = all_weights(weights, len(codes))
         with as_invalid_input():
             random = check_random_state(self.random_state)
         auto = isinstance(self.n_states, str)

@@ -130,21 +130,14 @@ def _with_densities(number: Any, power: Any, normals: Array, c: int, values: Arr
 
 
 @kernel(fastmath=_EXACT_ORDER, forceinline=True, _nrt=False)
-def _numerators(pairs: Array, base: int, offsets: np.ndarray, i: int, stop: int, products: Any) -> Any:
-    """Four running products, with ``1 + pairs[base + offset]`` taken in for each of ``offsets[i:stop]``."""
+def _four_rows(pairs: Array, base: int, offsets: np.ndarray, rows: Any, low: int, high: int, products: Any) -> Any:
+    """The products of four rows, with ``1 + pairs[base + offset]`` taken in for each of ``offsets[row, low:high]``."""
     p, q, r, s = products
-    while i + 4 <= stop:
-        p += p * load(pairs, base + offsets[np.uintp(i)])
-        q += q * load(pairs, base + offsets[np.uintp(i + 1)])
-        r += r * load(pairs, base + offsets[np.uintp(i + 2)])
-        s += s * load(pairs, base + offsets[np.uintp(i + 3)])
-        i += 4
-    if i + 2 <= stop:
-        q += q * load(pairs, base + offsets[np.uintp(i)])
-        r += r * load(pairs, base + offsets[np.uintp(i + 1)])
-        i += 2
-    if i < stop:
-        s += s * load(pairs, base + offsets[np.uintp(i)])
+    for i in range(np.uintp(low), np.uintp(high)):
+        p += p * load(pairs, base + offsets[rows[0], i])
+        q += q * load(pairs, base + offsets[rows[1], i])
+        r += r * load(pairs, base + offsets[rows[2], i])
+        s += s * load(pairs, base + offsets[rows[3], i])
     return p, q, r, s
 
 
@@ -169,16 +162,21 @@ def _one_dependence(
     n_rows, n_classes = len(slots), singles.shape[1]
     width = -(-n_classes // WIDTH) * WIDTH
     # The pair of a parent's slot with an earlier child is at starts[slot] + earlier, with a later one at slot * classes + later.
-    earlier, later = np.empty(n_rows * n_paired, np.uint32), np.empty(n_rows * n_paired, np.uint32)
-    complete, following, head = np.empty(n_rows, np.bool_), np.empty(n_rows, np.intp), np.empty(first[-1], np.intp)
-    for row in range(n_rows):
-        lacking = 0
+    earlier, later = np.empty((n_rows + 1, n_paired), np.uint32), np.empty((n_rows + 1, n_paired), np.uint32)
+    complete, following, head = (
+        np.empty(n_rows + 1, np.bool_),
+        np.empty(n_rows + 1, np.uintp),
+        np.empty(first[-1], np.uintp),
+    )
+    spare = np.uintp(n_rows)  # A copy of the first row, which ends every list of rows and fills up the last four.
+    for row in range(n_rows + 1):
+        source, lacking = row if row < n_rows else 0, 0
         for i in range(slots.shape[1]):
-            lacking += slots[row, i] == first[i + 1] - 1
-        complete[row] = lacking == 0
+            lacking += slots[source, i] == first[i + 1] - 1
+        complete[row], following[row] = lacking == 0 or row == n_rows, spare
         for i in range(n_paired):
-            at, slot = np.uintp(row * n_paired + i), np.uintp(slots[row, i])
-            earlier[at], later[at] = slot * np.uintp(n_classes), starts[slot]
+            slot = np.uintp(slots[source, i])
+            earlier[row, i], later[row, i] = slot * np.uintp(n_classes), starts[slot]
     sizes, unknown, total = np.empty(len(first) - 1), np.zeros(len(first) - 1), 0.0
     for i in range(len(sizes)):
         sizes[i] = first[i + 1] - first[i] - 1
@@ -189,20 +187,21 @@ def _one_dependence(
             total += singles[slot, c]
     run = max(int(1000 / math.log2(total / alpha + first[-1] * n_classes)), 1)  # So many factors cannot overflow.
     plain = normal is None and n_paired < run  # Then the powers of two are not needed.
-    totals, powers = np.zeros((n_rows, width)), np.empty((0 if plain else n_rows, width))
+    totals, powers = np.zeros((n_rows + 1, width)), np.empty((0 if plain else n_rows, width))
     for row in range(len(powers)):
         for c in range(width):
             powers[row, c] = -1e300
-    shared, one, zero = np.zeros((3, width)), splat(1.0), splat(0.0)
+    shared, four, one, zero = np.zeros((3, width)), np.empty((4, 2, WIDTH)), splat(1.0), splat(0.0)
     if normal is not None:
         values, moments, stand_ins, limits = normal
         normals = np.zeros((values.shape[1], 3, width))
 
     for j in range(n_parents):
         for slot in range(first[j], first[j + 1]):
-            head[slot] = -1
+            head[slot] = spare
         for row in range(n_rows - 1, -1, -1):
-            following[row], head[slots[row, j]] = head[slots[row, j]], row
+            at = np.uintp(slots[row, j])
+            following[np.uintp(row)], head[at] = head[at], row
         prior = splat(1 / (max(total - unknown[j], 0.0) / alpha + n_classes * sizes[j]))
 
         for slot in range(first[j], first[j + 1] - 1):
@@ -210,7 +209,7 @@ def _one_dependence(
             for c in range(n_classes):
                 shared[2, c] = singles[slot, c] / alpha
                 count += singles[slot, c]
-            if head[slot] < 0 or count < min_count:
+            if head[slot] == spare or count < min_count:
                 continue
             if normal is not None:
                 _normal_children(moments[slot], stand_ins, limits, j - n_paired, normals)
@@ -240,51 +239,60 @@ def _one_dependence(
                 store(shared, c, number)
                 store(shared, width + c, power)
 
-            row = head[slot]
-            while row >= 0:
-                own = row * n_paired
-                if plain and complete[np.uintp(row)]:
-                    for c in range(0, width, WIDTH):
-                        products = _numerators(
-                            pairs, start + c, earlier, own, own + j, (load(shared, c), one, one, one)
-                        )
-                        p, q, r, s = _numerators(pairs, offset + c, later, own + j + 1, own + n_paired, products)
-                        store(totals, row * width + c, load(totals, row * width + c) + p * q * (r * s))
-                    row = following[np.uintp(row)]
-                    continue
+            a = head[slot]
+            while a != spare:
+                rows = a, following[a], following[following[a]], following[following[following[a]]]
+                a = following[rows[3]]
+                direct = plain & complete[rows[0]] & complete[rows[1]] & complete[rows[2]] & complete[rows[3]]
                 for c in range(0, width, WIDTH):
-                    number, power, low = load(shared, c), load(shared, width + c), own
-                    while low < own + n_paired:
-                        high = min(low + run, own + n_paired)
-                        products = _numerators(
-                            pairs, start + c, earlier, low, min(high, own + j), (number, one, one, one)
-                        )
-                        p, q, r, s = _numerators(pairs, offset + c, later, max(low, own + j + 1), high, products)
-                        number, power = _rescaled(p * q * (r * s), power)
+                    number, power = load(shared, c), load(shared, width + c)
+                    products, low = (number, number, number, number), 0
+                    if direct:
+                        products = _four_rows(pairs, start + c, earlier, rows, 0, j, products)
+                        products = _four_rows(pairs, offset + c, later, rows, j + 1, n_paired, products)
+                        for r in range(4):
+                            cell = np.intp(rows[r]) * width + c
+                            store(totals, cell, load(totals, cell) + products[r])
+                        continue
+                    for r in range(4):
+                        store(four, 2 * r * WIDTH, number)
+                        store(four, (2 * r + 1) * WIDTH, power)
+                    while low < n_paired:
+                        high = min(low + run, n_paired)
+                        products = load(four, 0), load(four, 2 * WIDTH), load(four, 4 * WIDTH), load(four, 6 * WIDTH)
+                        products = _four_rows(pairs, start + c, earlier, rows, low, min(high, j), products)
+                        products = _four_rows(pairs, offset + c, later, rows, max(low, j + 1), high, products)
+                        for r in range(4):
+                            number, power = _rescaled(products[r], load(four, (2 * r + 1) * WIDTH))
+                            store(four, 2 * r * WIDTH, number)
+                            store(four, (2 * r + 1) * WIDTH, power)
                         low = high
-                    for i in range(0 if complete[row] else n_paired):
-                        if slots[row, i] == first[i + 1] - 1:
-                            pair = load(pairs, (start + earlier[own + i] if i < j else offset + later[own + i]) + c)
-                            known = maximum(load(shared, 2 * width + c) - pair, zero)
-                            number *= (known + splat(sizes[i])) / (pair + one)
-                            number, power = _rescaled(number, power)
-                    if normal is not None:
-                        number, power = _with_densities(number, power, normals, c, values, row, complete[row])
-                    at = row * width + c
-                    if plain:
-                        store(totals, at, load(totals, at) + number * power_of_two(power))
-                    else:
-                        top = maximum(load(powers, at), power)
-                        before = load(totals, at) * power_of_two(load(powers, at) - top)
-                        store(totals, at, before + number * power_of_two(power - top))
-                        store(powers, at, top)
-                row = following[row]
+                    for r in range(4):
+                        row = np.intp(rows[r])
+                        if row == n_rows:
+                            break
+                        number, power = load(four, 2 * r * WIDTH), load(four, (2 * r + 1) * WIDTH)
+                        for i in range(0 if complete[row] else n_paired):
+                            if slots[row, i] == first[i + 1] - 1:
+                                pair = load(pairs, (start + earlier[row, i] if i < j else offset + later[row, i]) + c)
+                                known = maximum(load(shared, 2 * width + c) - pair, zero)
+                                number, power = _rescaled(number * (known + splat(sizes[i])) / (pair + one), power)
+                        if normal is not None:
+                            number, power = _with_densities(number, power, normals, c, values, row, complete[row])
+                        cell = row * width + c
+                        if plain:
+                            store(totals, cell, load(totals, cell) + number * power_of_two(power))
+                        else:
+                            top = maximum(load(powers, cell), power)
+                            before = load(totals, cell) * power_of_two(load(powers, cell) - top)
+                            store(totals, cell, before + number * power_of_two(power - top))
+                            store(powers, cell, top)
 
     n_orphans = 0
     for row in range(n_rows):
         orphan = totals[row, 0] == 0
         n_orphans += orphan
-        for at in range(row * width, (row + 1) * width, WIDTH):
-            score = _logarithm(load(totals, at), zero if plain else load(powers, at))
-            store(totals, at, splat(-np.inf) if orphan else score)
-    return totals[:, :n_classes], n_orphans
+        for cell in range(row * width, (row + 1) * width, WIDTH):
+            score = _logarithm(load(totals, cell), zero if plain else load(powers, cell))
+            store(totals, cell, splat(-np.inf) if orphan else score)
+    return totals[:n_rows, :n_classes], n_orphans

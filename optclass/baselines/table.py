@@ -20,6 +20,8 @@ from optclass.core.validation import Array, Indices, as_invalid_input, column_na
 _SMALL = 256
 """Categories that are whole numbers below this are looked up in an array."""
 
+_UNWEIGHTED = np.empty(0)
+
 
 def read_columns(estimator: Any, X: Any, *, reset: bool, grow: bool = False) -> Array:
     """``X`` transposed, as float64: numbers, positions in ``estimator.categories_``, and NaN for a missing cell.
@@ -69,19 +71,24 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     elif type(y) is np.ndarray and y.dtype.kind == "i" and y.shape == (n_rows,):
         codes = y.astype(np.intp)
         if len(classes := _number_small_classes(codes)):
-            return classes.astype(y.dtype), codes
+            return classes.astype(y.dtype, copy=False), codes
     return encode_labels(y, n_rows)
 
 
-def weighted_rows(columns: Array, codes: Indices, sample_weight: Any) -> tuple[Array, Indices, Array | None]:
-    """The rows that have any weight, with their weights, or with None if no weights are given."""
+def weighted_rows(columns: Array, codes: Indices, sample_weight: Any) -> tuple[Array, Indices, Array]:
+    """The rows that have any weight, with their weights, which are empty if none are given."""
     if sample_weight is None:
-        return columns, codes, None
+        return columns, codes, _UNWEIGHTED
     weights = row_weights(sample_weight, len(codes))
     if weights.max() > 1e40:
         raise InvalidInputError(f"sample_weight reaches {weights.max():g}; weights count rows, so stay below 1e40.")
     kept = weights > 0
     return (columns, codes, weights) if kept.all() else (columns.compress(kept, axis=1), codes[kept], weights[kept])
+
+
+def all_weights(weights: Array, n_rows: int) -> Array:
+    """The weights of :func:`weighted_rows`, one for each row."""
+    return weights if len(weights) else np.ones(n_rows)
 
 
 def column_position(estimator: Any, column: Any, parameter: str) -> int:
@@ -112,7 +119,7 @@ def _plain_numbers(estimator: Any, X: Any, reset: bool) -> Array | None:
         fitted = estimator.feature_names_in_.tolist() if hasattr(estimator, "feature_names_in_") else None
         if names != fitted or X.shape[1] != estimator.n_features_in_:
             return None
-    columns = np.array(X.T, dtype=np.float64, order="C")
+    columns = X.T.astype(np.float64, "C")
     if X.dtype.kind == "f" and _any_infinite(columns):
         return None
     if reset:
