@@ -1,0 +1,136 @@
+"""The likelihood written out from its definition, and random instances. Nothing here calls the package's mathematics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import LinearConstraint, linprog, minimize
+from scipy.special import logsumexp
+
+from optclass.likelihood import Family, Gaussian, Laplace, Logistic, NoisyLogistic, StudentT
+
+
+@dataclass(frozen=True)
+class Manhattan(Family):
+    """A user's family with kinks."""
+
+    def beta(self, theta, X):
+        return np.abs(X - theta).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Ring(Family):
+    """A user's family with both parts: the density peaks at distance 1 from the center."""
+
+    def alpha(self, theta, X):
+        return np.linalg.norm(X - theta, axis=1)
+
+    def beta(self, theta, X):
+        return np.square(X - theta).sum(axis=1) / 2
+
+
+def log_f(family, thetas, X):
+    """log f for a batch of one class's parameters, in shape (batch, rows)."""
+    p = X.shape[1]
+    if isinstance(family, Logistic | NoisyLogistic):
+        z = thetas[:, :p] @ X.T + thetas[:, p : p + 1]
+        if isinstance(family, Logistic):
+            return z
+        wrong, right = np.log(family.epsilon), np.log1p(-family.epsilon)
+        return np.logaddexp(wrong, right + z) - np.logaddexp(right, wrong + z)
+    difference = X - thetas[:, None, :p]
+    if isinstance(family, Manhattan):
+        return -np.abs(difference).sum(axis=2)
+    r = np.linalg.norm(difference / np.array(getattr(family, "scale", 1.0)), axis=2)
+    if isinstance(family, Ring):
+        return r - r**2 / 2
+    prior = thetas[:, p : p + 1] if family.prior else 0.0
+    if isinstance(family, StudentT):
+        return prior - (family.df + p) / 2 * np.log1p(r**2 / family.df)
+    return prior - (r**2 / 2 if isinstance(family, Gaussian) else r)
+
+
+def loss(families, thetas, X, y, weights=None):
+    """The negative log-likelihood for a batch of parameters, of shape (batch, classes, width)."""
+    scores = np.array([log_f(family, thetas[:, g], X) for g, family in enumerate(families)])
+    rows = logsumexp(scores - scores[y, :, np.arange(len(y))].T, axis=0)
+    return rows @ (np.ones(len(y)) if weights is None else weights)
+
+
+def dense_minimum(model, X, y, weights, random, points=4000):
+    """The least value on a grid and at random points of a fitted model's polyhedron, polished by Nelder-Mead."""
+    lower, upper = (side.ravel() for side in model.bounds_)
+    A, low, high = model.constraints_
+    free = np.flatnonzero(lower < upper)
+    side = np.linspace(0, 1, max(2, int(points ** (1 / len(free)))))
+    grid = np.stack(np.meshgrid(*[side] * len(free)), axis=-1).reshape(-1, len(free))
+    shares = np.vstack([grid, random.uniform(size=(points // 4, len(free)))])
+
+    def values(shares):
+        thetas = np.tile(lower, (len(shares), 1))
+        thetas[:, free] += shares.clip(0, 1) * (upper - lower)[free]
+        inside = ((thetas @ A.T >= low) & (thetas @ A.T <= high)).all(axis=1)
+        return np.where(inside, loss(model.families_, thetas.reshape(-1, *model.theta_.shape), X, y, weights), 1e300)
+
+    found = values(shares)
+    polished = minimize(
+        lambda s: values(s[None])[0], shares[found.argmin()], method="Nelder-Mead", options={"maxfev": 60}
+    )
+    return min(found.min(), polished.fun)
+
+
+def is_separable(X, y, n_classes):
+    """Whether some direction raises a margin and lowers none, by a linear program."""
+    Z = np.column_stack([X, np.ones(len(X))])
+    rows = [
+        np.outer(np.eye(n_classes)[k] - np.eye(n_classes)[g], z).ravel()
+        for z, k in zip(Z, y, strict=True)
+        for g in range(n_classes)
+        if g != k
+    ]
+    rows = np.array(rows)
+    result = linprog(-rows.sum(axis=0), np.vstack([rows, -rows]), np.repeat([1.0, 0.0], len(rows)), bounds=(None, None))
+    return result.fun < -0.5
+
+
+def random_table(random, n_classes, p, most=40):
+    """Clusters, a grid, repeated rows, outliers or near-collinear columns, with weights of any size."""
+    n = int(random.integers(n_classes + 2, most))
+    y = np.append(np.arange(n_classes), random.integers(n_classes, size=n - n_classes))
+    X = (
+        random.normal(size=(n, p)) * random.choice([0.3, 1.0])
+        + random.normal(size=(2 * n_classes, p))[2 * y + random.integers(2, size=n)]
+    )
+    kind = random.integers(5)
+    if kind == 1:
+        X = X.round()
+    elif kind == 2:
+        X[n // 2 :] = X[: n - n // 2]
+    elif kind == 3:
+        X[random.integers(n)] *= 30
+    elif kind == 4 and p > 1:
+        X[:, 1] = X[:, 0] + 10.0 ** -random.integers(2, 12) * random.normal(size=n)
+    weights = [np.ones(n), random.integers(1, 4, n) * 1.0, 10.0 ** random.uniform(-3, 3, n)][random.integers(3)]
+    return X, y, weights * random.choice([1.0, 1.0, 1.0, 1e-8, 1e8])
+
+
+def random_family(random, name, scale=1.0):
+    scale, prior = scale * random.choice([0.3, 1.0, 3.0]), bool(random.integers(4) == 0)
+    return {
+        "logistic": Logistic(),
+        "noisy": NoisyLogistic(random.choice([0.001, 0.05, 0.3])),
+        "gaussian": Gaussian(scale, prior),
+        "laplace": Laplace(scale, prior),
+        "student": StudentT(random.choice([0.3, 1.0, 10.0]), scale, prior),
+        "manhattan": Manhattan(),
+        "ring": Ring(),
+    }[name]
+
+
+NAMES = ["logistic", "noisy", "gaussian", "laplace", "student", "manhattan", "ring"]
+
+
+def random_constraint(random, lower, upper):
+    """One or two rows that hold around a random point of the box whose reference entries are 0."""
+    A = random.normal(size=(random.integers(1, 3), lower.size)) / np.where(upper > lower, upper - lower, 1.0).ravel()
+    inside = A @ random.uniform(lower, upper).ravel()
+    return LinearConstraint(A, inside - random.choice([0.3, np.inf], len(A)), inside + 0.02)
