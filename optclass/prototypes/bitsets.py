@@ -7,6 +7,7 @@ costs an object is one item, and its own class is the only friend. The 64 items 
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from optclass.core.budget import Budget
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
 from optclass.prototypes.problem import Problem
+from optclass.prototypes.search import MAX_STORED
 
 MAX_BYTES = 2**29
 _BITS_OF_BYTES = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(np.float64)
@@ -38,16 +40,16 @@ def _steps(problem: Problem) -> Iterator[tuple[Indices, float, NDArray[np.bool_]
     for c, costs in enumerate(problem.costs):
         rows = np.flatnonzero((problem.codes == c) & (problem.weights > 0))
         levels = np.unique(costs)
-        for below, level in zip(levels, levels[1:], strict=False):
+        for below, level in pairwise(levels):
             yield rows, level - below, costs < level
 
 
-def needed_bytes(problem: Problem) -> int:
-    """The memory that the bitsets and one search on them take."""
+def fits_in_memory(problem: Problem) -> bool:
+    """Whether the matrix can be stored, and the bitsets with one search on them are within ``MAX_BYTES``."""
     steps = np.count_nonzero(np.diff(np.sort(problem.costs)), axis=1)
     words = int(steps @ -(-np.bincount(problem.codes[problem.weights > 0], minlength=len(steps)) // 64))
     m = len(problem.candidates)
-    return 8 * words * (m * (m + 4 * problem.k) + 2048)
+    return m * len(problem.codes) <= MAX_STORED and 8 * words * (m * (m + 4 * problem.k) + 2048) <= MAX_BYTES
 
 
 @kernel(_nrt=False)

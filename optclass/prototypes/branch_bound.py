@@ -7,19 +7,19 @@ import numpy as np
 
 from optclass.core.errors import InvalidInputError
 from optclass.core.threads import Workers
-from optclass.core.validation import Array, Indices
+from optclass.core.validation import Indices
 from optclass.prototypes import heuristics, tree
-from optclass.prototypes.bitsets import MAX_BYTES, Bitsets, build_bitsets, needed_bytes
+from optclass.prototypes.bitsets import MAX_BYTES, Bitsets, build_bitsets, fits_in_memory
+from optclass.prototypes.guide import Guide
 from optclass.prototypes.problem import Problem
-from optclass.prototypes.search import MAX_STORED, Search
+from optclass.prototypes.search import MAX_STORED, ROUNDING, Search
 
-# Selections whose costs differ by less than this share cannot be told apart in floating point.
-_ROUNDING = 1e-13
 # Work is counted in bitset words, not in seconds, so that a run repeats exactly.
 _SLICE = 40_000_000
-_PLANTING = 50_000
-_WORK_OF_A_PAIR = 6
-_LADDER_TURN, _RUNGS = 8, 12
+_SMALL_TREE = 4_000_000
+_CALL = 50_000
+_ROUND_WORK = 10  # for each pair that a round of the heuristic prices
+_LADDER_SHARE, _RUNGS = 9, 12
 
 
 def all_quotas(sizes: Indices, k: int, preferred: Indices) -> Iterator[Indices]:
@@ -44,107 +44,89 @@ def all_quotas(sizes: Indices, k: int, preferred: Indices) -> Iterator[Indices]:
             path.append(options(len(path)))
 
 
-class _Guide:
-    """The order of the search, as the first selection suggests it."""
+class _Lane:
+    """A stack, on which one thread searches its stripe of one tree."""
 
-    def __init__(self, search: Search) -> None:
-        problem, classes = search.problem, len(search.problem.costs)
-        self._problem = problem
-        self._preferred = np.bincount(problem.candidate_codes[search.best], minlength=classes)
-        predicted = problem.predictions(search.best, search.matrix)
-        paid = problem.weights * problem.excess[problem.codes, predicted]
-        confusion = np.bincount(problem.codes * classes + predicted, paid, classes**2).reshape(classes, classes)
-        self._confusion: Array = confusion + confusion.T
-
-    def _order(self, quotas: Indices) -> Indices:
-        """The two classes to fill first: much confused, so that errors become permanent early."""
-        sizes = self._problem.class_sizes
-        ways = np.array([math.log(math.comb(size, quota)) for size, quota in zip(sizes, quotas, strict=True)])
-        merit = self._confusion / (1 + ways + ways[:, None]) ** POWER - 1e-9 * (ways + ways[:, None])
-        np.fill_diagonal(merit, -np.inf)
-        order = np.full(len(sizes), -1)
-        order[:2] = sorted(divmod(int(merit.argmax()), len(sizes)), key=ways.__getitem__)
-        return order
-
-    def trees(self) -> Iterator[tuple[Indices, Indices]]:
-        """The quotas and the order of classes of each tree."""
-        for quotas in all_quotas(self._problem.class_sizes, self._problem.k, self._preferred):
-            yield quotas, self._order(quotas)
-POWER = 1
-
-
-class _Stripe:
-    """One thread's share of every tree."""
-
-    def __init__(self, bitsets: Bitsets, guide: _Guide, k: int, number: int, stripes: int) -> None:
-        self._bitsets, self._trees, self._share = bitsets, guide.trees(), (number, stripes)
-        self._stack, self._planted = tree.new_stack(bitsets, k), False
-        self.finished = False
+    def __init__(self, search: Search, bitsets: Bitsets) -> None:
+        self._search, self._bitsets, self._share = search, bitsets, (0, 1)
+        self.stack, self.busy = tree.new_stack(bitsets, search.problem.k), False
         self.nodes = 0
         self.found: list[Indices] = []
 
-    def work(self, cutoff: float, margin: "_Margin", max_nodes: int) -> float:
-        """Search for one slice. Returns the cutoff, which falls with each selection found."""
-        stack, spent = self._stack, 0
-        self.nodes, self.found = 0, []
-        while spent < _SLICE and not self.finished and cutoff > 0:
-            if not self._planted:
-                if (following := next(self._trees, None)) is None:
-                    self.finished = True
-                    break
-                tree.plant(stack, self._bitsets, *following)
-            ending = tree.advance(self._bitsets, stack, cutoff, max_nodes - self.nodes, _SLICE - spent, *self._share)
-            self._planted = ending != tree.EXHAUSTED
+    def plant(self, quotas: Indices, order: Indices, stripe: int = 0, stripes: int = 1) -> None:
+        """Begin a tree, or a stripe of it."""
+        tree.plant(self._bitsets, self.stack, quotas, order, tree.NONE_FIXED)
+        self._share, self.busy = (stripe, stripes), True
+
+    def work(self, cutoff: float, max_nodes: int, max_work: int) -> tuple[float, int]:
+        """Search on. Returns the cutoff, which falls with each selection found, and the work done."""
+        stack, spent = self.stack, 0
+        while self.busy and spent < max_work and self.nodes < max_nodes and cutoff > 0:
+            ending = tree.advance(self._bitsets, stack, cutoff, max_nodes - self.nodes, max_work - spent, *self._share)
+            self.busy = ending != tree.EXHAUSTED
             self.nodes += int(stack.counters[1])
-            spent += int(stack.counters[2]) + _PLANTING
+            spent += int(stack.counters[2]) + _CALL
             if ending == tree.FOUND:
                 self.found.append(self._bitsets.candidates[stack.chosen])
-                cutoff = min(cutoff, margin.below(float(stack.value[0])))
-            elif ending == tree.PAUSED:
-                break
-        return cutoff
+                cutoff = min(cutoff, self._search.cutoff(float(stack.value[0])))
+        return cutoff, spent
 
-
-class _Margin:
-    """How much better than a known selection another must be to matter."""
-
-    def __init__(self, search: Search) -> None:
-        self._problem, self._budget = search.problem, search.budget
-
-    def below(self, excess: float) -> float:
-        """The cutoff that goes with a selection which costs ``excess`` more than the floor."""
-        value = self._problem.floor + excess
-        return excess - max(self._problem.grain / 2, _ROUNDING * value / 2, 0.999 * self._budget.tolerance(value))
+    def report(self) -> None:
+        """Hand the nodes and the selections found to the search."""
+        self._search.budget.record(nodes=self.nodes)
+        for selection in self.found:
+            self._search.offer(selection)
+        self.nodes, self.found = 0, []
 
 
 class _Proof:
     """A search of all trees for selections that cost less than ``goal`` above the floor, or less than the best."""
 
-    def __init__(self, search: Search, bitsets: Bitsets, guide: _Guide, goal: float = math.inf) -> None:
-        self._search, self._cutoff, threads = search, goal, search.budget.threads
-        self._stripes = [_Stripe(bitsets, guide, search.problem.k, number, threads) for number in range(threads)]
+    def __init__(self, search: Search, bitsets: Bitsets, guide: Guide, goal: float = math.inf) -> None:
+        self._search, self._guide, self._cutoff = search, guide, goal
+        self._quotas = all_quotas(search.problem.class_sizes, search.problem.k, guide.quotas)
+        self._lanes = [_Lane(search, bitsets) for _ in range(search.budget.threads)]
+        self._waiting: list[tuple[Indices, Indices, int, int]] = []
+        self._all_begun = self.complete = False
 
-    def work(self, run: Workers) -> bool:
-        """Search for one slice on each thread. Once all is searched, record the bound and return true."""
-        search, budget, margin = self._search, self._search.budget, _Margin(self._search)
-        cutoff = min(self._cutoff, margin.below(search.value - search.problem.floor))
-        busy = [stripe for stripe in self._stripes if not stripe.finished]
-        left = int(min(budget.max_nodes - budget.nodes, 2**62))
-        shares = [(stripe, (left + i) // len(busy)) for i, stripe in enumerate(busy)]
-        self._cutoff = min(run(lambda share: share[0].work(cutoff, margin, share[1]), shares))
-        for stripe in busy:
-            budget.record(nodes=stripe.nodes)
-            for selection in stripe.found:
-                search.offer(selection)
-        # Cutoffs only fall, so whatever was pruned costs at least the last one.
-        if complete := self._cutoff <= 0 or all(stripe.finished for stripe in busy):
-            search.prove(search.problem.floor + max(self._cutoff, 0.0), _ROUNDING)
-        return complete
+    @property
+    def _nodes_left(self) -> int:
+        return int(min(self._search.budget.max_nodes - self._search.budget.nodes, 2**62))
 
+    def _scout(self, lane: _Lane, quotas: Indices) -> int:
+        """Finish a small tree at once. For a large one, choose an order and queue its stripes. Returns the work."""
+        lane.plant(quotas, self._guide.first_guess(quotas))
+        self._cutoff, spent = lane.work(self._cutoff, self._nodes_left, _SMALL_TREE)
+        lane.report()
+        if lane.busy:
+            order, probing = self._guide.best_order(quotas, lane.stack, self._cutoff)
+            self._waiting = [(quotas, order, stripe, len(self._lanes)) for stripe in range(len(self._lanes))]
+            lane.busy, spent = False, spent + probing
+        return spent
 
-def fits_in_memory(problem: Problem) -> bool:
-    """Whether the exact search takes this problem."""
-    return len(problem.codes) * len(problem.candidates) <= MAX_STORED and needed_bytes(problem) <= MAX_BYTES
+    def work(self, run: Workers, size: int) -> int:
+        """Do about ``size`` work on each thread, and return the sum. Once all is searched, record the bound."""
+        search, spent = self._search, 0
+        self._cutoff = min(self._cutoff, search.cutoff(search.value - search.problem.floor))
+        for lane in self._lanes:
+            while not (lane.busy or self._waiting or self._all_begun) and spent < size and self._cutoff > 0:
+                if search.budget.stop:
+                    return spent
+                quotas = next(self._quotas, None)
+                self._all_begun = quotas is None
+                spent += 0 if quotas is None else self._scout(lane, quotas) + _CALL
+            if self._waiting and not lane.busy:
+                lane.plant(*self._waiting.pop())
+        busy, cutoff, left = [lane for lane in self._lanes if lane.busy], self._cutoff, self._nodes_left
+        results = run(lambda i: busy[i].work(cutoff, (left + i) // len(busy), size), range(len(busy)))
+        for lane, (lowered, work) in zip(busy, results, strict=True):
+            lane.report()
+            self._cutoff, spent = min(self._cutoff, lowered), spent + work
+        if self._cutoff <= 0 or (self._all_begun and not self._waiting and not any(lane.busy for lane in busy)):
+            # Cutoffs only fall, so whatever was pruned costs at least the last one.
+            search.prove(search.problem.floor + max(self._cutoff, 0.0), ROUNDING)
+            self.complete = True
+        return spent
 
 
 def check_size(problem: Problem) -> None:
@@ -160,24 +142,27 @@ def check_size(problem: Problem) -> None:
 def branch_and_bound(search: Search, *, anneal: bool) -> None:
     """Prove or improve the best selection.
 
-    A depth-first search has no useful bound until it ends. So a long one gives every eighth slice to a *ladder* of
-    easier proofs, each of which shows that nothing costs less than some share of the best value. With ``anneal``, a
-    round of the heuristic runs whenever the proof has had more work than the rounds would then have had.
+    A depth-first search has no useful bound until it ends. So a long one gives a tenth of its work to a *ladder* of
+    easier proofs, each of which shows that nothing costs less than some share of the best value. With ``anneal``, once
+    the proof has outlasted a round of the heuristic, the rounds get a quarter of the work until they are all done.
     """
     problem, budget = search.problem, search.budget
     if budget.proved or search.matrix is None or (bitsets := build_bitsets(problem, search.matrix, budget)) is None:
         return
-    guide = _Guide(search)
+    guide = Guide(search, bitsets)
     proof, ladder, rung = _Proof(search, bitsets, guide), None, 1
     rounds, steps = heuristics.plan(search)
-    round_work, annealed, slices = steps * len(problem.codes) * _WORK_OF_A_PAIR, 0, 0
+    round_work, annealed, proving, climbing = steps * len(problem.codes) * _ROUND_WORK, 0, 0, 0
     with Workers(budget.threads) as run:
-        while budget.stop is None and not budget.proved and not proof.work(run):
-            slices += 1
-            if anneal and annealed < rounds and slices * _SLICE > (2 * annealed + 0.5) * round_work:
-                heuristics.improve(search, annealed, steps, counted=False)
+        while budget.stop is None and not budget.proved:
+            proving += proof.work(run, _SLICE)
+            if proof.complete:
+                return
+            if anneal and annealed < rounds and proving > (3 * annealed + 1) * round_work and not budget.stop:
+                heuristics.improve(search, annealed, heuristics.MIX, bitsets, counted=False)
                 annealed += 1
-            if slices % (_LADDER_TURN - 1) == 0 and rung < _RUNGS and budget.stop is None:
+            while rung < _RUNGS and (owed := int(proving / _LADDER_SHARE) - climbing) > _SMALL_TREE and not budget.stop:
                 ladder = ladder or _Proof(search, bitsets, guide, (search.value - problem.floor) * rung / _RUNGS)
-                if ladder.work(run):
+                climbing += ladder.work(run, min(owed, _SLICE))
+                if ladder.complete:
                     ladder, rung = None, rung + 1

@@ -351,7 +351,10 @@ class Combined(Dissimilarity):
         total = np.zeros((len(X), len(Z)), order="F")
         for j, (metric, _, weight) in enumerate(self.parts):
             if weight:
-                total += weight * metric.between(X[str(j)], Z[str(j)])
+                part = metric.between(X[str(j)], Z[str(j)])
+                if (negative := part < 0).any():  # The sum could hide it.
+                    raise InvalidInputError(f"In Combined, {metric.describe()} is negative ({part[negative][0]:g}).")
+                total += weight * part
         return total
 
     def effort(self, columns: int) -> float:

@@ -154,11 +154,13 @@ class PrototypeClassifier(CertifiedClassifier):
         solve = METHODS[check_choice("method", self.method, METHODS)]
         if self.solver is not None and not self.method.startswith("pyomo"):
             raise InvalidInputError(f"solver is {self.solver!r}, which only the Pyomo methods use; set method='pyomo'.")
-        with as_invalid_input():
-            seed = int(check_random_state(self.random_state).randint(2**31))
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            with as_invalid_input():
+                seed = int(check_random_state(seed).randint(2**31))
         with self._searching() as budget:
             problem, table = self._pose(X, y, sample_weight, candidates)
-            search = Search(problem, budget, seed, self.solver or "highs")
+            search = Search(problem, budget, int(seed), self.solver or "highs")
             method = solve(search)
             self.prototype_indices_ = problem.candidates[search.best]
             self.prototypes_ = take_rows(table, self.prototype_indices_)

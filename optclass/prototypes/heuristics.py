@@ -5,25 +5,32 @@ against all objects, and a *sweep* is as many steps as there are candidates.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from optclass.core import clock
+from optclass.core.validation import Indices
+from optclass.prototypes.bitsets import Bitsets, build_bitsets, fits_in_memory
+from optclass.prototypes.exchanges import exchange
+from optclass.prototypes.problem import Problem
 from optclass.prototypes.search import Search
 from optclass.prototypes.starts import class_medoids
 from optclass.prototypes.walker import Walker
 
-_WORK = 1.5e9  # steps times objects
+_DESCENT_PAIRS, _ROUNDS_PAIRS = 1e9, 5e8
 _DESCENT_SWEEPS = 30
-ROUNDS, ROUND_SWEEPS = 8, 200
-_ANNEALING_SHARE = 0.6
-_HOT, _COLD = 0.8, 0.12
+_MAX_ROUNDS, _MAX_SWEEPS = 60, 1500
+_HOT, _COLD = 2.0, 0.4
 _MAX_SHAKE = 4
+_EXCHANGE_WORK = 6  # bitset words for each pair of the round
+# The share of a round's steps that anneals. The rounds of the mix take turns.
+MIX, ANNEALING, NEIGHBOURHOODS = (0.8, 0.0, 0.8), (0.9,), (0.0,)
 
 
-def _affordable(search: Search) -> int:
-    """The steps that one heuristic may take."""
-    return max(int(_WORK / len(search.problem.codes)), 20 * search.problem.k)
+def _affordable(problem: Problem, pairs: float) -> int:
+    """The steps that price about so many pairs of an object and a candidate."""
+    return max(int(pairs / len(problem.codes)), 20 * problem.k)
 
 
 def descend(walker: Walker, steps: int) -> None:
@@ -39,12 +46,13 @@ def descend(walker: Walker, steps: int) -> None:
 def anneal(walker: Walker, steps: int) -> None:
     """Accept a swap that costs d more with probability exp(-d / T), as the temperature T falls geometrically."""
     problem, random = walker.problem, walker.random
-    n, m, classes = len(problem.codes), len(problem.candidates), len(problem.costs)
-    # A swap moves about n / k objects, so its cost varies by about the root of that many typical errors.
+    m, classes = len(problem.candidates), len(problem.costs)
+    # A swap changes the fate of about as many objects as a prototype has errors, and its cost by the root of that.
     errors = problem.weights * (problem.excess.sum(axis=1) / (classes - 1))[problem.codes]
-    unit = math.sqrt(n / problem.k) * float(np.median(errors[errors > 0])) if errors.any() else 0.0
-    # A short run has no time to recover from a hot start.
-    hot = _HOT * min(1.0, math.sqrt(steps / (50 * m)))
+    error = float(np.median(errors[errors > 0])) if errors.any() else 0.0
+    unit = math.sqrt(error) * math.sqrt(max(walker.search.value - walker.search.problem.floor, 0.0) / problem.k)
+    # Many prototypes need less heat to get past each other, and a short run has no time to recover from it.
+    hot = _HOT * min(1.0, math.sqrt(6 / problem.k), math.sqrt(steps / (15 * m)))
     cold = hot * _COLD / _HOT
     size = m * max(1, 2**16 // m)
     for start in range(0, steps, size):
@@ -78,7 +86,7 @@ def search_neighbourhoods(walker: Walker, steps: int) -> None:
             home, value = state.chosen.copy(), state.values[0]
 
 
-def _offer_first(search: Search, selection: np.ndarray) -> None:
+def _offer_first(search: Search, selection: Indices) -> None:
     """Score a first selection, and keep as much time back for scoring the last."""
     began = clock.now()
     search.offer(selection)
@@ -91,7 +99,7 @@ def greedy(search: Search) -> None:
     problem = search.problem
     walker = Walker(search, search.random(1), counted=True)
     chosen = class_medoids(search, len(problem.costs)).tolist()
-    tried = _affordable(search) // problem.k
+    tried = _affordable(problem, _DESCENT_PAIRS) // problem.k
     going = walker.go_to(np.array(chosen))
     while going and len(chosen) < problem.k:
         free = np.flatnonzero(~walker.state.taken)
@@ -106,34 +114,44 @@ def greedy(search: Search) -> None:
 
 def descent(search: Search, *, counted: bool = True) -> None:
     """Descend from the medoids of each class."""
-    _offer_first(search, class_medoids(search, search.problem.k))
+    problem = search.problem
+    _offer_first(search, class_medoids(search, problem.k))
     walker = Walker(search, search.random(1), counted=counted)
     if not walker.done and not search.budget.proved and walker.go_to(search.best):
-        descend(walker, min(_DESCENT_SWEEPS * len(search.problem.candidates), _affordable(search)))
+        descend(walker, min(_DESCENT_SWEEPS * len(problem.candidates), _affordable(problem, _DESCENT_PAIRS)))
         walker.report()
 
 
 def plan(search: Search) -> tuple[int, int]:
-    """How many rounds of improvement the problem's size allows, and the steps of each."""
+    """How many rounds the problem's size allows, and the steps of each: many short ones for few prototypes."""
     m = len(search.problem.candidates)
-    total = min(ROUNDS * ROUND_SWEEPS * m, _affordable(search))
-    rounds = max(total // (ROUND_SWEEPS * m), 1)
+    total = min(_MAX_SWEEPS * m, _affordable(search.problem, _ROUNDS_PAIRS))
+    rounds = min(max(total // (5 * search.problem.k * m), 1), _MAX_ROUNDS)
     return rounds, total // rounds
 
 
-def improve(search: Search, number: int, steps: int, annealing: float = _ANNEALING_SHARE, *, counted: bool) -> None:
-    """Round ``number``: from the best selection, anneal for that share of the steps, then search neighbourhoods."""
-    walker = Walker(search, search.random(2, number), counted=counted)
-    if not walker.done and not search.budget.proved and walker.go_to(search.best):
-        anneal(walker, int(annealing * steps))
-        search_neighbourhoods(walker, steps - walker.steps)
-        walker.report()
+def improve(search: Search, number: int, shares: Sequence[float], bitsets: Bitsets | None, *, counted: bool) -> None:
+    """Round ``number``: anneal for its share of the steps, search neighbourhoods, and with ``bitsets`` exchange."""
+    steps, walker = plan(search)[1], Walker(search, search.random(2, number), counted=counted)
+    if walker.done or search.budget.proved or not walker.go_to(search.best):
+        return
+    if number:  # Forget the start, so that each round ends somewhere else.
+        _shake(walker, search.problem.k)
+        walker.forget()
+    anneal(walker, int(shares[number % len(shares)] * steps))
+    search_neighbourhoods(walker, steps - walker.steps)
+    walker.report()
+    if bitsets is not None:
+        exchange(walker, bitsets, _EXCHANGE_WORK * steps * len(search.problem.codes))
 
 
-def rounds(search: Search, annealing: float = _ANNEALING_SHARE) -> None:
-    """A descent, then every round that the plan allows. A problem too large for a few sweeps gets only the descent."""
-    count, steps = plan(search)
+def rounds(search: Search, shares: Sequence[float] = MIX) -> None:
+    """A descent, then every round that the plan allows. A problem too large for fifteen sweeps gets only the descent."""
+    problem, (count, steps) = search.problem, plan(search)
     descent(search)
-    if steps >= 4 * len(search.problem.candidates):
+    if steps >= 15 * len(problem.candidates) and not search.budget.proved:
+        bitsets = None
+        if shares == MIX and search.matrix is not None and fits_in_memory(problem):
+            bitsets = build_bitsets(problem, search.matrix, search.budget)
         for number in range(count):
-            improve(search, number, steps, annealing, counted=True)
+            improve(search, number, shares, bitsets, counted=True)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from optclass.prototypes import branch_bound, formulations, heuristics
+from optclass.prototypes.bitsets import fits_in_memory
 from optclass.prototypes.search import Search
 
 
@@ -44,7 +45,7 @@ def _pyomo(name: str, kind: str, search: Search) -> str:
 def _auto(search: Search) -> str:
     if _is_forced(search):
         return "branch_bound"
-    if not (search.store(if_quick=True) and branch_bound.fits_in_memory(search.problem)):
+    if not (search.store(if_quick=True) and fits_in_memory(search.problem)):
         heuristics.rounds(search)
         return "heuristic"
     heuristics.descent(search, counted=False)
@@ -60,6 +61,6 @@ METHODS: dict[str, Callable[[Search], str]] = {
     "heuristic": partial(_heuristic, "heuristic", heuristics.rounds),
     "greedy": partial(_heuristic, "greedy", heuristics.greedy),
     "descent": partial(_heuristic, "descent", heuristics.descent),
-    "annealing": partial(_heuristic, "annealing", partial(heuristics.rounds, annealing=0.97)),
-    "vns": partial(_heuristic, "vns", partial(heuristics.rounds, annealing=0.0)),
+    "annealing": partial(_heuristic, "annealing", partial(heuristics.rounds, shares=heuristics.ANNEALING)),
+    "vns": partial(_heuristic, "vns", partial(heuristics.rounds, shares=heuristics.NEIGHBOURHOODS)),
 }

@@ -13,13 +13,14 @@ from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
 from optclass.prototypes.problem import Problem
 
+_NOBODY = 2**62
+_FEW = 7
+
 
 class Selection(NamedTuple):
     """A selection and what prices its moves. Prototypes stand in *slots*; the first ``size[0]`` are in use."""
 
-    codes: Indices
-    weights: Array
-    costs: Array  # [predicted, true], above the true class's cheapest
+    costs: Array  # [predicted class, object], weighted, above the object's cheapest
     candidate_codes: Indices
     size: Indices
     chosen: Indices  # [slot]
@@ -27,23 +28,36 @@ class Selection(NamedTuple):
     taken: NDArray[np.bool_]  # [candidate]
     quotas: Indices  # [class]
     columns: Array  # [slot, object]: the dissimilarities
-    slots: Indices  # [nearest or second, object]
+    slots: Indices  # [object]: of its nearest prototype
+    ids: Indices  # [nearest or second, object]: that candidate
     reach: Array  # [nearest or second, object]: the dissimilarity to it
     paid: Array  # [nearest or second, object]: the cost if it decides
     removal: Array  # [slot]: the change in cost if it were dropped
     change: Array  # [slot]: the change in cost of the swap priced last, beyond that of the addition
     values: Array  # the cost above the floor: now, and of ``best``
-    listed: Indices
+    effects: Array  # [object]: its part in ``change``
 
 
 def new_selection(problem: Problem) -> Selection:
     """Room for a selection; :func:`place` fills it."""
     n, k = len(problem.codes), problem.k
     return Selection(
-        *(problem.codes, problem.weights, np.ascontiguousarray(problem.excess.T), problem.candidate_codes),
-        *(np.zeros(1, np.intp), np.empty(k, np.intp), np.empty(k, np.intp), np.zeros(len(problem.candidates), bool)),
-        *(np.zeros(len(problem.costs), np.intp), np.empty((k, n)), np.empty((2, n), np.intp), np.empty((2, n))),
-        *(np.empty((2, n)), np.empty(k), np.empty(k), np.full(2, np.inf), np.empty(n + 1, np.intp)),
+        costs=np.multiply(problem.excess.T[:, problem.codes], problem.weights, order="C"),
+        candidate_codes=problem.candidate_codes,
+        size=np.zeros(1, np.intp),
+        chosen=np.empty(k, np.intp),
+        best=np.empty(k, np.intp),
+        taken=np.zeros(len(problem.candidates), bool),
+        quotas=np.zeros(len(problem.costs), np.intp),
+        columns=np.empty((k, n)),
+        slots=np.zeros(n, np.intp),
+        ids=np.full((2, n), _NOBODY),
+        reach=np.full((2, n), np.inf),
+        paid=np.zeros((2, n)),
+        removal=np.empty(k),
+        change=np.empty(k),
+        values=np.full(2, np.inf),
+        effects=np.empty(n),
     )
 
 
@@ -51,57 +65,55 @@ _inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 @_inner
-def _beats(s: Selection, rank: int, i: int, value: float, candidate: int) -> bool:
-    """Whether object i prefers the candidate, at dissimilarity ``value``, to its nearest (0) or second (1)."""
-    if value == s.reach[rank, i]:
-        return s.slots[rank, i] < 0 or candidate < s.chosen[s.slots[rank, i]]
-    return value < s.reach[rank, i]
+def _beats(value: float, candidate: int, other_value: float, other: int) -> bool:
+    return (value < other_value) | ((value == other_value) & (candidate < other))
 
 
 @_inner
-def _meet(s: Selection, i: int, slot: int) -> None:
-    """Let object i rank the prototype in ``slot``."""
-    value, candidate = s.columns[slot, i], s.chosen[slot]
-    if _beats(s, 1, i, value, candidate):
-        rank = 1
-        if _beats(s, 0, i, value, candidate):
-            s.slots[1, i], s.reach[1, i], s.paid[1, i] = s.slots[0, i], s.reach[0, i], s.paid[0, i]
-            rank = 0
-        s.slots[rank, i], s.reach[rank, i] = slot, value
-        s.paid[rank, i] = s.weights[i] * s.costs[s.candidate_codes[candidate], s.codes[i]]
+def _rank_all(s: Selection, i: int) -> None:
+    """Find the two nearest prototypes of object i afresh."""
+    near, far, first, second, place = np.inf, np.inf, _NOBODY, _NOBODY, 0
+    for slot in range(s.size[0]):
+        value, candidate = s.columns[slot, i], s.chosen[slot]
+        if _beats(value, candidate, near, first):
+            near, far, first, second, place = value, near, candidate, first, slot
+        elif _beats(value, candidate, far, second):
+            far, second = value, candidate
+    s.slots[i], s.ids[0, i], s.ids[1, i], s.reach[0, i], s.reach[1, i] = place, first, second, near, far
+    s.paid[0, i], s.paid[1, i] = s.costs[s.candidate_codes[first], i], s.costs[s.candidate_codes[second], i]
 
 
 @kernel(_nrt=False)
 def place(s: Selection, slot: int, candidate: int, column: Array) -> None:
-    """Put a candidate in ``slot``, which is in use or the first free one."""
-    n, fresh = len(column), s.size[0] == 0
+    """Put a candidate in ``slot``, which is the first free one or, once there are two prototypes, any."""
+    leaving, costs = -1, s.costs[s.candidate_codes[candidate]]
     if slot < s.size[0]:
-        s.taken[s.chosen[slot]] = False
-        s.quotas[s.candidate_codes[s.chosen[slot]]] -= 1
+        leaving = s.chosen[slot]
+        s.taken[leaving] = False
+        s.quotas[s.candidate_codes[leaving]] -= 1
     else:
         s.size[0] += 1
     s.chosen[slot], s.taken[candidate] = candidate, True
     s.quotas[s.candidate_codes[candidate]] += 1
-    orphans = 0
-    for i in range(n):
+    for i in range(len(column)):
         s.columns[slot, i] = column[i]
-    for i in range(n):
-        if fresh or s.slots[0, i] == slot or s.slots[1, i] == slot:
-            s.slots[0, i] = s.slots[1, i] = -1
-            s.reach[0, i] = s.reach[1, i] = np.inf
-            s.paid[0, i] = s.paid[1, i] = 0.0
-            s.listed[orphans] = i
-            orphans += 1
-        elif column[i] <= s.reach[1, i]:
-            _meet(s, i, slot)
-    for other in range(s.size[0]):
-        for j in range(orphans):
-            _meet(s, np.uintp(s.listed[j]), other)
-        s.removal[other] = 0.0
+    for i in range(len(column)):
+        if (s.ids[0, i] == leaving) | (s.ids[1, i] == leaving):
+            _rank_all(s, i)
+        elif _beats(column[i], candidate, s.reach[1, i], s.ids[1, i]):
+            if _beats(column[i], candidate, s.reach[0, i], s.ids[0, i]):
+                s.ids[1, i], s.reach[1, i], s.paid[1, i] = s.ids[0, i], s.reach[0, i], s.paid[0, i]
+                s.ids[0, i], s.reach[0, i], s.paid[0, i], s.slots[i] = candidate, column[i], costs[i], slot
+            else:
+                s.ids[1, i], s.reach[1, i], s.paid[1, i] = candidate, column[i], costs[i]
     value = 0.0
-    for i in range(n):
+    for i in range(len(column)):
         value += s.paid[0, i]
-        s.removal[np.uintp(s.slots[0, i])] += s.paid[1, i] - s.paid[0, i]
+    for other in range(s.size[0]):
+        s.removal[other] = 0.0
+    for i in range(len(column)):
+        if s.paid[1, i] != s.paid[0, i]:
+            s.removal[np.uintp(s.slots[i])] += s.paid[1, i] - s.paid[0, i]
     s.values[0] = value
     if value < s.values[1] and s.size[0] == len(s.chosen):
         s.values[1] = value
@@ -109,25 +121,38 @@ def place(s: Selection, slot: int, candidate: int, column: Array) -> None:
             s.best[other] = s.chosen[other]
 
 
+@_inner
+def _effect(s: Selection, i: int, value: float, candidate: int, cost: float) -> tuple[float, float]:
+    """What adding a candidate changes for object i: its cost, and the cost of then dropping its old nearest."""
+    first, second = cost - s.paid[0, i], cost - s.paid[1, i]
+    first = first if _beats(value, candidate, s.reach[0, i], s.ids[0, i]) else 0.0
+    second = second if _beats(value, candidate, s.reach[1, i], s.ids[1, i]) else 0.0
+    return first, second - first
+
+
 @kernel(_nrt=False, no_cpython_wrapper=True)
 def _price(s: Selection, candidate: int, column: Array) -> float:
-    """The change in cost if the candidate is added. Swapping it for a slot changes the cost by ``change[slot]`` more."""
+    """The change in cost if the candidate is added. Swapping it for a slot changes that by ``change[slot]``."""
+    costs, added = s.costs[s.candidate_codes[candidate]], 0.0
+    if s.size[0] <= _FEW:
+        # Most objects are affected, so passes without a branch are the fastest.
+        for i in range(len(column)):
+            gain, s.effects[i] = _effect(s, i, column[i], candidate, costs[i])
+            added += gain
+        for slot in range(s.size[0]):
+            change = s.removal[slot]
+            for i in range(len(column)):
+                effect = s.effects[i]
+                change += effect if s.slots[i] == slot else 0.0
+            s.change[slot] = change
+        return added
     for slot in range(s.size[0]):
         s.change[slot] = s.removal[slot]
-    costs, second, touched = s.costs[s.candidate_codes[candidate]], s.reach[1], np.uintp(0)
     for i in range(len(column)):
-        s.listed[touched] = i
-        touched += np.uintp(column[i] <= second[i])
-    added = 0.0
-    for j in range(touched):
-        i = np.uintp(s.listed[j])
-        if _beats(s, 1, i, column[i], candidate):
-            cost = s.weights[i] * costs[np.uintp(s.codes[i])]
-            # What the object pays after the addition, if its nearest prototype stays.
-            stays = cost if _beats(s, 0, i, column[i], candidate) else s.paid[0, i]
-            gain = stays - s.paid[0, i]
+        if column[i] <= s.reach[1, i]:
+            gain, effect = _effect(s, i, column[i], candidate, costs[i])
             added += gain
-            s.change[np.uintp(s.slots[0, i])] += cost - s.paid[1, i] - gain
+            s.change[np.uintp(s.slots[i])] += effect
     return added
 
 

@@ -10,6 +10,8 @@ from optclass.prototypes.problem import Problem
 
 MAX_STORED = 2**24
 """The most dissimilarities that are kept as one matrix."""
+ROUNDING = 1e-13
+"""Selections whose costs differ by less than this share cannot be told apart in floating point."""
 SLICE_NANOSECONDS = 2e7
 
 
@@ -32,6 +34,11 @@ class Search:
         if (value := self.problem.objective(selection, self.matrix)) < self.value:
             self.best, self.value = np.sort(selection), value
             self.budget.record(value=value)
+
+    def cutoff(self, excess: float) -> float:
+        """What a selection must cost less than, above the floor, to matter beside one that costs ``excess``."""
+        value = self.problem.floor + excess
+        return excess - max(self.problem.grain / 2, ROUNDING * value / 2, 0.999 * self.budget.tolerance(value))
 
     def prove(self, bound: float, error: float) -> None:
         """Record that nothing costs less than ``bound``, which is known to within ``error`` times the best value."""

@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import validate_data
 
+from optclass.core.columns import coded_table
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, as_invalid_input, column_names
-from optclass.prepare.columns import coded_table
 
 
 @dataclass(frozen=True)

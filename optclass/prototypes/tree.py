@@ -27,9 +27,12 @@ from optclass.core.validation import Array, Indices
 from optclass.prototypes.bitsets import Bitsets
 
 PAUSED, FOUND, EXHAUSTED = 0, 1, 2
+NONE_FIXED = np.empty(0, np.intp)
 # The one subtraction in a bound starts from a sum shrunk by this factor, which outweighs its rounding error.
 _SAFE = 1 - 1e-9
+_ENDLESS = 1e306
 _BUCKETS = 64
+_TRIES = 6
 # The work of a loop's set-up and of a word with unequal weights, in words with equal weights.
 _OVERHEAD, _LOOKUP = 24, 4
 
@@ -70,27 +73,8 @@ def new_stack(bitsets: Bitsets, k: int) -> Stack:
         *(integers(k), integers(k, words), integers(k, words), integers(k, classes), np.empty((k, classes))),
         *(integers(k, classes), integers(k, m), integers(k, m), integers(k, words, m)),
         *(integers(k), integers(k), integers(k, widest), integers(k, words, widest), np.empty((k, widest))),
-        *(np.empty((5, m)), integers(classes), integers(2, m + _BUCKETS + 1), integers(3), np.empty(1)),
+        *(np.empty((5, m)), integers(classes), integers(3, m + _BUCKETS + 1), integers(3), np.empty(1)),
     )
-
-
-def plant(stack: Stack, bitsets: Bitsets, quotas: Indices, order: Indices) -> None:
-    """Put the root of the search for ``quotas[c]`` prototypes of each class c on the stack."""
-    stack.order[:] = order
-    stack.wrong[0] = 0
-    stack.helpers[0] = bitsets.friends.sum(axis=0)
-    stack.left[0] = quotas
-    stack.least[0] = 0
-    stack.count[0] = np.diff(bitsets.starts)
-    stack.ids[0] = stack.places[0] = np.arange(len(bitsets.candidates))
-    stack.captures[0] = bitsets.used[:, None]
-    first = order[0]
-    size, start = stack.count[0, first], bitsets.starts[first]
-    stack.branch[0], stack.cursor[0] = first, quotas[first] - 1
-    stack.line[0, :size] = np.arange(start, start + size)
-    stack.line_captures[0] = bitsets.used[:, None]
-    stack.line_bounds[0] = 0
-    stack.counters[0] = 0
 
 
 @intrinsic
@@ -101,7 +85,8 @@ def _popcount(_: Any, word: Any) -> Any:
     return types.int32(types.int64), emit
 
 
-_inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+_outer = kernel(no_cpython_wrapper=True, _nrt=False)
+_inner = kernel(no_cpython_wrapper=True, forceinline=True, _nrt=False)
 
 
 @_inner
@@ -118,13 +103,24 @@ def _weight(bits: int, w: int, units: Array, tables: Array) -> float:
 
 
 @_inner
+def _after(wrong: int, captured: int, friend: bool) -> int:
+    """The wrong items once a new prototype has captured some."""
+    return wrong & ~captured if friend else wrong | captured
+
+
+@_inner
+def _sorted(x: float, y: float) -> tuple[float, float]:
+    return (x if x < y else y), (x if x > y else y)
+
+
+@_inner
 def _keep_greatest(greatest: Array, size: int, gain: float) -> None:
     """Insert ``gain`` into the descending list ``greatest[:size]``."""
     for i in range(size):
-        greatest[i], gain = max(greatest[i], gain), min(greatest[i], gain)
+        gain, greatest[i] = _sorted(greatest[i], gain)
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@_outer
 def _score(b: Bitsets, s: Stack, d: int, c: int, captures: Any, start: int, size: int) -> float:
     """Score the ``size`` candidates of class c whose captures stand from column ``start`` on.
 
@@ -161,40 +157,64 @@ def _score(b: Bitsets, s: Stack, d: int, c: int, captures: Any, start: int, size
     return beyond
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@_outer
 def _filter(b: Bitsets, s: Stack, d: int, c: int, beyond: float, room: float) -> bool:
-    """Drop the candidates of class c whose damage and least misses fill ``room``. Returns whether enough are left."""
+    """Drop the candidates of class c whose damage and least misses fill ``room``. Returns whether enough are left.
+
+    A dropped candidate keeps its place, with endless misses.
+    """
     first, size, wanted = b.starts[c], s.count[d, c], s.left[d, c]
-    ids, places = s.ids[d, first : first + size], s.places[d, first : first + size]
-    damage, misses, greatest = s.scores[0], s.scores[1], s.scores[3]
+    damage, misses = s.scores[0, first : first + size], s.scores[1, first : first + size]
     floor, others = max(beyond, s.least[d, c]), 0.0
     if wanted > 1:
-        # Together, prototypes mend no more than the sum of what each mends alone.
-        owned = s.scores[4, c]
-        for i in range(wanted):
-            greatest[i] = 0.0
+        # Together, prototypes mend no more than the sum of what each mends alone. The four least misses are found
+        # without a branch, and the fourth stands in for any further ones.
+        one = two = three = four = owned = s.scores[4, c]
         for j in range(size):
-            gain = owned - misses[np.uintp(places[j])]
-            if gain > greatest[wanted - 1]:
-                _keep_greatest(greatest, wanted, gain)
+            one, missed = _sorted(one, misses[j])
+            two, missed = _sorted(two, missed)
+            three, missed = _sorted(three, missed)
+            four, missed = _sorted(four, missed)
         others = owned * (1 - _SAFE)
-        for i in range(wanted - 1):
-            others += greatest[i]
-        floor = max(floor, owned - others - greatest[wanted - 1])
-    kept, least = np.uintp(0), np.inf
+        for i in range(wanted):
+            gain = owned - (one if i == 0 else two if i == 1 else three if i == 2 else four)
+            if i < wanted - 1:
+                others += gain
+            else:
+                floor = max(floor, owned - others - gain)
+    # Numbers of at least 0 have the order of their bit patterns, and a minimum of integers vectorizes.
+    kept, fewest = 0, np.float64(_ENDLESS).view(np.int64)
     for j in range(size):
-        place = np.uintp(places[j])
-        missed = max(floor, misses[place] - others)
-        live = damage[place] + missed < room
-        ids[kept], places[kept] = ids[j], place
-        kept += np.uintp(live)
-        least = min(least, missed if live else np.inf)
-    s.count[d, c], s.least[d, c] = kept, least
-    s.counters[2] += _OVERHEAD + 4 * size
-    return np.intp(kept) >= wanted
+        live = damage[j] + _sorted(misses[j] - others, floor)[1] < room
+        missed = misses[j] + _ENDLESS * (not live)
+        misses[j] = missed
+        kept += live
+        fewest = min(fewest, np.float64(missed).view(np.int64))
+    s.least[d, c] = max(floor, np.int64(fewest).view(np.float64) - others)
+    s.counters[2] += _OVERHEAD + 3 * size
+    return kept >= wanted
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@_inner
+def _compact(b: Bitsets, s: Stack, d: int, c: int, source: Indices) -> None:
+    """List the candidates of class c that are left, whose numbers are ``source[place]``."""
+    first, size = b.starts[c], s.count[d, c]
+    ids, places, kept = s.ids[d, first:], s.places[d, first:], np.uintp(0)
+    # Through a mask, so that neither a branch nor the address of a store waits for a comparison.
+    for start in range(0, size, 64):
+        misses, mask = s.scores[1, first + start : first + min(start + 64, size)], 0
+        for j in range(len(misses)):
+            mask |= np.int64(misses[j] < _ENDLESS) << j
+        while mask:
+            j = start + _popcount(~mask & (mask - 1))
+            ids[kept], places[kept] = source[np.uintp(j)], first + j
+            kept += np.uintp(1)
+            mask &= mask - 1
+    s.count[d, c] = kept
+    s.counters[2] += _OVERHEAD + 2 * size
+
+
+@_outer
 def _line_up(b: Bitsets, s: Stack, d: int, c: int, captures: Any, shift: int, rest: float, cutoff: float) -> None:
     """Order the candidates of class c by damage, and bound the selections in which each is the last one chosen.
 
@@ -261,7 +281,7 @@ def _rest(s: Stack, d: int, c: int, permanent: float) -> float:
 @_inner
 def _next_class(s: Stack, d: int) -> int:
     """The first open class of the given order, or else the one with the fewest ways to be filled."""
-    best, fewest = -1, np.inf
+    best, fewest = -1, _ENDLESS
     for c in s.order:
         if c >= 0 and s.left[d, c] > 0:
             return c
@@ -273,6 +293,41 @@ def _next_class(s: Stack, d: int) -> int:
             if best < 0 or ways < fewest:
                 best, fewest = c, ways
     return best
+
+
+@kernel(_nrt=False)
+def plant(b: Bitsets, s: Stack, quotas: Indices, order: Indices, fixed: Indices) -> None:
+    """Begin the search for ``quotas[c]`` prototypes of each class c, beside the candidates ``fixed``."""
+    classes, words = b.friends.shape
+    for w in range(words):
+        s.wrong[0, w] = s.helpers[0, w] = 0
+        captures = s.captures[0, w]
+        for t in range(len(captures)):
+            captures[t] = b.used[w]
+        for c in range(classes):
+            s.helpers[0, w] += b.friends[c, w] and quotas[c] > 0
+            for picked in fixed:
+                if b.starts[c] <= picked < b.starts[c + 1]:
+                    s.wrong[0, w] = _after(s.wrong[0, w], captures[picked], b.friends[c, w])
+                    for t in range(len(captures)):
+                        captures[t] &= -1 if b.starts[c] <= t < b.starts[c + 1] else b.prefer[picked, w, t]
+    taken = s.scratch[0]
+    for t in range(len(b.candidates)):
+        taken[t] = 0
+    for picked in fixed:
+        taken[picked] = 1
+    for c in range(classes):
+        s.order[c], s.left[0, c], s.least[0, c], s.count[0, c] = order[c], quotas[c], 0.0, 0
+        for t in range(b.starts[c], b.starts[c + 1]):
+            if not taken[t]:
+                s.ids[0, b.starts[c] + s.count[0, c]] = s.places[0, b.starts[c] + s.count[0, c]] = t
+                s.count[0, c] += 1
+    c = order[0]
+    for j in range(s.count[0, c]):
+        s.line[0, j], s.line_bounds[0, j] = s.ids[0, b.starts[c] + j], 0.0
+        for w in range(words):
+            s.line_captures[0, w, j] = s.captures[0, w, s.line[0, j]]
+    s.branch[0], s.cursor[0], s.counters[0] = c, quotas[c] - 1, 0
 
 
 @kernel(_nrt=False)
@@ -307,9 +362,8 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
         filled = s.left[d, c] == 0
         permanent = 0.0
         for w in range(words):
-            captured, friend = s.line_captures[top, w, j], b.friends[c, w]
-            s.wrong[d, w] = s.wrong[top, w] & ~captured if friend else s.wrong[top, w] | captured
-            s.helpers[d, w] = s.helpers[top, w] - (filled and friend)
+            s.wrong[d, w] = _after(s.wrong[top, w], s.line_captures[top, w, j], b.friends[c, w])
+            s.helpers[d, w] = s.helpers[top, w] - (filled and b.friends[c, w])
             if s.helpers[d, w] == 0:
                 permanent += _weight(s.wrong[d, w], w, b.units, b.tables)
 
@@ -337,7 +391,7 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
                 for i in range(size):
                     better += permanent + damage[i] + misses[i] < cutoff
                 if better:
-                    s.value[0] = np.inf
+                    s.value[0] = _ENDLESS
                     for i in range(size):
                         value = permanent + damage[i] + misses[i]
                         if value < s.value[0]:
@@ -346,9 +400,6 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
                 alive = False
                 break
             s.count[d, other] = size
-            new_ids, new_places = s.ids[d, first : first + size], s.places[d, first : first + size]
-            for i in range(size):
-                new_ids[i], new_places[i] = ids[i], first + i
             alive = _filter(b, s, d, other, beyond, cutoff - _rest(s, d, other, permanent))
             if not alive:
                 break
@@ -356,12 +407,48 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
             continue
         # Each class was filtered before the later ones had raised their least misses.
         for other in range(classes):
-            if alive and s.left[d, other] > 0:
+            if alive and 0 < s.left[d, other] < k - d:
                 alive = _filter(b, s, d, other, 0.0, cutoff - _rest(s, d, other, permanent))
         if alive:
+            for other in range(classes):
+                if s.left[d, other] > 0:
+                    _compact(b, s, d, other, s.line[top] if other == c else s.ids[top, b.starts[other] :])
             following = _next_class(s, d) if filled else c
             captures, shift = (s.captures[d], 0) if filled else (s.line_captures[top], b.starts[c])
             _line_up(b, s, d, following, captures, shift, _rest(s, d, following, permanent), cutoff)
             top = d
     s.counters[0] = top
     return EXHAUSTED
+
+
+@kernel(_nrt=False)
+def probe(b: Bitsets, s: Stack, cutoff: float, draws: Array) -> tuple[float, int]:
+    """Estimate the work of a planted tree from random paths (Knuth 1975), and give the work that this took.
+
+    ``draws[path, depth]`` is uniform. A few evenly spaced children are tried at each depth, since most are pruned.
+    """
+    estimate, spent, live = 0.0, 0, s.scratch[2]
+    for path in range(len(draws)):
+        nodes = 1.0
+        for d in range(len(s.chosen) - 1):
+            size = 0
+            for j in range(s.left[d, s.branch[d]] - 1, s.count[d, s.branch[d]]):
+                if s.line_bounds[d, j] < cutoff:
+                    live[size] = j
+                    size += 1
+            tries, survivors, survivor = min(size, _TRIES), 0, 0
+            for turn in range(tries + 1):
+                if turn == tries and survivors == 0:
+                    break
+                j = survivor if turn == tries else live[int((turn / tries + draws[path, d]) % 1.0 * size)]
+                s.counters[0], s.cursor[d] = d, j
+                advance(b, s, cutoff, np.int64(1), np.int64(2**62), np.int64(0), np.int64(1))
+                spent += s.counters[2]
+                if turn < tries:
+                    estimate += nodes * size / tries * s.counters[2]
+                    if s.counters[0] > d:
+                        survivors, survivor = survivors + 1, j
+            if survivors == 0:
+                break
+            nodes = min(nodes * size * survivors / tries, 1e200)
+    return estimate / len(draws), spent

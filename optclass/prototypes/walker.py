@@ -76,6 +76,10 @@ class Walker:
         state.values[1] = best_value
         return arrived
 
+    def forget(self) -> None:
+        """Make the present selection the best one met."""
+        self.state.best[:], self.state.values[1] = self.state.chosen, self.state.values[0]
+
     def best_addition(self, candidates: Indices) -> int | None:
         """The candidate whose addition costs least, or ``None`` if the budget ends first."""
         changes = np.empty(len(candidates))
