@@ -17,9 +17,7 @@ def _plane(estimator: Any, X: Any, y: Any, solution: Any) -> float:
         raise InvalidInputError(
             f"The solution must be {X.shape[1]} coefficients, not all 0, and an intercept, all finite."
         )
-    model = estimator.set_params(method="heuristic", max_nodes=0).fit(X, y)
-    model.coef_, model.intercept_ = plane[None, :-1], plane[-1:]
-    return float(model.objective_value(X, y))
+    return float(estimator.plane_objective(X, y, plane[:-1], plane[-1]))
 
 
 def _prototypes(estimator: Any, X: Any, y: Any, solution: Any) -> float:

@@ -34,4 +34,5 @@ def export_instance(instance: Instance, path: Path, data: DataFolder | None = No
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, f"model{ending}")
         model.write(str(draft), io_options={"symbolic_solver_labels": ending != ".nl"})
-        write_atomically(path, draft.read_bytes())
+        # SCIP reads a square only without the spaces that Pyomo writes.
+        write_atomically(path, draft.read_text().replace(" ^ 2\n", "^2\n"))
