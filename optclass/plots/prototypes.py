@@ -16,7 +16,7 @@ from optclass.plots.common import axes, literal
 from optclass.prototypes import Euclidean, Gower, PrototypeClassifier
 
 _MAX_POINTS = 3000
-_MAX_NUMBERED = 20
+_MAX_NUMBERED = 10
 _GRID = 300
 
 

@@ -146,7 +146,7 @@ def improve(search: Search, number: int, shares: Sequence[float], bitsets: Bitse
 
 
 def rounds(search: Search, shares: Sequence[float] = MIX) -> None:
-    """A descent, then every round that the plan allows. A problem too large for fifteen sweeps gets only the descent."""
+    """A descent, then every round that the plan allows. On a large problem, only the descent."""
     problem, (count, steps) = search.problem, plan(search)
     descent(search)
     if steps >= 15 * len(problem.candidates) and not search.budget.proved:

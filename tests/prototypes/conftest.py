@@ -11,7 +11,7 @@ from tests.prototypes.oracle import cost
 
 @pytest.fixture
 def solve():
-    """Fit one of the oracle's problems, check that the answer is feasible and rightly scored, and give its certificate."""
+    """Fit one of the oracle's problems, check that the answer is feasible and rightly scored, and certify it."""
 
     def solve(problem, **options):
         D, y, weights, costs = problem["D"], problem["y"], problem["weights"], problem["costs"]
