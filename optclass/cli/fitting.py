@@ -35,7 +35,7 @@ def fit_and_report(request: Request, output: Path | None, plot: Path | None, as_
     data = TrainingData(request.data, request.target, request.reading)
     posed = data.instance.model if data.instance is not None else None
     name = model_name(request.model or posed or "hyperplane")
-    given = data.instance.parameters() if data.instance is not None and name == model_name(posed or name) else {}
+    given = _instance_parameters(data.instance) if posed is not None and name == model_name(posed) else {}
     model = build(name, request.parameters, given)
     if plot is not None:
         from optclass.cli.figure import check_plot, write_plot
@@ -56,6 +56,11 @@ def fit_and_report(request: Request, output: Path | None, plot: Path | None, as_
         if plot is not None:
             write_plot(plot, name, learned)
     return BAD_INPUT if not written else INTERRUPTED if learned.interrupted else 0
+
+
+def _instance_parameters(instance: Any) -> dict[str, Any]:
+    limit = {} if instance.time_limit is None else {"time_limit": instance.time_limit}
+    return limit | instance.parameters()
 
 
 def _learn(model: Any, name: str, data: TrainingData, request: Request) -> Learned:

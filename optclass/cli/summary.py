@@ -18,6 +18,7 @@ def fields(name: str, learned: Learned, schema: Schema, best: float | None) -> d
     result = model.certificate_.to_dict() if hasattr(model, "certificate_") else {}
     result |= {
         "model": name,
+        "estimator": " ".join(repr(model).split()),
         "rows": learned.rows,
         "columns": len(schema.features),
         "target": schema.target,
@@ -42,7 +43,7 @@ def text(result: dict[str, Any], source: object, certificate: object) -> str:
     sections = [opening + (" (stopped by Ctrl-C)" if result["interrupted"] else "")]
     if result["preparation"]:
         sections.append(_section("Preparation", result["preparation"]))
-    sections.append(_section(f"Model: {result['model']}", result["rule"]))
+    sections.append(_section(result["estimator"], result["rule"]))
     if result["accuracy"] is not None:
         title = f"Training accuracy {result['accuracy']:.2%} ({round(result['accuracy'] * rows):,} of {rows:,})"
         small = len(classes) <= _MOST_CLASSES_IN_A_MATRIX
@@ -79,9 +80,9 @@ def _fisher_rule(model: Any) -> str:
 
     def score(k: int) -> list[str]:
         terms = zip(model.coef_[k], model.feature_names_in_, strict=True)
-        return [*(f"  {weight:+12.6g} × {name}" for weight, name in terms), f"  {model.intercept_[k]:+12.6g}"]
+        return [*(f"    {weight:<+14.8g} * {name}" for weight, name in terms), f"    {model.intercept_[k]:+.8g}"]
 
     if len(classes) == 2:
-        return "\n".join([f"Predict {classes[1]} if this is positive, and otherwise {classes[0]}:", *score(0)])
-    scores = (line for k, label in enumerate(classes) for line in [f"{label}:", *score(k)])
-    return "\n".join(["Predict the class with the highest score.", *scores])
+        return "\n".join(["score =", *score(0), f"If score > 0: class {classes[1]}. Otherwise: class {classes[0]}."])
+    scores = (line for k, label in enumerate(classes) for line in [f"score of {label} =", *score(k)])
+    return "\n".join([*scores, "The class is the one with the highest score."])

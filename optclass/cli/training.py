@@ -39,6 +39,8 @@ class TrainingData:
             if target is not None or options != ReadOptions():
                 raise InvalidInputError(f"{path} is an instance file, which says itself how its table is read.")
             self.instance = read_instance(path)
+            if self.instance.standardize:
+                _log.info("%s standardizes its columns, so the model is in those units, not the table's.", path)
         self._reader = TableReader(path, target, options)
 
     @property

@@ -25,6 +25,8 @@ from optclass.io import ReadOptions, Table
 from optclass.io.models import Saved, read_saved
 
 _ROUNDING = 1e-8
+_SOLVER_TOLERANCE = 1e-6
+_PROVED = (Status.OPTIMAL, Status.SPLITS_OPTIMAL)
 
 
 class Check(NamedTuple):
@@ -159,9 +161,10 @@ def _certificate_checks(model: Any, table: Table, time_limit: float) -> Iterator
         yield Check("prototypes", bool(real), f"they are {'' if real else 'not '}the rows that the model says")
 
     slack = _ROUNDING * abs(value)
-    gap = max(model.abs_gap or 0.0, (model.rel_gap or 0.0) * abs(value))
+    splits = len(model.classes_) - 1 if claim.status is Status.SPLITS_OPTIMAL else 1
+    gap = splits * model.abs_gap + model.rel_gap * abs(value)
     sound = claim.lower_bound <= value + slack
-    sound = sound and (claim.status is not Status.OPTIMAL or value - claim.lower_bound <= gap + slack)
+    sound = sound and (claim.status not in _PROVED or value - claim.lower_bound <= gap + slack)
     relation = "agrees" if sound else "does not agree"
     yield Check("certificate", sound, f"{claim.status} {relation} with the lower bound {claim.lower_bound:.10g}")
     if not (agrees and sound):
@@ -180,12 +183,12 @@ def _certificate_checks(model: Any, table: Table, time_limit: float) -> Iterator
 
 def _contest(name: str, model: Any, value: float, rival: Any) -> Check:
     claim, found = model.certificate_, rival.certificate_
-    slack = _ROUNDING * abs(value)
+    slack = _SOLVER_TOLERANCE * abs(value)
     result = f"reached {found.objective:.10g} ({found.status})"
     if found.objective < claim.lower_bound - slack:
         return Check(name, False, f"{result}, below the claimed lower bound")
     if value < found.lower_bound - slack:
         return Check(name, False, f"{result}, and proved that no model has the claimed objective")
-    if found.objective < value - slack and claim.status is not Status.OPTIMAL:
+    if found.objective < value - slack and claim.status not in _PROVED:
         return Check(name, True, f"{result}: better than the saved model, which is not claimed to be optimal")
-    return Check(name, True, f"{result}: no better")
+    return Check(name, True, f"{result}: no better" + ", within the gap allowed" * (found.objective < value - slack))

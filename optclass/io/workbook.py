@@ -36,10 +36,12 @@ def sheet_text(data: bytes, sheet: str | None, decimal: str | None) -> tuple[str
                 f"The formulas of sheet {name!r} have no stored results (row {formulas[0][0] + 1} has one). "
                 "Open the workbook in a spreadsheet program and save it."
             )
-    width = max(map(len, rows), default=0)
+    # Cells that are formatted but empty can stretch a sheet to a million rows, or to thousands of columns.
+    rows = [row if row.count(None) < len(row) else () for row in rows]
+    width = max((max(j for j, cell in enumerate(row, 1) if cell is not None) for row in rows if row), default=0)
     text = io.StringIO()
     mark = decimal or decimal_mark(cell for row in rows for cell in row if isinstance(cell, str))
-    lines = ([*(_cell(cell, mark) for cell in row), *[""] * (width - len(row))] for row in rows)
+    lines = (row and [*(_cell(cell, mark) for cell in row[:width]), *[""] * (width - len(row))] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(lines)
     return tidy(text.getvalue()), mark
 
@@ -72,7 +74,7 @@ def _sheets(data: bytes, wanted: str | None, *, values: bool) -> dict[str, list[
                 raise InvalidInputError(f"There is no sheet {wanted!r}. The sheets are {listed(names)}.")
             for sheet in chosen:
                 sheet.reset_dimensions()  # Some writers state a wrong size.
-            return {sheet.title: [tuple(row) for row in sheet.iter_rows(values_only=True)] for sheet in chosen}
+            return {sheet.title: list(sheet.iter_rows(values_only=True)) for sheet in chosen}
     except InvalidInputError:
         raise
     except (zipfile.BadZipFile, LookupError, OSError, ValueError, SyntaxError) as error:

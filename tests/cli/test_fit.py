@@ -56,7 +56,7 @@ def test_complete_numbers_stay_untouched_and_a_mixed_table_says_what_was_done(op
     assert list(load("m.json").feature_names_in_) == ["length", "width"]
     out = optclass("fit", "mixed.csv", "--model", "fisher", "-o", "m.json").out
     assert load("m.json")["prepare"].describe().splitlines()[0] in out
-    assert "colour = green" in out
+    assert "* colour = " in out
 
 
 def test_an_instance_file_gives_the_model_and_options_override_it(optclass):

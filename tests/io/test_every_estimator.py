@@ -20,7 +20,8 @@ from scipy.optimize import LinearConstraint
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 
-from optclass import baselines, likelihood, load, prepare, prototypes, read_table, save, trees
+from optclass import baselines, gauges, hyperplane, likelihood, load, prepare, prototypes, read_table, save, trees
+from optclass.cli.app import run
 from optclass.cli.catalog import MODELS
 from optclass.io.models import FORMAT_VERSION
 
@@ -40,8 +41,16 @@ CASES = {
         KIND,
     )
     for name, entry in MODELS.items()
-    if name != "hyperplane"
 } | {
+    "hyperplane-tail": (hyperplane.HyperplaneClassifier("mahalanobis", "tail", **QUICK), NUMBERS, OAK),
+    "hyperplane-gauges": (
+        hyperplane.HyperplaneClassifier(
+            {0: gauges.Polyhedral([[3, 0], [0, 1], [-1, -0.5]]), 1: gauges.Ellipsoidal(np.eye(2), [0.2, 0])}, **QUICK
+        ),
+        NUMBERS.to_numpy(),
+        OAK,
+    ),
+    "hyperplane-lp": (hyperplane.HyperplaneClassifier(gauges.Lp(1.5), "minimax"), NUMBERS, OAK),
     "prepared": (make_pipeline(prepare.Preparer("normal"), likelihood.LikelihoodClassifier()), MIXED, OAK),
     "prepared-bins": (prepare.Preparer("bins", max_indicators=0).set_output(transform="pandas"), MIXED, OAK),
     "reshaper-power": (prepare.DistributionReshaper("power"), NUMBERS, KIND),
@@ -121,3 +130,19 @@ def test_the_stored_sample_gives_what_it_gave_when_it_was_saved(name):
         found = pd.DataFrame(outputs(model, X)[method].to_numpy().tolist())
         pd.testing.assert_frame_equal(found, pd.DataFrame(expected), rtol=1e-9, atol=1e-12)
     assert getattr(model, "describe", model.__repr__)()
+
+
+def test_the_stored_sample_from_the_command_line_still_verifies():
+    path, table = str(FOLDER / "command-line.json"), str(SAMPLES / "table.csv")
+    if os.environ.get("OPTCLASS_WRITE_SAMPLES"):
+        assert run(["fit", table, "--drop", "age", "--output", path]) == 0
+    assert run(["verify", path, table]) == 0
+
+
+def test_a_row_exactly_on_the_plane_keeps_its_class(tmp_path):
+    X, y = np.array([[0.0], [1.0], [1.0], [2.0]]), [0, 0, 1, 1]
+    save(model := hyperplane.HyperplaneClassifier("l2").fit(X, y), tmp_path / "m.json")
+    loaded = load(tmp_path / "m.json")
+    on_it = np.vstack([X, -loaded.intercept_ / loaded.coef_])
+    assert loaded.predict(on_it).tolist() == model.predict(on_it).tolist()
+    assert loaded.predict(on_it).tolist() == (loaded.decision_function(on_it) > 0).tolist()

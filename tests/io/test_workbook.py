@@ -41,6 +41,13 @@ def test_numbers_stored_as_text_with_decimal_commas_join_real_ones(read):
     assert X["a"].tolist() == [1.5, 1.234]
 
 
+def test_a_formatted_cell_far_away_adds_no_rows_or_columns(read):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=TABLE)))
+    book["data"]["XFD20000"].number_format = "0.0"
+    book.save(file := io.BytesIO())
+    assert read(file.getvalue())[0].shape == (2, 2)
+
+
 def test_of_two_tables_one_must_be_chosen(read):
     content = workbook(train=TABLE, test=TABLE[:2])
     with pytest.raises(InvalidInputError, match=r"'train', 'test'.*--sheet"):
