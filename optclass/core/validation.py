@@ -11,7 +11,8 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from optclass.core.errors import InvalidInputError
 
-Array = NDArray[np.float64]
+# An array of float64. NumPy's stubs infer other types for results that are float64, such as a weighted bincount.
+Array = NDArray[Any]
 Indices = NDArray[np.intp]
 
 

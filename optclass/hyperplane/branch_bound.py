@@ -16,8 +16,8 @@ from optclass.hyperplane.local_search import Incumbent, improve, local_search
 from optclass.hyperplane.problem import Problem
 from optclass.hyperplane.simplex import Simplex
 
-# Beyond this no proof is in reach, and the time goes to restarts.
-_MOST_DIMENSIONS = 30
+# The more dimensions, the more of the time goes to the local search: beyond the last number, all that is left.
+_EASY_DIMENSIONS, _HARD_DIMENSIONS, _MOST_DIMENSIONS = 10, 14, 30
 # With more open boxes than this the search is depth-first only, which needs no further memory.
 _MOST_OPEN = 100_000
 _BOXES_A_THREAD = 96
@@ -29,10 +29,7 @@ def branch_and_bound(incumbent: Incumbent) -> None:
     """Improve the incumbent until it is proved optimal, or the budget ends."""
     problem = incumbent.problem
     n, d = problem.points.shape
-    if d > 14:
-        local_search(incumbent)
-    else:
-        improve(incumbent, 0 if d <= 9 and n <= 20_000 else 6)
+    improve(incumbent, 0 if d <= _EASY_DIMENSIONS and n <= 20_000 else 6)
     if incumbent.done:
         return
     if d == 1:
@@ -48,6 +45,8 @@ def branch_and_bound(incumbent: Incumbent) -> None:
         incumbent.budget.record(bound=search.allowing(min(bounds), np.eye(d)))
         return
     search.plant()
+    if d > _HARD_DIMENSIONS:
+        local_search(incumbent)
     if d <= (_MOST_DIMENSIONS if search.exponent else overestimates.MOST_DIMENSIONS):
         search.run()
     else:
@@ -196,7 +195,7 @@ class _Search:
                     self._depth_first(workers, spaces, target)
                 else:
                     self._best_first(spaces[0], target)
-                if rounds % 50 == 0 and len(self._change) > 14:
+                if rounds % 50 == 0 and len(self._change) > _HARD_DIMENSIONS:
                     incumbent.restart()
                 if self._loaded is not self._relaxation.problem:
                     spaces = self._load(spaces)

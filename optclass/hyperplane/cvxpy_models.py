@@ -67,12 +67,12 @@ def build(problem: Problem, factor: float, vertex: Any = None) -> Any:
 
 
 def build_conic(problem: Problem, factor: float) -> Any:
-    """The convex problem whose optimum is ``factor`` times that of a scaled ``tail``, provided that this is negative."""
+    """The convex problem whose optimum is ``factor`` times that of a scaled ``tail``, if that is negative."""
     normal, value, rows = _numerator(problem)
     duals = [dual.expression(normal) for dual in problem.duals]
     if any(dual is None for dual in duals):
         raise InvalidInputError("CVXPY cannot state this gauge; give its class a dual_expression method.")
-    return cp.Problem(cp.Minimize(factor * value), [*rows, sum(duals) <= len(duals)])
+    return cp.Problem(cp.Minimize(factor * value), [*rows, sum(duals[1:], duals[0]) <= len(duals)])
 
 
 def solve_by_cvxpy(incumbent: Incumbent) -> None:

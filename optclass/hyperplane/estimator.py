@@ -137,7 +137,7 @@ class HyperplaneClassifier(CertifiedClassifier):
         """Find the best plane, or tree of planes. Ctrl-C leaves the best one so far, then raises."""
         with self._searching() as budget:
             for name in ("rule_", "tree_", "certificate_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             X, self.classes_, codes, weights, task = self._read(X, y, sample_weight)
             rng = generator(self.random_state)
             if len(self.classes_) == 2:

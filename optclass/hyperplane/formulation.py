@@ -17,7 +17,8 @@ _WIDEST_RANGE = 1e7
 class Scaled:
     """A problem in numbers near 1, as solvers with absolute tolerances need it.
 
-    Its normal ``u`` is ``change @ u`` for the original, its offset ``length`` times smaller, its value ``factor`` times.
+    Its normal ``u`` is ``change @ u`` for the original,
+    whose offset is ``length`` and value ``factor`` times its own.
     """
 
     problem: Problem

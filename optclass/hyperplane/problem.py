@@ -37,7 +37,8 @@ def balance_point(scores: Array, above: Array, below: Array, surplus: float = 0.
     if len(scores) > 50_000:  # A sample brackets the point, so that only the rows in the bracket need sorting.
         step = len(scores) // 10_000
         sample = np.sort(scores[::step])
-        guess = np.searchsorted(sample, balance_point(scores[::step], above[::step], below[::step], surplus / step)[0])
+        rough = balance_point(scores[::step], above[::step], below[::step], surplus / step)[0]
+        guess = int(np.searchsorted(sample, rough))
         early, late = scores < sample[max(guess - 400, 0)], scores > sample[min(guess + 400, len(sample) - 1)]
         inside = ~(early | late)
         before, after = below @ early + surplus, above @ late
@@ -48,8 +49,8 @@ def balance_point(scores: Array, above: Array, below: Array, surplus: float = 0.
     over = np.append(np.cumsum(above[order][:0:-1])[::-1], 0.0)
     under = np.cumsum(below[order]) + surplus
     slack = 1e-13 * np.abs(under)
-    low = min(np.count_nonzero(over > under + slack), len(order) - 1)
-    high = min(np.count_nonzero(over >= under - slack), len(order) - 1)
+    low = min(int(np.sum(over > under + slack)), len(order) - 1)
+    high = min(int(np.sum(over >= under - slack)), len(order) - 1)
     return float(scores[order[low]]), float(scores[order[high]])
 
 

@@ -98,7 +98,7 @@ def pose(X: Array, codes: Indices, weights: Array, sides: Indices, task: Task) -
         raise InvalidInputError("Every column is constant, so no hyperplane tells any rows apart. Check the columns.")
     taking_part = np.flatnonzero(sides)
     kinds = np.searchsorted(taking_part, codes)
-    gauges = [task.gauges[k] for k in taking_part]
+    gauges = [task.gauges[k] for k in taking_part.tolist()]
     problem, group_of = make_problem(
         X, hull, kinds, weights, sides[taking_part].tolist(), gauges, task.objective, task.nu
     )

@@ -68,7 +68,7 @@ class Simplex:
             v[:], self._held[:] = 0.0, _FREE
             v[:d] = normalization[:d] if start is None else self._root @ start
         v /= np.linalg.norm(v[:d])
-        length = normalization @ v
+        length = float(normalization @ v)
         normalization /= length
         working = int(max(1000, 0.5 * math.sqrt(m) * n ** (2 / 3)))
         if n < 3 * working:

@@ -34,7 +34,7 @@ def plot_plane(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> A
         ax.scatter(*points[shown & (y == label)].T, s=16, alpha=0.7, linewidths=0, label=literal(label))
     if wrong.any():
         ax.scatter(*points[shown & wrong].T, s=22, marker="x", color="black", linewidths=0.6, label="misclassified")
-    across, up = np.meshgrid(np.linspace(*ax.get_xlim(), 400), np.linspace(*ax.get_ylim(), 400))
+    across, up = np.meshgrid(*(np.linspace(low, high, 400) for low, high in (ax.get_xlim(), ax.get_ylim())))
     grid = np.column_stack([across.ravel(), up.ravel()])
     if hasattr(model, "feature_names_in_"):
         import pandas as pd
@@ -78,10 +78,11 @@ def plot_tree(model: HyperplaneClassifier, ax: Any = None) -> Any:
     if not hasattr(model, "tree_"):
         raise InvalidInputError("Only a model fitted to more than two classes has a tree; use plot_distances.")
     tree, numbers = model.tree_, split_numbers(model.tree_)
-    depths, heights = nx.shortest_path_length(tree, 0), {}
+    depths = nx.shortest_path_length(tree, 0)
+    heights: dict[int, float] = {}
     leaves = 0
     for node in nx.dfs_postorder_nodes(tree, 0):
-        heights[node] = np.mean([heights[child] for child in tree[node]]) if tree[node] else leaves
+        heights[node] = sum(heights[child] for child in tree[node]) / 2 if tree[node] else leaves
         leaves += not tree[node]
     deepest = max(depths.values())
     ax = axes(ax, (max(6.4, 1.1 * deepest + 1.5), max(4.2, 0.36 * leaves)))
@@ -106,7 +107,7 @@ def plot_tree(model: HyperplaneClassifier, ax: Any = None) -> Any:
 
 
 def plot_pareto_front(front: ParetoFront, ax: Any = None) -> Any:
-    """The supported trade-offs between the two classes' total costs. If the front is complete, no plane lies below it."""
+    """The trade-offs between the two classes' total costs. No plane lies below a complete front."""
     ax = axes(ax)
     ax.plot(*front.costs.T, marker="o", markersize=4, linestyle="-" if front.complete else ":")
     first, second = (f"total cost of class {literal(label)}" for label in front.classes)
