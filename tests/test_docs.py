@@ -23,7 +23,7 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     import matplotlib.pyplot as plt
 

@@ -158,7 +158,7 @@ def generate(
     output
         The folder to write to.
     levels
-        From 1, which is proved at once, to 5, which is beyond a proof in a minute.
+        From 1, which is proved at once, to 5, which is open.
     seeds
         Each seed gives another instance of the same size.
     rows

@@ -31,7 +31,7 @@ _STUDENT = {"family": {"call": "optclass.likelihood:StudentT", "df": 1, "scale":
 def graded_instance(
     problem: str, level: int, seed: int = 0, *, rows: int | None = None, columns: int | None = None
 ) -> Instance:
-    """An instance of ``problem``, from level 1, which is proved at once, to 5, which a minute does not prove.
+    """An instance of ``problem``, from level 1, which is proved at once, to 5, which is open.
 
     >>> graded_instance("prototypes", 2).params
     {'n_prototypes': 4, 'metric': 'euclidean'}
