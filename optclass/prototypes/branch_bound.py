@@ -19,7 +19,8 @@ _SLICE = 40_000_000
 _SMALL_TREE = 4_000_000
 _CALL = 50_000
 _ROUND_WORK = 10  # for each pair that a round of the heuristic prices
-_LADDER_SHARE, _RUNGS = 9, 12
+_RUNGS, _LADDER_SHARE = 12, 1 / 9
+_HOPELESS, _HOPELESS_LADDER_SHARE = 1e14, 4.0  # about a day's work
 
 
 def all_quotas(sizes: Indices, k: int, preferred: Indices) -> Iterator[Indices]:
@@ -88,6 +89,7 @@ class _Proof:
         self._lanes = [_Lane(search, bitsets) for _ in range(search.budget.threads)]
         self._waiting: list[tuple[Indices, Indices, int, int]] = []
         self._all_begun = self.complete = False
+        self.expected = 0.0  # the estimated work of the latest large tree
 
     @property
     def _nodes_left(self) -> int:
@@ -99,7 +101,7 @@ class _Proof:
         self._cutoff, spent = lane.work(self._cutoff, self._nodes_left, _SMALL_TREE)
         lane.report()
         if lane.busy:
-            order, probing = self._guide.best_order(quotas, lane.stack, self._cutoff)
+            order, self.expected, probing = self._guide.best_order(quotas, lane.stack, self._cutoff)
             self._waiting = [(quotas, order, stripe, len(self._lanes)) for stripe in range(len(self._lanes))]
             lane.busy, spent = False, spent + probing
         return spent
@@ -142,9 +144,10 @@ def check_size(problem: Problem) -> None:
 def branch_and_bound(search: Search, *, anneal: bool) -> None:
     """Prove or improve the best selection.
 
-    A depth-first search has no useful bound until it ends. So a long one gives a tenth of its work to a *ladder* of
-    easier proofs, each of which shows that nothing costs less than some share of the best value. With ``anneal``, once
-    the proof has outlasted a round of the heuristic, the rounds get a quarter of the work until they are all done.
+    A depth-first search has no useful bound until it ends. So a tenth of the work goes to a *ladder* of easier proofs,
+    each of which shows that nothing costs less than some share of the best value; a hopeless search gives it most.
+    With ``anneal``, once the proof has outlasted a round of the heuristic, the rounds get a quarter of the work. They
+    go first if the proof is expected to take much longer than all of them.
     """
     problem, budget = search.problem, search.budget
     if budget.proved or search.matrix is None or (bitsets := build_bitsets(problem, search.matrix, budget)) is None:
@@ -152,17 +155,21 @@ def branch_and_bound(search: Search, *, anneal: bool) -> None:
     guide = Guide(search, bitsets)
     proof, ladder, rung = _Proof(search, bitsets, guide), None, 1
     rounds, steps = heuristics.plan(search)
-    round_work, annealed, proving, climbing = steps * len(problem.codes) * _ROUND_WORK, 0, 0, 0
+    round_work, annealed, proving, owed = steps * len(problem.codes) * _ROUND_WORK, 0, 0, 0.0
     with Workers(budget.threads) as run:
         while budget.stop is None and not budget.proved:
-            proving += proof.work(run, _SLICE)
+            work = proof.work(run, _SLICE)
             if proof.complete:
                 return
-            if anneal and annealed < rounds and proving > (3 * annealed + 1) * round_work and not budget.stop:
+            proving += work
+            owed += work * (_HOPELESS_LADDER_SHARE if proof.expected > _HOPELESS else _LADDER_SHARE)
+            while anneal and annealed < rounds and budget.stop is None:
+                if proving < (3 * annealed + 1) * round_work and proof.expected < 100 * rounds * round_work:
+                    break
                 heuristics.improve(search, annealed, heuristics.MIX, bitsets, counted=False)
                 annealed += 1
-            while rung < _RUNGS and (owed := int(proving / _LADDER_SHARE) - climbing) > _SMALL_TREE and not budget.stop:
+            while rung < _RUNGS and owed > _SMALL_TREE and budget.stop is None:
                 ladder = ladder or _Proof(search, bitsets, guide, (search.value - problem.floor) * rung / _RUNGS)
-                climbing += ladder.work(run, min(owed, _SLICE))
+                owed -= ladder.work(run, min(int(owed), _SLICE))
                 if ladder.complete:
                     ladder, rung = None, rung + 1

@@ -1,5 +1,6 @@
 """The nearest-prototype classifier."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -150,7 +151,7 @@ class PrototypeClassifier(CertifiedClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Self:
         """Choose the prototypes. ``candidates``, row positions or a mask, limits which rows may be chosen."""
-        vars(self).pop("certificate_", None)
+        self.__dict__.pop("certificate_", None)
         solve = METHODS[check_choice("method", self.method, METHODS)]
         if self.solver is not None and not self.method.startswith("pyomo"):
             raise InvalidInputError(f"solver is {self.solver!r}, which only the Pyomo methods use; set method='pyomo'.")
@@ -179,11 +180,11 @@ class PrototypeClassifier(CertifiedClassifier):
 
     def _measure(self, X: Any) -> Measure:
         check_is_fitted(self)
-        table, prototypes = self._read(X), self.prototypes_
-        if isinstance(prototypes, np.ndarray) and prototypes.dtype == np.float64:
-            references = Table(prototypes, table.categorical, table.names, prototypes, table.places)
+        table, cells = self._read(X), np.asarray(self.prototypes_)
+        if cells.dtype == np.float64 and not any(table.categorical):
+            references = replace(table, values=cells, source=cells)
         else:
-            references = self._read(prototypes)
+            references = self._read(self.prototypes_)
         codes = np.searchsorted(self.classes_, self.prototype_labels_)
         return Measure.of(self.metrics_, table, references, codes, self.prototype_indices_)
 

@@ -14,6 +14,7 @@ _CONTENDERS = 5
 _FIRST_PATHS, _MOST_PATHS = 4, 256
 # Probing stops at this share of the work that the best order is expected to need.
 _SHARE = 0.05
+_MOST_WORK = 200_000_000
 
 
 class Guide:
@@ -47,34 +48,34 @@ class Guide:
 
     def _race(
         self, orders: list[list[int]], quotas: Indices, stack: tree.Stack, cutoff: float
-    ) -> tuple[list[int], int]:
-        """The order with the least estimated work. Each heat doubles the random paths and drops the worse orders."""
-        totals, paths, taken, spent = np.zeros(len(orders)), _FIRST_PATHS, 0, 0
-        racing = np.arange(len(orders))
-        while len(racing) > 1:
+    ) -> tuple[list[int], float, int]:
+        """The order with the least estimated work, that estimate, and the work spent on finding it.
+
+        Each heat doubles the random paths and drops the worse orders.
+        """
+        totals, racing = np.zeros(len(orders)), np.arange(len(orders))
+        paths, taken, spent, best = _FIRST_PATHS, 0, 0, 0.0
+        while len(racing) > 1 and paths <= _MOST_PATHS and spent <= min(_SHARE * best, _MOST_WORK):
             for i in racing:
                 if self._search.budget.stop:
-                    return orders[racing[0]], spent
+                    return orders[racing[0]], best, spent
                 tree.plant(self._bitsets, stack, quotas, self._order(orders[i]), tree.NONE_FIXED)
-                estimate, work = tree.probe(
-                    self._bitsets, stack, cutoff, self._random.random((paths, len(stack.chosen)))
-                )
+                draws = self._random.random((paths, len(stack.chosen)))
+                estimate, work = tree.probe(self._bitsets, stack, cutoff, draws, _MOST_WORK // 20)
                 totals[i] += estimate * paths
                 spent += work
-            taken += paths
+            taken, paths = taken + paths, 2 * paths
             racing = racing[np.argsort(totals[racing], kind="stable")]
-            best = totals[racing[0]]
-            if paths == _MOST_PATHS or spent > _SHARE * best / taken:
-                break
-            racing, paths = racing[totals[racing] <= 30 * best][: max(2, (2 * len(racing)) // 3)], 2 * paths
-        return orders[racing[0]], spent
+            best = totals[racing[0]] / taken
+            racing = racing[totals[racing] <= 30 * totals[racing[0]]][: max(2, 2 * len(racing) // 3)]
+        return orders[racing[0]], best, spent
 
-    def best_order(self, quotas: Indices, stack: tree.Stack, cutoff: float) -> tuple[Indices, int]:
-        """Try orders by random probes on ``stack``. Returns the best, and the work that this took."""
+    def best_order(self, quotas: Indices, stack: tree.Stack, cutoff: float) -> tuple[Indices, float, int]:
+        """Try orders by random probes on ``stack``. Returns the best, its estimated work, and the work spent."""
         contenders = self._ranking[:_CONTENDERS]
-        order, spent = self._race([list(pair) for pair in permutations(contenders, 2)], quotas, stack, cutoff)
+        order, estimate, spent = self._race([list(two) for two in permutations(contenders, 2)], quotas, stack, cutoff)
         if len(self._ranking) > 3:
             longer = [order] + [[*order, c] for c in contenders if c not in order]
-            order, more = self._race(longer, quotas, stack, cutoff)
+            order, estimate, more = self._race(longer, quotas, stack, cutoff)
             spent += more
-        return self._order(order), spent
+        return self._order(order), estimate, spent

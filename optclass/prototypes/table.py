@@ -45,7 +45,7 @@ class Table:
         for column in [columns] if isinstance(columns, str | Integral) else columns:
             if isinstance(column, Integral) and not isinstance(column, bool) and 0 <= int(column) < len(self.names):
                 positions.append(int(column))
-            elif column in self.names:
+            elif isinstance(column, str) and column in self.names:
                 positions.append(self.names.index(column))
             else:
                 raise InvalidInputError(f"There is no column {column!r}; give a position or one of {self.names[:20]}.")

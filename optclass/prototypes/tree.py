@@ -45,7 +45,7 @@ class Stack(NamedTuple):
     helpers: Indices  # [depth, word]: open friends
     left: Indices  # [depth, class]: prototypes still to choose
     least: Array  # [depth, class]: what the class must miss
-    count: Indices  # [depth, class]: live candidates, which stand from Bitsets.starts[class] on in the next two arrays
+    alive: Indices  # [depth, class]: live candidates, which stand from Bitsets.starts[class] on in the next two arrays
     ids: Indices  # [depth, live candidate]
     places: Indices  # [depth, live candidate]: its column in ``captures`` and in the scores
     captures: NDArray[np.int64]  # [depth, word, place]
@@ -54,7 +54,7 @@ class Stack(NamedTuple):
     line: Indices  # [depth, position]: its candidates in branching order
     line_captures: NDArray[np.int64]  # [depth, word, position]
     line_bounds: Array  # [depth, position]: bounds the selections in which no later position is chosen
-    scores: Array  # damage, misses and bound by place, the greatest gains, and the wrong weight that each class owns
+    scores: Array  # damage and misses by place, sort keys, the greatest gains, the wrong weight that each class owns
     order: Indices  # the classes to fill first; -1 leaves the choice to the search
     scratch: Indices
     counters: Indices  # depth, nodes, work
@@ -70,21 +70,36 @@ def new_stack(bitsets: Bitsets, k: int) -> Stack:
         return np.empty(shape, np.int64)
 
     return Stack(
-        *(integers(k), integers(k, words), integers(k, words), integers(k, classes), np.empty((k, classes))),
-        *(integers(k, classes), integers(k, m), integers(k, m), integers(k, words, m)),
-        *(integers(k), integers(k), integers(k, widest), integers(k, words, widest), np.empty((k, widest))),
-        *(np.empty((5, m)), integers(classes), integers(3, m + _BUCKETS + 1), integers(3), np.empty(1)),
+        chosen=integers(k),
+        wrong=integers(k, words),
+        helpers=integers(k, words),
+        left=integers(k, classes),
+        least=np.empty((k, classes)),
+        alive=integers(k, classes),
+        ids=integers(k, m),
+        places=integers(k, m),
+        captures=integers(k, words, m),
+        branch=integers(k),
+        cursor=integers(k),
+        line=integers(k, widest),
+        line_captures=integers(k, words, widest),
+        line_bounds=np.empty((k, widest)),
+        scores=np.empty((5, m)),
+        order=integers(classes),
+        scratch=integers(3, m + _BUCKETS + 1),
+        counters=integers(3),
+        value=np.empty(1),
     )
 
 
-@intrinsic
-def _popcount(_: Any, word: Any) -> Any:
+def _count_bits(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.trunc(builder.ctpop(arguments[0]), context.get_value_type(types.int32))
 
     return types.int32(types.int64), emit
 
 
+_popcount: Any = intrinsic(_count_bits)
 _outer = kernel(no_cpython_wrapper=True, _nrt=False)
 _inner = kernel(no_cpython_wrapper=True, forceinline=True, _nrt=False)
 
@@ -163,7 +178,7 @@ def _filter(b: Bitsets, s: Stack, d: int, c: int, beyond: float, room: float) ->
 
     A dropped candidate keeps its place, with endless misses.
     """
-    first, size, wanted = b.starts[c], s.count[d, c], s.left[d, c]
+    first, size, wanted = b.starts[c], s.alive[d, c], s.left[d, c]
     damage, misses = s.scores[0, first : first + size], s.scores[1, first : first + size]
     floor, others = max(beyond, s.least[d, c]), 0.0
     if wanted > 1:
@@ -198,19 +213,19 @@ def _filter(b: Bitsets, s: Stack, d: int, c: int, beyond: float, room: float) ->
 @_inner
 def _compact(b: Bitsets, s: Stack, d: int, c: int, source: Indices) -> None:
     """List the candidates of class c that are left, whose numbers are ``source[place]``."""
-    first, size = b.starts[c], s.count[d, c]
+    first, size = b.starts[c], s.alive[d, c]
     ids, places, kept = s.ids[d, first:], s.places[d, first:], np.uintp(0)
     # Through a mask, so that neither a branch nor the address of a store waits for a comparison.
     for start in range(0, size, 64):
         misses, mask = s.scores[1, first + start : first + min(start + 64, size)], 0
         for j in range(len(misses)):
-            mask |= np.int64(misses[j] < _ENDLESS) << j
+            mask |= int(misses[j] < _ENDLESS) << j
         while mask:
             j = start + _popcount(~mask & (mask - 1))
             ids[kept], places[kept] = source[np.uintp(j)], first + j
             kept += np.uintp(1)
             mask &= mask - 1
-    s.count[d, c] = kept
+    s.alive[d, c] = kept
     s.counters[2] += _OVERHEAD + 2 * size
 
 
@@ -220,7 +235,7 @@ def _line_up(b: Bitsets, s: Stack, d: int, c: int, captures: Any, shift: int, re
 
     Any order is valid. In this one an early candidate has few partners and a late one does much damage.
     """
-    first, size, wanted = b.starts[c], s.count[d, c], s.left[d, c]
+    first, size, wanted = b.starts[c], s.alive[d, c], s.left[d, c]
     ids, places = s.ids[d, first : first + size], s.places[d, first : first + size]
     damage, misses, greatest = s.scores[0], s.scores[1], s.scores[3]
     line, bounds, tally, ordered = s.line[d], s.line_bounds[d], s.scratch[0], s.scratch[1, :size]
@@ -289,7 +304,7 @@ def _next_class(s: Stack, d: int) -> int:
         if s.left[d, c] > 0:
             ways = 1.0
             for i in range(s.left[d, c]):
-                ways *= (s.count[d, c] - i) / (i + 1)
+                ways *= (s.alive[d, c] - i) / (i + 1)
             if best < 0 or ways < fewest:
                 best, fewest = c, ways
     return best
@@ -317,13 +332,13 @@ def plant(b: Bitsets, s: Stack, quotas: Indices, order: Indices, fixed: Indices)
     for picked in fixed:
         taken[picked] = 1
     for c in range(classes):
-        s.order[c], s.left[0, c], s.least[0, c], s.count[0, c] = order[c], quotas[c], 0.0, 0
+        s.order[c], s.left[0, c], s.least[0, c], s.alive[0, c] = order[c], quotas[c], 0.0, 0
         for t in range(b.starts[c], b.starts[c + 1]):
             if not taken[t]:
-                s.ids[0, b.starts[c] + s.count[0, c]] = s.places[0, b.starts[c] + s.count[0, c]] = t
-                s.count[0, c] += 1
+                s.ids[0, b.starts[c] + s.alive[0, c]] = s.places[0, b.starts[c] + s.alive[0, c]] = t
+                s.alive[0, c] += 1
     c = order[0]
-    for j in range(s.count[0, c]):
+    for j in range(s.alive[0, c]):
         s.line[0, j], s.line_bounds[0, j] = s.ids[0, b.starts[c] + j], 0.0
         for w in range(words):
             s.line_captures[0, w, j] = s.captures[0, w, s.line[0, j]]
@@ -341,9 +356,9 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
     s.counters[1] = s.counters[2] = 0
     while top >= 0:
         c, j = s.branch[top], s.cursor[top]
-        while j < s.count[top, c] and (s.line_bounds[top, j] >= cutoff or (top == 0 and j % stripes != stripe)):
+        while j < s.alive[top, c] and (s.line_bounds[top, j] >= cutoff or (top == 0 and j % stripes != stripe)):
             j += 1
-        if j >= s.count[top, c]:
+        if j >= s.alive[top, c]:
             top -= 1
             continue
         s.counters[0] = top
@@ -373,7 +388,7 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
             other = c if turn == 0 else turn - (turn <= c)
             if s.left[d, other] == 0:
                 continue
-            first, size = b.starts[other], j if turn == 0 else s.count[top, other]
+            first, size = b.starts[other], j if turn == 0 else s.alive[top, other]
             if turn == 0:
                 ids, captures, start = s.line[top, :size], s.line_captures[top], 0
             else:
@@ -399,7 +414,7 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
                     return FOUND
                 alive = False
                 break
-            s.count[d, other] = size
+            s.alive[d, other] = size
             alive = _filter(b, s, d, other, beyond, cutoff - _rest(s, d, other, permanent))
             if not alive:
                 break
@@ -422,17 +437,18 @@ def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, 
 
 
 @kernel(_nrt=False)
-def probe(b: Bitsets, s: Stack, cutoff: float, draws: Array) -> tuple[float, int]:
+def probe(b: Bitsets, s: Stack, cutoff: float, draws: Array, max_work: int) -> tuple[float, int]:
     """Estimate the work of a planted tree from random paths (Knuth 1975), and give the work that this took.
 
     ``draws[path, depth]`` is uniform. A few evenly spaced children are tried at each depth, since most are pruned.
+    The paths end early once they have taken ``max_work``.
     """
     estimate, spent, live = 0.0, 0, s.scratch[2]
     for path in range(len(draws)):
         nodes = 1.0
         for d in range(len(s.chosen) - 1):
             size = 0
-            for j in range(s.left[d, s.branch[d]] - 1, s.count[d, s.branch[d]]):
+            for j in range(s.left[d, s.branch[d]] - 1, s.alive[d, s.branch[d]]):
                 if s.line_bounds[d, j] < cutoff:
                     live[size] = j
                     size += 1
@@ -448,7 +464,9 @@ def probe(b: Bitsets, s: Stack, cutoff: float, draws: Array) -> tuple[float, int
                     estimate += nodes * size / tries * s.counters[2]
                     if s.counters[0] > d:
                         survivors, survivor = survivors + 1, j
-            if survivors == 0:
+            if survivors == 0 or spent > 2 * max_work:
                 break
             nodes = min(nodes * size * survivors / tries, 1e200)
+        if spent > max_work:
+            return estimate / (path + 1), spent
     return estimate / len(draws), spent

@@ -21,7 +21,7 @@ def test_proofs_and_bounds_agree_with_brute_force(first, solve, monkeypatch):
             if seed % 3:  # A poor start, so that a wrongly pruned optimum shows.
                 patch.setattr(heuristics, "descend", lambda walker, steps: None)
             if seed % 2:  # Tiny slices, so that small problems meet the probes, the stripes and the ladder.
-                for name, value in {"_SLICE": 2000, "_SMALL_TREE": 500, "_CALL": 1, "_LADDER_SHARE": 0.3}.items():
+                for name, value in {"_SLICE": 2000, "_SMALL_TREE": 500, "_CALL": 1, "_LADDER_SHARE": 3}.items():
                     patch.setattr(branch_bound, name, value)
             options = {"method": "branch_bound", "n_jobs": 1 + seed % 5 // 4, "random_state": seed}
             proved = solve(problem, **options)
