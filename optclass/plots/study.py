@@ -36,10 +36,12 @@ def plot_radar(accuracy: pd.DataFrame, ax: Any = None) -> Any:
         ax.plot(np.radians(degrees[around]), column.iloc[around], marker=marker, markersize=4, label=literal(name))
     low = 10 * math.floor(accuracy.min(axis=None) / 10 - 0.2)
     ax.set_ylim(low, 101)
-    ax.set_yticks(range(max(low + 10, 0), 101, 10))
+    levels = range(max(low + 10, 0), 101, 10)
+    ax.set_yticks(levels, [""] * len(levels))
     ax.set_thetagrids(degrees, [""] * len(degrees))
-    ax.set_rlabel_position(degrees[1] / 2)
-    ax.tick_params(axis="y", labelsize="small", labelcolor="0.3")
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    for level in levels:
+        ax.text(math.pi / len(degrees), level, str(level), ha="center", va="center", fontsize="small", bbox=backing)
     ax.grid(alpha=0.4)
     for angle, name in zip(degrees, accuracy.index, strict=True):
         flipped = 90 < angle < 270  # Names run along their spokes, so that neighbours cannot overlap.
