@@ -12,6 +12,7 @@ from optclass.cli.counts import count_correct, count_pairs
 from optclass.cli.training import TrainingData
 from optclass.core.budget import Budget
 from optclass.core.errors import InvalidInputError
+from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import as_invalid_input
 from optclass.io import Table
 
@@ -97,6 +98,13 @@ def learn_whole(model: Any, table: Table, prepare: str) -> Learned:
         if not hasattr(model, "certificate_"):
             raise
         interrupted = True
+    except (IndexError, TypeError, NotImplementedError) as error:
+        if isinstance(model, DescribedEstimator):
+            raise
+        # This is how scikit-learn's Fisher rule meets a table or a parameter that it cannot use.
+        raise InvalidInputError(
+            f"{model} cannot be fitted ({error}). Check its options, and that some column varies within a class."
+        ) from error
     learned = Learned(model, preparer, table, len(raw), None, interrupted)
     return learned._replace(confusion=count_pairs(y, learned.whole.predict(raw))) if classifies else learned
 

@@ -126,6 +126,7 @@ NOTES = "".join(f"{i},note {i},{i % 2}\n" for i in range(12))
         ("x,class\n1,a\n2,b\nn/k,b\n", [], "line 4 has 'n/k'"),
         ("x,notes,class\n" + NOTES, [], "Column 'notes' holds free text"),
         ("x,class\n1,a\n,b\n2,b\n", ["--prepare", "none"], "missing value"),
+        ("x,class\n1,a\n1,a\n1,b\n", ["--model", "fisher"], "varies within a class"),
         (None, ["--target", "sort"], "no column 'sort'"),
         (None, ["--gauge", "l7x"], "l7x"),
         (None, ["--model", "forest"], "Unknown model 'forest'"),
