@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from optclass.core.budget import Budget
 from optclass.core.threads import Workers
 from optclass.core.validation import Array
 from optclass.likelihood import box_kernels as kernels
 from optclass.likelihood.families import Gaussian, Laplace, Logistic, NoisyLogistic, StudentT
+from optclass.likelihood.local import out_of_time
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.terms import CustomTerm
 
@@ -27,8 +29,8 @@ _NO_CORNERS = np.empty((1, 0, 0, 0))
 class BoxBounds:
     """Bounds the objective of a problem on batches of boxes."""
 
-    def __init__(self, problem: Problem, threads: int = 1) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self._problem, self._budget = problem, budget
         n, size = len(problem.codes), problem.size
         self._blocks = math.ceil(n / _BLOCK_ROWS)
         self._length = 16 * math.ceil(n / self._blocks / 16)
@@ -69,7 +71,7 @@ class BoxBounds:
             16 * int(min((n - unusual.sum()) // self._blocks, 700 / math.log(len(classes))) // 16),
             *(np.ascontiguousarray(region.A), np.array([region.low, region.high])),
         )
-        self._scratch = [self._new_scratch(len(owner)) for _ in range(threads)]
+        self._scratch = [self._new_scratch(len(owner)) for _ in range(budget.threads)]
 
     def _in_blocks(self, values: Array) -> Array:
         """From (..., k, rows) to (..., blocks, k, length), with rows dealt out in turn and padded by zeros."""
@@ -93,11 +95,6 @@ class BoxBounds:
         )
 
     @property
-    def compiled(self) -> bool:
-        """Whether every family is built in."""
-        return not self._corner_rows
-
-    @property
     def cost(self) -> float:
         """A rough measure of the work for one box, in nanoseconds. It depends on the problem alone."""
         n, size = len(self._problem.codes), self._problem.size
@@ -107,6 +104,8 @@ class BoxBounds:
         return per_class + (size + len(self._problem.region.A)) ** 3 + self._corner_rows * (4000 + 10 * n)
 
     def _tabulate(self, g: int, sides: bytes) -> Array:
+        if out_of_time(self._budget):  # A user's family may be slow.
+            raise TimeoutError
         term = self._problem.terms[g]
         assert isinstance(term, CustomTerm)
         lower, upper = np.frombuffer(sides).reshape(2, -1)
@@ -125,7 +124,7 @@ class BoxBounds:
         return corners
 
     def probe(self, t: Array) -> tuple[float, Array]:
-        """Nearly the objective at t, and its gradient: far sooner than NumPy has them, if :attr:`compiled`."""
+        """Nearly the objective at t, and its gradient: far sooner than NumPy has them, for built-in families."""
         reach = 1e-7 + 1e-12 * np.abs(t)
         box, result = np.array([[t - reach, t + reach, t]]), np.empty((1, 3))
         kernels.bound_boxes(*self._data, *self._scratch[0], _NO_CORNERS, box, result, 0.0, True)
@@ -135,7 +134,7 @@ class BoxBounds:
         """For each box, a lower bound, an estimate of the value at its third row, and the axis to split (−1 for none).
 
         A box has three rows: its lower sides, its upper sides and a point. The sides are moved in past parts where the
-        objective is at least ``cutoff``, and the point toward the box's best.
+        objective is at least ``cutoff``, and the point toward the box's best. May raise ``TimeoutError``.
         """
         results = np.empty((len(boxes), 3))
         corners = self._corners(boxes)

@@ -6,8 +6,8 @@ For any scores z with probabilities q = softmax(z), the convexity of the loss L 
 
 The right side separates by class, and residuals of opposite sign cancel in it. A box is written as center + half·ξ with
 ξ in [−1, 1]. :func:`_enclose` puts each ``log f`` between two cubics in one number s, the change in its argument.
-:func:`_choose_scores` picks z, on which the strength of the bound depends but not its validity. :func:`_class_table` turns
-each class's sum into values at the class's corners, whose multilinear interpolation lies below it.
+:func:`_choose_scores` picks z, on which the strength of the bound depends but not its validity. :func:`_class_table`
+turns each class's sum into values at the class's corners, whose multilinear interpolation lies below it.
 
 Rows come in blocks, the first axis of each array, so that the inner loops vectorize and stay in the cache.
 """
@@ -36,11 +36,13 @@ _step = kernel(_nrt=False, no_cpython_wrapper=True)
 _inlined = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
-@intrinsic
-def _reinterpret(_: Any, value: Any) -> Any:
+def _bit_cast(_: Any, value: Any) -> Any:
     """The bits of a float as an integer, and the reverse."""
     target = types.int64 if value == types.float64 else types.float64
     return target(value), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(target))
+
+
+_reinterpret: Any = intrinsic(_bit_cast)
 
 
 @_inlined
@@ -188,7 +190,7 @@ def _enclose_linear(kind: int, odds: float, out: Any) -> None:
 def _enclose(
     spec: Any, shape: Any, points: Any, rest: Any, own: Any, center: Any, half: Any, moves: Any, out: Any, model: Any
 ) -> None:
-    """For one class and block: cubics in s that are above ``log f`` on the class's own rows, and below it on the others.
+    """For one class and block: cubics in s that are above ``log f`` on its own rows, and below it on the others.
 
     Here ``s = Σ moves_j ξ_j + v``, where v is the squared length of the move for a location family and 0 otherwise.
     Also fills in a linear model of the cubics, in which v is one more variable.
@@ -353,7 +355,7 @@ def _curvature(owner: Any, weight: Any, model: Any, rows: Any, hessian: Any) -> 
 
 @_step
 def _box_qp(size: int, H: Any, g: Any, low: Any, high: Any, x: Any, factor: Any, step: Any, free: Any) -> None:
-    """Move x toward the least of a convex quadratic on a box, by active sets. g is the gradient at x, and is kept so."""
+    """Minimize a convex quadratic on a box, by active sets. g is the gradient at x, and is kept so as x moves."""
     count = 0
     for j in range(size):
         if (x[j] > low[j] or g[j] < 0) and (x[j] < high[j] or g[j] > 0):
@@ -688,8 +690,8 @@ def bound_boxes(
     """Bound each box, and shrink it to the part where the objective may be below ``cutoff``.
 
     ``boxes[k]`` has the lower sides, the upper sides, and a first guess at the best point, which is improved.
-    ``results[k]`` gets the bound on the box as it was given, an estimate of the value at that point, and the axis to split.
-    To ``probe`` a tiny box is to get just the value at its center in place of the bound, and the gradient in place of the guess.
+    ``results[k]`` gets the bound on the box as it was given, an estimate of the value at that point, and the axis to
+    split. To ``probe`` a tiny box is to get just the value at its center as the bound, and the gradient as the guess.
     """
     size, columns = len(column), len(owner)
     xi, center, half, multiplier = vectors[_XI], vectors[_CENTER], vectors[_HALF], vectors[_MULTIPLIER]

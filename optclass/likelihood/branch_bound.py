@@ -74,8 +74,8 @@ def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solu
 
     The batches depend on the problem alone, so the search takes the same path on any machine and number of threads.
     """
-    bound_boxes = BoxBounds(problem, budget.threads)
-    best = Incumbent(problem, budget, bound_boxes.probe if bound_boxes.compiled else None)
+    bound_boxes = BoxBounds(problem, budget)
+    best = Incumbent(problem, budget, None if problem.has_custom_family else bound_boxes.probe)
     batch = int(np.clip(_BATCH_NANOSECONDS / bound_boxes.cost, 2, 1024))
     pool = _Pool()
     boxes = np.array([[problem.region.lower, problem.region.upper, best.point]])
@@ -91,7 +91,11 @@ def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solu
                 count = int(allowed)
                 pool.push(inherited[count:], boxes[count:], batch)
                 inherited, boxes = inherited[:count], boxes[:count]
-            bounds, estimates, axes = bound_boxes(boxes, best.cutoff, workers).T
+            try:
+                bounds, estimates, axes = bound_boxes(boxes, best.cutoff, workers).T
+            except TimeoutError:
+                pool.push(inherited, boxes, batch)
+                break
             bounds = np.maximum(bounds, inherited)
             if (alive := bounds < best.cutoff).any():
                 batches += 1

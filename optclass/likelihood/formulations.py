@@ -31,7 +31,7 @@ def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
     with clock.paused():
         import pyomo.environ as pyo
 
-    def finite(side: float) -> float | None:
+    def finite(side: Any) -> float | None:
         return float(side) if np.isfinite(side) else None
 
     region = problem.region

@@ -7,6 +7,7 @@ maximum exists, and ``F − KL(q′‖q) − λ·(b − A t)`` is a lower bound,
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -42,7 +43,7 @@ def _whitened(points: Array, noise: float, budget: Budget) -> tuple[Array, Array
     spectrum = np.linalg.eigvalsh(sum(points[rows].T @ points[rows] for rows in _chunks(n, d, budget)))
     if d == 0 or spectrum[0] > 1e-6 * spectrum[-1]:
         return points, np.eye(d)
-    triangle = np.zeros((d, d))
+    triangle: Any = np.zeros((d, d))
     for rows in _chunks(n, d // 4, budget):
         triangle = np.linalg.qr(np.vstack([triangle, points[rows]]), mode="r")
     _, values, directions = np.linalg.svd(triangle)
@@ -195,14 +196,15 @@ def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
             if value - step.bound <= min(tolerance / 100, 1e-9 * model.total):
                 break
             if stride > 1:
-                stride = 1 if length < 1 or step.gain < max(1e-10 * model.total, 0.0) or budget.nodes > 15 else stride
+                stride = 1 if length < 1 or step.gain < 1e-10 * model.total or budget.nodes > 15 else stride
                 continue
             converged = min(step.gain, gained) <= min(tolerance / 100, 1e-11 * model.total)
             settled += converged
-            if not problem.region.is_boxed and budget.bound <= 0:
-                if (value <= tolerance / 2 and model.separates(u)) or (converged and model.separates(step.move)):
-                    status = Status.NO_MAXIMUM
-                    break
+            if problem.region.is_boxed or budget.bound > 0:  # A maximum is known to exist.
+                continue
+            if (value <= tolerance / 2 and model.separates(u)) or (converged and model.separates(step.move)):
+                status = Status.NO_MAXIMUM
+                break
         else:
             undecided = budget.stop is None and not problem.region.is_boxed and budget.bound <= 0
             if undecided and model.separating_direction() is not None:

@@ -24,7 +24,7 @@ _CELLS = 16_000
 def _subtracted(problem: Problem, T: Array, budget: Budget) -> Array:
     """H at each row of T. Raises ``TimeoutError`` if the time runs out."""
     values = np.zeros(len(T))
-    step = 1 + _CELLS // len(problem.codes)
+    step = min(1 + _CELLS // len(problem.codes), 8 if problem.has_custom_family else _CELLS)
     for start in range(0, len(T), step):
         if out_of_time(budget):
             raise TimeoutError
@@ -60,7 +60,9 @@ def _first_polytope(problem: Problem, best: Incumbent, budget: Budget) -> Polyto
     )
     for normal, offset in zip(*region.cuts(), strict=True):
         values = polytope.values
-        seed = np.where(values == np.inf, -np.inf, polytope.points[: len(values), :-1] @ normal).argmax(keepdims=True)
+        seed = np.where(values == np.inf, -np.inf, polytope.points[: len(values), :-1] @ normal).argmax(
+            0, keepdims=True
+        )
         values[seed] = 0.0
         polytope.cut(np.append(normal, 0.0)[None], np.array([max(offset, normal @ best.point)]), seed, 1)
     polytope.values[polytope.values < np.inf] = np.nan
@@ -71,8 +73,8 @@ def outer_approximation(problem: Problem, budget: Budget, options: Options) -> S
     """Cut off the lowest vertices by tangents of G until none is below the best value. A node is one tangent."""
     best = Incumbent(problem, budget)
     cells = len(problem.codes) * len(problem.terms)
-    if any(isinstance(term, CustomTerm) for term in problem.terms):
-        cells = (cells + 3000) * (1 + 2 * problem.size)
+    if problem.has_custom_family:  # It is called point by point, and may be slow.
+        cells = (cells + 10_000) * (1 + 2 * problem.size)
     batch, quota = int(np.clip(200_000 // cells, 1, 4096)), int(np.clip(30_000_000 // cells, 1, 200_000))
     try:
         polytope = _first_polytope(problem, best, budget)

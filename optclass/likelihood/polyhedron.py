@@ -16,7 +16,7 @@ FEASIBILITY = 1e-9
 def shortest_vector(A: Array, b: Array) -> tuple[Array, Array] | None:
     """The least ``‖x‖²/2`` with ``A x ≤ b``, and its multipliers; ``None`` if none is found.
 
-    This is the reduction to non-negative least squares of Lawson and Hanson (1974).
+    Its dual is a non-negative least squares problem, whose residual gives x.
     """
     lengths = np.maximum(np.linalg.norm(A, axis=1), 1e-300)
     size = np.max(-b / lengths, initial=0.0)

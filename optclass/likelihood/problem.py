@@ -20,7 +20,7 @@ from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
 from optclass.likelihood.space import Chart, all_logistic, allowed_parameters, parameter_count
 from optclass.likelihood.terms import CustomTerm, ProfileTerm, Term
 
-#: The largest working value, in units of a scale, at which a squared distance still has digits to spare.
+# Below this size of weights and of working values, no product in a bound overflows.
 _LARGEST = 1e30
 
 
@@ -97,6 +97,11 @@ class Problem:
     def convex(self) -> bool:
         """Whether this is plain logistic regression."""
         return all_logistic(self.families)
+
+    @property
+    def has_custom_family(self) -> bool:
+        """Whether a class with free parameters is known only by the values of its α and β."""
+        return any(isinstance(term, CustomTerm) and term.size for term in self.terms)
 
     @cached_property
     def slices(self) -> list[slice]:
@@ -203,7 +208,7 @@ def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
 
 def _empty() -> InvalidInputError:
     return InvalidInputError(
-        "The polyhedron of parameters is empty: nothing satisfies all the constraints and the bounds. Note that default "
+        "The polyhedron of parameters is empty: nothing satisfies all the constraints and the bounds. Default "
         "bounds apply unless you give your own, and that a reference class or prior is held at 0."
     )
 
@@ -254,6 +259,10 @@ def build_problem(
     if not weights.all():
         X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
     weight_unit = float(weights.max())
+    if not 1 / _LARGEST < weight_unit < _LARGEST:
+        raise InvalidInputError(
+            f"The largest weight is {weight_unit:g}; rescale the weights to between 1e-30 and 1e30."
+        )
     X, codes, weights = _distinct_rows(X, codes, weights)
     X.flags.writeable = False  # A user's family sees these rows.
     mean, deviation = column_moments(X, weights)

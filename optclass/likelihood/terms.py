@@ -151,7 +151,7 @@ class CustomTerm:
         return parts[:, 0] @ own + parts[:, 1] @ (weights - own)
 
     def tangent(self, T: Array, own: Array, weights: Array) -> tuple[Array, Array]:
-        """As :meth:`ProfileTerm.tangent`, lowered by what the slope's error can cost. T must be a step inside the box."""
+        """As :meth:`ProfileTerm.tangent`, less what the slope's error can cost. T is a step inside the box."""
         values, slopes = np.empty(len(T)), np.empty_like(T)
         for b, (t, at_t) in enumerate(zip(T, self.parts(T), strict=True)):
             middle, radius = self._slopes(t, at_t, self.TANGENT_STEP * (self.upper - self.lower))

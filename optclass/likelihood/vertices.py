@@ -1,7 +1,7 @@
 """A polytope kept as its vertices and edges, and updated on line as half-spaces cut it.
 
-The update is that of Chen, Hansen and Jaumard (1991). Each cut is moved outward by a tiny amount of its own, so that it
-passes through no vertex. The polytope therefore stays simple: in m dimensions a vertex has m facets and m neighbours.
+A cut visits only the vertices that it removes. Each is moved outward by a tiny amount of its own, so that it passes
+through no vertex. The polytope therefore stays simple: in m dimensions a vertex has m facets and m neighbours.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""The likelihood written out from its definition, and random instances. Nothing here calls the package's mathematics."""
+"""The likelihood written out from its definition, and random instances. Nothing here uses the package's formulas."""
 
 from dataclasses import dataclass
 

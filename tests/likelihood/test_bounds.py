@@ -9,6 +9,7 @@ from scipy.spatial import HalfspaceIntersection
 from scipy.spatial.distance import cdist
 
 from optclass import LikelihoodClassifier
+from optclass.core.budget import Budget
 from optclass.core.threads import Workers
 from optclass.likelihood import FAMILIES, box_kernels
 from optclass.likelihood.box_bounds import BoxBounds
@@ -35,7 +36,7 @@ def test_a_box_holds_no_point_below_its_bound_and_keeps_all_below_the_cutoff(nam
     tight = 0
     for _ in range(6):
         problem = random_problem(random, name, constrained)
-        region, bound_boxes = problem.region, BoxBounds(problem)
+        region, bound_boxes = problem.region, BoxBounds(problem, Budget())
         for share in (1.0, 0.3, 0.1, 0.03, 1e-3, 1e-6):
             center = region.nearest(random.uniform(region.lower, region.upper))
             half = share * (region.upper - region.lower) * random.uniform(0.1, 1, problem.size)
@@ -79,7 +80,7 @@ def test_each_row_lies_within_the_error_of_its_cubic(name):
             lower, upper = center - width * random.random(problem.size), center + width * random.random(problem.size)
             lower, upper = (side.clip(problem.region.lower, problem.region.upper) for side in (lower, upper))
             points = random.uniform(2 * lower - upper, 2 * upper - lower, (400, problem.size)).clip(lower, upper)
-            bound = BoxBounds(problem)(np.array([[lower, upper, center]]), np.inf, Workers(1))[0, 0]
+            bound = BoxBounds(problem, Budget())(np.array([[lower, upper, center]]), np.inf, Workers(1))[0, 0]
             assert bound <= problem.values(points).min() + 1e-11
 
 
@@ -92,7 +93,7 @@ def test_the_compiled_value_and_gradient_are_the_objectives(name):
     steps = 1e-6 * np.eye(problem.size)
     quotients = (problem.values(t + steps) - problem.values(t - steps)) / 2e-6
     assert gradient == pytest.approx(quotients, abs=1e-6 * problem.weights.sum())
-    probed = BoxBounds(problem).probe(t)
+    probed = BoxBounds(problem, Budget()).probe(t)
     assert probed[0] == pytest.approx(value, rel=1e-11)
     assert probed[1] == pytest.approx(gradient, abs=1e-6 * problem.weights.sum())
 

@@ -306,3 +306,20 @@ def test_bad_parameters_get_a_message_that_names_the_cause(parameters, message):
 def test_too_many_parameters_are_refused(method):
     with pytest.raises(InvalidInputError, match="at most 10"):
         LikelihoodClassifier("student_t", method=method).fit(WINE, CULTIVAR)
+
+
+def test_a_slow_family_is_not_called_for_a_whole_batch_after_ctrl_c():
+    calls = []
+
+    class Interrupting(oracle.Ring):
+        def beta(self, theta, X):
+            calls.append(theta)
+            if len(calls) == 1500:
+                signal.raise_signal(signal.SIGINT)
+            return super().beta(theta, X)
+
+    model = LikelihoodClassifier(Interrupting(), time_limit=None)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert len(calls) < 1530
+    assert model.certificate_.status == "interrupted"

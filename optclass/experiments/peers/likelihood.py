@@ -1,4 +1,4 @@
-"""MAiNGO (Bongartz, Najman, Sass and Mitsos 2018) as a peer for the likelihood's proofs."""
+"""The global solver MAiNGO as a peer for the likelihood's proofs."""
 
 import math
 from typing import Any
