@@ -11,9 +11,10 @@ from optclass.prototypes.bitsets import Bitsets
 from optclass.prototypes.search import Search
 
 _CONTENDERS = 5
-_FIRST_PATHS, _MOST_PATHS = 4, 256
+_FIRST_PATHS, _MOST_PATHS = 8, 512
+_FAVOUR = 0.5
 # Probing stops at this share of the work that the best order is expected to need.
-_SHARE = 0.05
+_SHARE = 0.1
 _MOST_WORK = 200_000_000
 
 
@@ -51,7 +52,8 @@ class Guide:
     ) -> tuple[list[int], float, int]:
         """The order with the least estimated work, that estimate, and the work spent on finding it.
 
-        Each heat doubles the random paths and drops the worse orders.
+        Each heat doubles the random paths and drops the worse orders. The estimates are noisy, so the first order
+        loses only to a clearly better one.
         """
         totals, racing = np.zeros(len(orders)), np.arange(len(orders))
         paths, taken, spent, best = _FIRST_PATHS, 0, 0, 0.0
@@ -62,7 +64,7 @@ class Guide:
                 tree.plant(self._bitsets, stack, quotas, self._order(orders[i]), tree.NONE_FIXED)
                 draws = self._random.random((paths, len(stack.chosen)))
                 estimate, work = tree.probe(self._bitsets, stack, cutoff, draws, _MOST_WORK // 20)
-                totals[i] += estimate * paths
+                totals[i] += estimate * paths * (_FAVOUR if i == 0 else 1.0)
                 spent += work
             taken, paths = taken + paths, 2 * paths
             racing = racing[np.argsort(totals[racing], kind="stable")]
@@ -73,7 +75,9 @@ class Guide:
     def best_order(self, quotas: Indices, stack: tree.Stack, cutoff: float) -> tuple[Indices, float, int]:
         """Try orders by random probes on ``stack``. Returns the best, its estimated work, and the work spent."""
         contenders = self._ranking[:_CONTENDERS]
-        order, estimate, spent = self._race([list(two) for two in permutations(contenders, 2)], quotas, stack, cutoff)
+        guess = self.first_guess(quotas)[:2].tolist()
+        pairs = [guess] + [list(pair) for pair in permutations(contenders, 2) if list(pair) != guess]
+        order, estimate, spent = self._race(pairs, quotas, stack, cutoff)
         if len(self._ranking) > 3:
             longer = [order] + [[*order, c] for c in contenders if c not in order]
             order, estimate, more = self._race(longer, quotas, stack, cutoff)
