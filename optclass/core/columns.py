@@ -46,7 +46,8 @@ def coded_table(estimator: Any, X: Any, *, reset: bool, grow_to: int = 0) -> Arr
     with as_invalid_input():
         if not isinstance(X, pd.DataFrame):
             X = pd.DataFrame(check_array(X, ensure_all_finite=False, estimator=estimator))
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        if reset or X.columns.tolist() != list(getattr(estimator, "feature_names_in_", [None])):
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
     if not len(X):
         raise InvalidInputError("The table has no rows; at least 1 sample is required.")
     columns = [column for _, column in X.items()]
