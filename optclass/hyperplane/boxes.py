@@ -72,9 +72,8 @@ def kernel_data(problem: Problem, points: Array, weights: Array, scales: Array, 
         return Data(points, 1 / weights, k, np.zeros((0, 4)), scales, exponent)
     lines = [[0, n, 0.0, weights.sum()]]
     if problem.objective == "tail":
-        # Each class gives half of the tail. No row can count for more than that, however heavy it is.
-        half = weights[0] / problem.weights[0] / 2
-        weights = np.minimum(weights / problem.mass, half)
+        half = weights[0] / problem.weights[0] / 2  # Each class gives half of the tail.
+        weights = weights / problem.mass
         lines = [[0, k, -half, weights[:k].sum()], [k, n, half, weights[k:].sum()]]
     return Data(points, -problem.signs * weights, k, np.array(lines, dtype=np.float64), scales, exponent)
 
@@ -466,6 +465,9 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
             _mix(space, top)
             if _margin(vectors[_MIXTURE], slopes, low, high, target)[0] >= 0:
                 return -1.0
+            break
+        if not lower > -np.inf:  # NaN must never reach the oracle, whose cut would then be invalid.
+            above = 0.0
             break
         worst, violation, share = -1, 0.0, 1e-9
         for j in range(p):

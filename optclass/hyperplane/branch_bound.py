@@ -11,7 +11,6 @@ from optclass.hyperplane import boxes, overestimates
 from optclass.hyperplane.boxes import BOUND, FACE, HIGH, LOW, NOTES, WITNESS, Workspace
 from optclass.hyperplane.coarse import Relaxation
 from optclass.hyperplane.duals import Power, Vertices
-from optclass.hyperplane.hull import EPSILON
 from optclass.hyperplane.local_search import Incumbent, improve, local_search
 from optclass.hyperplane.problem import Problem
 from optclass.hyperplane.simplex import Simplex
@@ -42,15 +41,17 @@ def branch_and_bound(incumbent: Incumbent) -> None:
     if len(problem.duals) == 1 and isinstance(dual, Vertices):
         # The dual is the largest of some linear functions, so the optimum is the least of one program each.
         bounds = [search.program(np.eye(d), vertex) for vertex in dual.matrix]
-        incumbent.budget.record(bound=search.allowing(min(bounds), np.eye(d)))
+        incumbent.budget.record(bound=min(bounds))
         return
     search.plant()
-    if d > _HARD_DIMENSIONS:
+    in_reach = d <= (_MOST_DIMENSIONS if search.exponent else overestimates.MOST_DIMENSIONS)
+    if d > _HARD_DIMENSIONS or not in_reach:
         local_search(incumbent)
-    if d <= (_MOST_DIMENSIONS if search.exponent else overestimates.MOST_DIMENSIONS):
+    if in_reach:
         search.run()
     else:
-        while not (incumbent.done or incumbent.budget.proved):
+        budget = incumbent.budget
+        while min(budget.time_limit, budget.max_nodes) < math.inf and not (incumbent.done or budget.proved):
             incumbent.restart()
 
 
@@ -94,11 +95,8 @@ class _Search:
         self._ceiling = math.inf
         self.exponent = 0.0
 
-    def allowing(self, bound: float, change: Array) -> float:
-        """``bound``, less what the rounding of nearly collinear columns could have added."""
-        return bound * (1 - 4 * EPSILON * self._amplification(change))
-
     def _amplification(self, change: Array) -> float:
+        """How much these coordinates magnify the rounding of the rows."""
         inverse = np.linalg.inv(self._incumbent.problem.root @ change)
         return float((np.abs(change) @ np.abs(inverse)).max()) * len(change)
 
@@ -121,6 +119,7 @@ class _Search:
                 several = len(problem.duals) > 1
                 self._simplex = self._incumbent.simplex if self._relaxation.exact and not several else Simplex(problem)
             normal, bound = self._simplex.minimize(direction, self._budget)
+            bound -= problem.rounding(normal)
             promising = bound < self._incumbent.target * problem.scales(normal).max()
             if not promising or problem.plane(normal).value >= self._incumbent.target:
                 return max(bound, 0.0)
@@ -159,7 +158,10 @@ class _Search:
             farthest = dual.norm.dual(self._scales * np.maximum(-nodes[:, LOW], nodes[:, HIGH]))
             nodes[:, NOTES, BOUND] = least * reach / farthest / self._unit
         self._open = _Open(nodes)
-        self._allowance = self.allowing(1.0, self._change)
+        # Only normals in the box around 0 have a numerator below that of its faces, so none is larger than its corner.
+        corner = np.abs(self._change) @ np.maximum(reach[:d], reach[d:])
+        rounding = self._incumbent.problem.rounding(corner) / self._numerator
+        self._allowance = max(1 - rounding, 0.0) if (least > 0).all() else 0.0
         self._budget.record(bound=self._allowance * min(self._open.bound * self._unit, self._incumbent.target))
 
     def _load(self, spaces: list[Workspace]) -> list[Workspace]:

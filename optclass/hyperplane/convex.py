@@ -10,9 +10,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from optclass.core.budget import Budget
-from optclass.core.validation import plain_array
+from optclass.core.validation import Array, plain_array
 from optclass.hyperplane import boxes
-from optclass.hyperplane.duals import Power, Vertices
+from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
 from optclass.hyperplane.local_search import Incumbent
 from optclass.hyperplane.problem import Plane, Problem
 
@@ -89,7 +89,7 @@ def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None
         mixture = shares @ cuts / shares.sum()
         length = float(np.linalg.norm(mixture))
         shortest, stalled = (length, 0) if length < shortest else (shortest, stalled + 1)
-        budget.record(value, -length, nodes=1)
+        budget.record(value, -length - problem.rounding(change @ best), nodes=1)
         if value + shortest <= budget.tolerance(value) / 2:
             break
         idle = np.where(shares > 0, 0, idle + 1)
@@ -100,19 +100,49 @@ def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None
     incumbent.offer(change @ best)
 
 
+def _ball_points(dual: Dual, normal: Array) -> Array:
+    """Points of the gauge's ball at which the dual is reached near ``normal``, one to a line.
+
+    Finite differences across a kink mix the slopes of several faces, which can leave the ball. So they are taken at
+    ``normal`` and at points beside it, and kept only where both one-sided differences agree.
+    """
+    if not isinstance(dual, Opaque) or dual.normals.size:
+        return dual.gradient(normal)[None]
+    u = dual.matrix @ normal
+    u = u / np.abs(u).max()
+    beside = 1e-5 * np.random.default_rng(0).normal(size=(3, len(u)))
+    places, steps = np.vstack([u, u + beside, u - beside]), 1e-7 * np.eye(len(u))
+    values = dual.gauge.dual(places)[:, None]
+    forward, backward = (
+        dual.gauge.dual(places[:, None] + steps) - values,
+        values - dual.gauge.dual(places[:, None] - steps),
+    )
+    smooth = (np.abs(forward - backward) <= 1e-12 * values).all(axis=1)
+    return ((forward + backward) / 2e-7)[smooth][: 1 if smooth[0] else None] @ dual.matrix
+
+
 def _by_cvxpy(incumbent: Incumbent) -> None:
     """Solve the conic formulation. A gauge that CVXPY does not know is approached by the points of its ball."""
     from optclass.hyperplane.cvxpy_models import has_expression, solve_conic
 
     problem, budget = incumbent.problem, incumbent.budget
     if all(has_expression(dual, problem.dimension) for dual in problem.duals):
-        solve_conic(incumbent, problem)
+        solve_conic(incumbent, problem, True)
         return
-    normals = np.vstack([np.eye(problem.dimension), -np.eye(problem.dimension), incumbent.plane.normal])
-    points = [np.array([dual.gradient(normal) for normal in normals]) for dual in problem.duals]
-    for _ in range(100 * problem.dimension):
+    # Differences of a least value that is itself approximate can lie outside the ball, so they prove nothing.
+    proves = not any(isinstance(dual, Opaque) and dual.normals.size for dual in problem.duals)
+    d, failures = problem.dimension, 0
+    points = [np.empty((0, d)) for _ in problem.duals]
+    normal: Array | None = None
+    for _ in range(100 * d):
+        # Until the points surround 0, the problem is unbounded, and any further directions will do.
+        normals = incumbent.rng.normal(size=(10 * d, d)) if normal is None else normal[None]
+        for k, dual in enumerate(problem.duals):
+            points[k] = np.vstack([points[k], *(_ball_points(dual, u) for u in normals)])
         # A smaller ball has a smaller dual, which allows more normals, so the bound stays valid.
-        normal = solve_conic(incumbent, replace(problem, duals=tuple(map(Vertices, points))))
-        if normal is None or budget.bound >= incumbent.target:
+        normal = solve_conic(incumbent, replace(problem, duals=tuple(map(Vertices, points))), proves)
+        failures += normal is None
+        if budget.stop or failures > 10 or budget.bound >= incumbent.target:
             return
-        points = [np.vstack([own, dual.gradient(normal)]) for own, dual in zip(points, problem.duals, strict=True)]
+        if normal is not None and np.allclose(normal, normals[-1], 1e-9, 0):
+            return

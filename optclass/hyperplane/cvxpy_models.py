@@ -93,10 +93,13 @@ def solve_by_cvxpy(incumbent: Incumbent) -> None:
     budget.record(bound=min(bounds))
 
 
-def solve_conic(incumbent: Incumbent, problem: Problem) -> Array | None:
-    """Solve the conic form of ``problem``, which has the incumbent's rows, and return the solver's normal."""
+def solve_conic(incumbent: Incumbent, problem: Problem, proves: bool) -> Array | None:
+    """Solve the conic form of ``problem``, which has the incumbent's rows, and return the solver's normal.
+
+    ``proves`` says that ``problem`` is a relaxation, so that its bound holds for the incumbent's.
+    """
     normal, budget = None, incumbent.budget
-    lengths = np.diag(problem.scales(np.eye(problem.dimension)).mean(axis=1))
+    lengths = np.diag(incumbent.problem.scales(np.eye(problem.dimension)).mean(axis=1))
     for _ in range(8):
         # In these coordinates a step of 1 changes neither the gauge nor the value, counted in units, by more than 1.
         unit = -incumbent.plane.value
@@ -114,6 +117,6 @@ def solve_conic(incumbent: Incumbent, problem: Problem) -> Array | None:
             break
         incumbent.offer(normal := change @ model.var_dict["normal"].value)
         if -incumbent.plane.value < 10 * unit:  # Otherwise the unit was far off, and the tolerances with it.
-            budget.record(bound=outcome.bound * unit * (1 + 1e-7))
+            budget.record(bound=outcome.bound * unit * (1 + 1e-7) if proves else -np.inf)
             break
     return normal

@@ -54,7 +54,9 @@ def enumerate_planes(incumbent: Incumbent) -> None:
         count -= batch
         budget.record(nodes=batch)
     if count == 0:
-        budget.record(bound=min(bound, incumbent.plane.value) * (1 - 1e-15 * np.linalg.cond(change) - 1e-12))
+        best = incumbent.plane
+        rounding = original.rounding(best.normal) / original.scales(best.normal).min()
+        budget.record(bound=min(bound, best.value) * (1 - 1e-15 * np.linalg.cond(change) - 1e-12) - rounding)
 
 
 def _null_planes(systems: Array) -> tuple[Array, Indices]:

@@ -9,8 +9,9 @@ from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
 
 EPSILON = float(np.finfo(float).eps)
-# A column counts as a combination of others if what they leave of it is below this share of its deviation.
-_COLLINEAR = 1e-9
+# A column counts as a combination of others if what they leave of it is rounding: that of the
+# values themselves, or this share of its deviation.
+_COLLINEAR = 1e-12
 _LARGEST = 1e100
 
 

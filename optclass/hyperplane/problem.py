@@ -129,6 +129,18 @@ class Problem:
         """How near to a plane a row's score must be for the row to lie on it, given rounding."""
         return 1e-11 * self.spread(normal) + 16 * EPSILON * float(np.abs(normal).sum())
 
+    def rounding(self, normal: Array) -> float:
+        """How far rounding can have moved the numerator at ``normal``. Every bound is lowered by this."""
+        return self._leverage * 4 * EPSILON * float(np.abs(normal).sum())
+
+    @cached_property
+    def _leverage(self) -> float:
+        """The most weight that the rows which set the numerator can have. It is the same on both sides."""
+        sides = np.split(self.weights, [self.positives])
+        if self.objective == "tail":
+            return 1.0
+        return float(min(side.max() if self.objective == "minimax" else 2 * side.sum() for side in sides))
+
     def edges(self, scores: Array) -> tuple[float, float]:
         """The scores at which the tail begins, among the positive and among the negative rows. Each gives half."""
         k = self.positives
@@ -200,4 +212,6 @@ def make_problem(
         first = np.flatnonzero(np.append(True, differs))
         weights = (np.maximum if objective == "minimax" else np.add).reduceat(weights, first)
         points, signs, groups = points[first], signs[first], groups[first]
+    if objective == "tail":  # No row can give more than the whole tail, however heavy it is.
+        weights = np.minimum(weights, mass)
     return Problem(points, signs, weights, groups, duals, objective, mass), group_of

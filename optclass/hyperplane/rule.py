@@ -134,8 +134,13 @@ def fit_rule(
     incumbent = solve(problem, task.method, budget, rng, task.solver)
     plane, gauge = incumbent.plane, task.gauges[int(sides.argmax())]
     first = to_columns(hull, gauge, plane.normal, plane.offset)
-    rounding = EPSILON * float(np.abs(first[:-1]) @ (np.abs(hull.mean) + hull.deviation))
-    move = max(1e-9 * problem.spread(plane.normal), 200 * rounding)
+    # The size of a typical row's terms. Unlike the deviation of the scores, one outlier does not set it.
+    sample = np.abs(X[:: 1 + len(X) // 1000])
+    nonzero = np.sort(np.where(sample > 0, sample, np.inf), axis=0)[
+        (sample > 0).sum(axis=0) // 2, np.arange(X.shape[1])
+    ]
+    typical = float(np.abs(first[:-1]) @ np.where(np.isfinite(nonzero), nonzero, hull.deviation))
+    move = max(1e-9 * min(problem.spread(plane.normal), typical), 200 * EPSILON * typical)
     # Beside an optimum of 0 any rise is infinitely large, so there the tilt's own scores do not count as costs.
     lean = tilt(problem, plane, np.inf if incumbent.costless else budget.tolerance(plane.value) / 4, move)
     dead_zone = 2 * move if incumbent.costless else 0.0

@@ -44,7 +44,7 @@ class Simplex:
         """Use other weights from now on."""
         problem = self._problem
         if problem.objective == "tail":
-            self._unit, self._caps = 1.0, np.minimum(weights / problem.mass, 1.0)
+            self._unit, self._caps = 1.0, weights / problem.mass
             self._rows[-1] = -1.0
             return
         self._unit = float(weights.min() if problem.objective == "minimax" else weights.max())
@@ -81,10 +81,12 @@ class Simplex:
     def _solve(self, rows: Array, caps: Array, normalization: Array, budget: Budget) -> float:
         m, n = rows.shape
         bound, quota = -math.inf, max(5, _WORK_A_SLICE // (n * (m + 10)))
+        # A heavy row of minimax is shifted less, since the level is its weight times its violation.
+        shifts = self._shifts[:n] * (-rows[-1] if self._problem.objective == "minimax" else 1.0)
         for _ in range(0, 200 * m + 2000, quota):
             if budget.stop or bound > -math.inf:
                 break
-            bound = _walk(rows, caps, self._shifts[:n], self._linear, normalization, self._vertex, self._held, quota)
+            bound = _walk(rows, caps, shifts, self._linear, normalization, self._vertex, self._held, quota)
         return bound
 
     def _solve_folded(self, normalization: Array, working: int, budget: Budget) -> float:

@@ -68,5 +68,6 @@ def test_certificate_agrees_with_brute_force(seed):
     assert found.lower_bound <= best + 1e-8 * abs(best) + noise
     if found.status == "optimal":
         assert found.objective <= best + 1.01e-6 * abs(best) + noise
-    else:
-        assert found.status == "node_limit"
+    elif found.status != "node_limit":  # Only the allowance for rounding may keep a finished search from its proof.
+        assert np.linalg.cond((X - X.mean(axis=0)) / X.std(axis=0)) * weights.max() / weights.min() > 1e7
+        assert found.status == "heuristic" and found.gap < 1e-2
