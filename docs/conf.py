@@ -21,7 +21,10 @@ nb_execution_raise_on_error = True
 nb_execution_show_tb = True
 nb_output_stderr = "remove"
 
-autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request"}
+# scikit-learn adds these methods, whose docstrings link to its own manual.
+_ROUTED = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
+_ROUTING = ", ".join(f"set_{method}_request" for method in _ROUTED)
+autodoc_default_options = {"members": True, "show-inheritance": True, "exclude-members": _ROUTING}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False

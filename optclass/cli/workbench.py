@@ -2,8 +2,9 @@
 
 import shlex
 import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -14,41 +15,17 @@ Names = Annotated[tuple[str, ...], Parameter(negative=(), consume_multiple=True,
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
-def _run(suite: "Suite", output: Path, folds: Path | None, add: tuple[str, ...], **options: Any) -> int:
-    from optclass.experiments import run_suite
-
-    command = shlex.join(["optclass", *sys.argv[1:]])
-    results = run_suite(suite.extended(add, folds), output, command=command, **options)
-    print(results.summary(), end="")
-    print(f"For LaTeX and figures: optclass report {shlex.quote(str(output))}", file=sys.stderr)
-    return int(results.runs["status"].isin(["error", "crashed", "wrong"]).any())
-
-
-def bench(
-    suite: str,
-    /,
-    *,
-    output: Path,
-    data: Path | None = None,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    instances: Names = (),
-    methods: Names = (),
-    rerun: Names = (),
-    add: Names = (),
-    folds: Path | None = None,
-    download: Flag = False,
-) -> int:
-    """Run a benchmark suite, or go on with it. Exits with 1 if a run failed or gave a wrong answer.
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class RunOptions:
+    """What ``bench`` and ``study`` share.
 
     Parameters
     ----------
-    suite
-        A suite file, an instance file, or the name of a built-in suite.
     output
         The folder of results. Finished runs in it are kept.
     data
-        The folder that holds the suite's data sets. Default: OPTCLASS_SHARED.
+        The folder that holds the data sets. Default: OPTCLASS_SHARED.
     jobs
         Runs at a time; -1 is one for each core.
     scheduler
@@ -63,65 +40,74 @@ def bench(
         More estimators, such as sklearn.svm:SVC.
     folds
         A JSON file of folds, in place of seeded ones.
+    """
+
+    output: Path
+    data: Path | None = None
+    jobs: int = 1
+    scheduler: str | None = None
+    instances: Names = ()
+    methods: Names = ()
+    rerun: Names = ()
+    add: Names = ()
+    folds: Path | None = None
+
+
+def _run(suite: "Suite", options: RunOptions, download: bool) -> int:
+    from optclass.experiments import run_suite
+    from optclass.io.datasets import DataFolder
+
+    results = run_suite(
+        suite.extended(options.add, options.folds),
+        options.output,
+        data=DataFolder(options.data, download),
+        jobs=options.jobs,
+        scheduler=options.scheduler,
+        instances=options.instances,
+        methods=options.methods,
+        rerun=options.rerun,
+        command=shlex.join(["optclass", *sys.argv[1:]]),
+    )
+    print(results.summary(), end="")
+    print(f"For LaTeX and figures: optclass report {shlex.quote(str(options.output))}", file=sys.stderr)
+    return int(results.runs["status"].isin(["error", "crashed", "wrong"]).any())
+
+
+def bench(suite: str, /, *, options: RunOptions, download: Flag = False) -> int:
+    """Run a benchmark suite, or go on with it.
+
+    Exits with 1 if a run failed or gave a wrong answer.
+
+    Parameters
+    ----------
+    suite
+        A suite file, an instance file, or the name of a built-in suite.
     download
         Without a data folder, fetch the sets from OpenML.
     """
     from optclass.experiments import read_suite
-    from optclass.io.datasets import DataFolder
 
-    where = {"data": DataFolder(data, download), "jobs": jobs, "scheduler": scheduler}
-    return _run(read_suite(suite), output, folds, add, instances=instances, methods=methods, rerun=rerun, **where)
+    return _run(read_suite(suite), options, download)
 
 
-def study(
-    *,
-    output: Path,
-    data: Path | None = None,
-    bundled: Flag = False,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    instances: Names = (),
-    methods: Names = (),
-    rerun: Names = (),
-    add: Names = (),
-    folds: Path | None = None,
-) -> int:
+def study(*, options: RunOptions, bundled: Flag = False) -> int:
     """Repeat the study of discretizers for NB, AODE and HAODE by Flores, Gámez, Martínez and Puerta (2009).
+
+    Without a data folder, the 26 sets are fetched once from OpenML.
 
     Parameters
     ----------
-    output
-        The folder of results. Finished runs in it are kept.
-    data
-        The folder that holds the 26 sets. Default: OPTCLASS_SHARED, or else they are fetched once from OpenML.
     bundled
         Use the four sets that come with scikit-learn instead, which works offline.
-    jobs
-        Runs at a time; -1 is one for each core.
-    scheduler
-        The address of a Dask scheduler to run on.
-    instances
-        Run only the sets that match these shell patterns.
-    methods
-        Run only the methods that match these shell patterns.
-    rerun
-        Discard the finished runs of the methods that match.
-    add
-        More estimators, such as sklearn.svm:SVC.
-    folds
-        A JSON file of folds, in place of seeded ones.
     """
-    from dataclasses import replace
-
     from optclass.experiments.suite import BUILT_IN, read_suite
-    from optclass.io.datasets import BUNDLED, DataFolder
+    from optclass.io.datasets import BUNDLED
     from optclass.io.instances import Instance
 
     suite = read_suite(BUILT_IN / "study.toml")
     if bundled:
         suite = replace(suite, instances=[Instance(name, sklearn=name) for name in BUNDLED])
-    where = {"data": DataFolder(data, download=True), "jobs": jobs, "scheduler": scheduler}
-    return _run(suite, output, folds, add, instances=instances, methods=methods, rerun=rerun, **where)
+    return _run(suite, options, download=True)
 
 
 def report(results: Path, /, *, output: Path | None = None) -> None:
