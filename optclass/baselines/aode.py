@@ -12,7 +12,7 @@ class AODE(IncrementalBayesClassifier):
     r"""Averaged one-dependence estimators (Webb, Boughton and Wang 2005), with Weka's smoothing.
 
     Each known column :math:`j` in turn is the *superparent* of all the others, and a class scores
-    :math:`\sum_j p(c, x_j) \prod_{i \ne j} p(x_i \mid c, x_j)`. A row with no superparent gets the answer of naive Bayes.
+    :math:`\sum_j p(c, x_j) \prod_{i \ne j} p(x_i \mid c, x_j)`. A row with no superparent is left to naive Bayes.
 
     Parameters
     ----------

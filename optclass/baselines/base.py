@@ -24,6 +24,8 @@ from optclass.core.validation import Array, Indices, column_names, encode_labels
 # table of pairs once, so a wide table gets longer ones.
 _FEWEST_ROWS, _ROWS_A_COLUMN, _MOST_ROWS = 1024, 64, 4096
 
+_MOST_DESCRIBED = 250
+
 
 class BayesClassifier(ClassifierMixin, DescribedEstimator):
     """A classifier that learns from the counts of binned numbers and of categories.
@@ -77,10 +79,8 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         """The smoothed probability of each bin or category of one column (rows), given each class (columns)."""
         check_is_fitted(self)
         j = column_position(self, column, "column")
-        place, first = self.counts_.places[j], self.counts_.first
-        shares = np.exp(log_shares(self.counts_.singles, first, self.counts_.alpha))[
-            first[place] : first[place + 1] - 1
-        ]
+        low, high = self.counts_.first[self.counts_.places[j] :][:2]
+        shares = np.exp(log_shares(self.counts_.singles[low:high], np.array([0, high - low]), self.counts_.alpha))
         labels = self._value_labels(j)
         return pd.DataFrame(shares[: len(labels)], pd.Index(labels, name=column_names(self)[j]), self.classes_)
 
@@ -89,7 +89,10 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         check_is_fitted(self)
         weights = (f"{label} ({weight:g})" for label, weight in zip(self.classes_, self.counts_.classes, strict=True))
         lines = [f"{type(self).__name__}: {self._rule()}", f"Classes (rows): {', '.join(weights)}"]
-        return "\n".join(lines + [f"  {name}{self._about(j)}" for j, name in enumerate(column_names(self))])
+        lines += [f"  {name}{self._about(j)}" for j, name in enumerate(column_names(self)[:_MOST_DESCRIBED])]
+        if self.n_features_in_ > _MOST_DESCRIBED:
+            lines.append(f"  and {self.n_features_in_ - _MOST_DESCRIBED:,} more columns")
+        return "\n".join(lines)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "counts_")
@@ -139,7 +142,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def _value_labels(self, j: int) -> list[str]:
         known = self.categories_[j]
-        return bin_labels(self._bins().by_column()[j]) if known is None else known
+        return bin_labels(self._bins().of(j)) if known is None else known
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         if hasattr(self, "n_features_in_"):

@@ -28,9 +28,10 @@ class Bins:
     cuts: Array
     n_cuts: Indices
 
-    def by_column(self) -> list[Array]:
-        """One array of cuts for each column."""
-        return np.split(self.cuts, np.maximum(self.n_cuts[:-1], 0).cumsum())
+    def of(self, j: int) -> Array:
+        """The cuts of column ``j``."""
+        sizes = np.maximum(self.n_cuts[: j + 1], 0)
+        return self.cuts[sizes[:-1].sum() :][: sizes[-1]]
 
     def replace(self, columns: Array) -> None:
         """Replace each number by its bin. NaN stays."""

@@ -100,7 +100,7 @@ class Counts:
         return np.log(smoothed / smoothed.sum())
 
     def known_block(self, j: int, modes: Indices | None) -> Array:
-        """The weights of :meth:`block`, with none in a missing slot: each has moved to its slot in ``modes``, or gone."""
+        """The weights of :meth:`block`, with those of missing slots moved to the slots ``modes``, or else dropped."""
         block, missing = self.block(j) * self.alpha, self.missing[:j]
         if modes is not None:
             block[modes[j] - self.first[j]] += block[-1]
@@ -177,7 +177,7 @@ def _count(
             singles[np.uintp(slots[row, j]), code] += weight
         for i in range(n_paired):
             offsets[i, row] = slots[row, i] * n_classes + codes[row]
-    # Four pairs of columns at a time: their cells stay in the cache, and rows that hit one cell wait less for each other.
+    # Four pairs of columns at a time: their cells stay in the cache, and rows that share a cell wait less.
     own = np.empty(n_rows, np.uintp)
     for j in range(1, slots.shape[1] if n_paired else 0):
         for row in range(n_rows):

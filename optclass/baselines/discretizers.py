@@ -20,7 +20,6 @@ from optclass.core.errors import InvalidInputError, check_choice, check_integer,
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, Indices, column_names
 
-
 _CELLS_AT_ONCE = 2**16
 
 
@@ -65,7 +64,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     def cut_points_(self) -> list[Array]:
         """Each column's cuts, ascending; none for a column of categories."""
         check_is_fitted(self)
-        return self.bins_.by_column()
+        return np.split(self.bins_.cuts, np.maximum(self.bins_.n_cuts[:-1], 0).cumsum())
 
     def cut(self, column: Column) -> Array:
         """The ascending cuts of one column."""
@@ -76,7 +75,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the cuts. A weight counts as that many copies of its row."""
-        vars(self).pop("bins_", None)
+        self.__dict__.pop("bins_", None)
         columns = read_columns(self, X, reset=True)
         codes = read_classes(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
         return self._fit_columns(*weighted_rows(columns, codes, sample_weight))
@@ -107,7 +106,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         n_classes = int(codes.max()) + 1
         found = []
         for values, order in zip(columns, orders, strict=True):
-            column = Column(*cuts.known_in_order(values, order, codes, weights), n_classes)
+            known, classes, own_weights = cuts.known_in_order(values, order, codes, weights)
+            column = Column(known, classes, own_weights, n_classes)
             varies = len(column.values) and column.values[0] < column.values[-1]
             found.append(np.asarray(self.cut(column), dtype=np.float64) if varies else np.empty(0))
         return np.concatenate(found), np.array([len(points) for points in found])
@@ -171,7 +171,7 @@ class EqualWidthDiscretizer(Discretizer):
     ----------
     n_bins : int or "auto"
         ``"auto"`` takes, for each column, the number of bins up to ``max_bins`` with the least leave-one-out estimate
-        of entropy, :math:`-\sum_i n_i \ln((n_i - 1) / w)` for bins of width :math:`w` that hold :math:`n_i \ge 2` values.
+        of entropy, :math:`-\sum_i n_i \ln((n_i - 1) / w)` for bins of width :math:`w` and sizes :math:`n_i \ge 2`.
     max_bins : int
         The most bins that ``"auto"`` tries.
     weka_placement : bool
@@ -379,7 +379,7 @@ def fitted_discretizer(
             "Put any other transformer in a Pipeline, with categorical_features='all'."
         )
     fitted = object.__new__(type(original))  # sklearn.base.clone takes longer than a small fit.
-    vars(fitted).update(vars(original))
+    fitted.__dict__.update(vars(original))
     if frozen:
         check_is_fitted(fitted)
         kinds = [[known is None for known in model.categories_] for model in (fitted, classifier)]
@@ -387,7 +387,7 @@ def fitted_discretizer(
         if kinds[0] != kinds[1] or (named and column_names(fitted) != column_names(classifier)):
             raise InvalidInputError("The frozen discretizer was fitted on other columns than those of X.")
         return fitted
-    vars(fitted).pop("feature_names_in_", None)
+    fitted.__dict__.pop("feature_names_in_", None)
     if hasattr(classifier, "feature_names_in_"):
         fitted.feature_names_in_ = classifier.feature_names_in_
     fitted.n_features_in_, fitted.categories_ = classifier.n_features_in_, classifier.categories_

@@ -41,9 +41,9 @@ class FBC(BayesClassifier):
     r"""The full Bayesian network classifier (Su and Zhang 2006). The details are our reconstruction.
 
     Each class has its own fully connected network, and each conditional table is a decision tree. Two columns are
-    *dependent* on :math:`n` rows if :math:`n I(X_i; X_j) > \frac{\ln n}{2} (v_i - 1)(v_j - 1)`, where :math:`v` counts the
-    values that occur. Columns are ordered by their total information with those that they depend on. A column's tree
-    tries the earlier ones, most informative first, and a node splits on the first that is dependent on its rows.
+    *dependent* on :math:`n` rows if :math:`n I(X_i; X_j) > \frac{\ln n}{2} (v_i - 1)(v_j - 1)`, where :math:`v` counts
+    the values that occur. Columns are ordered by their total information with those that they depend on. A column's
+    tree tries the earlier ones, most informative first, and a node splits on the first that is dependent on its rows.
     A row stops at a node whose test it lacks, or whose branch held no training row.
 
     Parameters

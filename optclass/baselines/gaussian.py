@@ -111,9 +111,10 @@ class _NormalChildren(IncrementalBayesClassifier):
 class HAODE(_NormalChildren):
     r"""Hybrid AODE (Flores, Gámez, Martínez and Puerta 2009): binned superparents, and normal numeric children.
 
-    A class scores :math:`\sum_j p(c, x_j) \prod_{i \ne j} N(x_i; \mu_i(c, x_j), \sigma_i^2(c, x_j))`, with counts in place
-    of the density for a categorical child. Densities are measured in each column's standard deviation, so that units
-    do not matter. A cell with fewer than two rows takes its class's mean and variance; that rule and the floor are ours.
+    A class scores :math:`\sum_j p(c, x_j) \prod_{i \ne j} N(x_i; \mu_i(c, x_j), \sigma_i^2(c, x_j))`, with counts in
+    place of the density for a categorical child. Densities are measured in each column's standard deviation, so that
+    units do not matter. A cell with fewer than two rows takes its class's mean and variance, and a constant column is
+    never a child; those rules and the floor are ours.
 
     Parameters
     ----------
@@ -155,14 +156,17 @@ class HAODE(_NormalChildren):
         return self.n_features_in_
 
     def _rule(self) -> str:
-        return "the average of one model for each column, in which the other numbers are normal given its bin and the class."
+        return "the average of one model a column, in which other numbers are normal given its bin and the class."
 
 
 class GAODE(_NormalChildren):
-    r"""Gaussian AODE (Flores, Gámez, Martínez and Puerta 2009), which needs no bins. The details are our reconstruction.
+    r"""Gaussian AODE (Flores, Gámez, Martínez and Puerta 2009), which needs no bins; our reconstruction.
 
-    Each numeric column :math:`j` in turn is normal given the class, and every other one is normal about a line in it:
-    a class scores :math:`\sum_j p(c) N(x_j; \mu_{cj}, \sigma_{cj}^2) \prod_{i \ne j} N(x_i; a_{cij} + b_{cij} x_j, s_{cij}^2)`.
+    Each numeric column :math:`j` in turn is normal given the class, and every other one is normal about a line in it.
+    A class scores
+
+    .. math:: \sum_j p(c) N(x_j; \mu_{cj}, \sigma_{cj}^2) \prod_{i \ne j} N(x_i; a_{cij} + b_{cij} x_j, s_{cij}^2).
+
     Under a numeric superparent, a categorical column depends on the class alone. A categorical superparent is as in
     :class:`HAODE`. Units do not matter.
 
@@ -235,7 +239,8 @@ class GAODE(_NormalChildren):
         square, (floors, units) = x * x, limits[:, varies, None]
         terms = self._naive_scores(slots)
         for c, products in enumerate(self.products_):
-            a, b, variance = _lines(products[:, varies][:, :, varies], *normals[c][:, varies, None], floors)
+            means, variances = normals[c][:, varies, None]
+            a, b, variance = _lines(products[:, varies][:, :, varies], means, variances, floors)
             # The sum over the children i of (x_i - a - b x_j)^2 / variance, expanded in powers of x_j.
             p = 1 / variance
             constant = known @ (p * a * a + np.log(2 * math.pi * variance / units**2)) - x @ (2 * p * a) + square @ p

@@ -28,7 +28,7 @@ class _Mixture:
 
 
 class HODE(BayesClassifier):
-    r"""The hidden one-dependence estimator (Flores, Gámez, Martínez and Puerta 2009). The details are our reconstruction.
+    r"""The hidden one-dependence estimator (Flores, Gámez, Martínez and Puerta 2009); our reconstruction.
 
     One hidden variable :math:`h`, fitted by EM, stands in for all of AODE's superparents: a class scores
     :math:`\sum_h p(c, h) \prod_i p(x_i \mid c, h)`. Its tables grow with the number of columns, not with its square.

@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from optclass.core.validation import Array
+
+# Callers leave out an intrinsic's first parameter, which its own type does not say.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 WIDTH = 4
 _FLOATS, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)

@@ -161,7 +161,7 @@ def _one_dependence(
     """
     n_rows, n_classes = len(slots), singles.shape[1]
     width = -(-n_classes // WIDTH) * WIDTH
-    # The pair of a parent's slot with an earlier child is at starts[slot] + earlier, with a later one at slot * classes + later.
+    # A parent's pair with an earlier child is at starts[slot] + earlier; with a later one, at slot * classes + later.
     earlier, later = np.empty((n_rows + 1, n_paired), np.uint32), np.empty((n_rows + 1, n_paired), np.uint32)
     complete, following, head = (
         np.empty(n_rows + 1, np.bool_),
@@ -175,8 +175,8 @@ def _one_dependence(
             lacking += slots[source, i] == first[i + 1] - 1
         complete[row], following[row] = lacking == 0 or row == n_rows, spare
         for i in range(n_paired):
-            slot = np.uintp(slots[source, i])
-            earlier[row, i], later[row, i] = slot * np.uintp(n_classes), starts[slot]
+            at = np.uintp(slots[source, i])
+            earlier[row, i], later[row, i] = at * np.uintp(n_classes), starts[at]
     sizes, unknown, total = np.empty(len(first) - 1), np.zeros(len(first) - 1), 0.0
     for i in range(len(sizes)):
         sizes[i] = first[i + 1] - first[i] - 1
@@ -268,7 +268,7 @@ def _one_dependence(
                             store(four, (2 * r + 1) * WIDTH, power)
                         low = high
                     for r in range(4):
-                        row = np.intp(rows[r])
+                        row = int(np.intp(rows[r]))
                         if row == n_rows:
                             break
                         number, power = load(four, 2 * r * WIDTH), load(four, (2 * r + 1) * WIDTH)

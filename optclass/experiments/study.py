@@ -112,9 +112,10 @@ def report(results: Results, document: Report) -> None:
         return
     grid = _grid(results, accuracy.columns.tolist())
     document.text(
-        f"The study covers the {len(accuracy)} data sets that every method has finished. EW5 and EW10 are 5 and 10 bins "
-        "of equal width, EWO equal width with the number of bins chosen by entropy and placed as in Weka 3.6, EF5 and "
-        "EF10 bins of equal frequency, and MDL is Fayyad and Irani's method. Each is fitted on the training rows only."
+        f"The study covers the {len(accuracy)} data sets that every method has finished. EW5 and EW10 are 5 and 10 "
+        "bins of equal width, EWO equal width with the number of bins chosen by entropy and placed as in Weka 3.6, "
+        "EF5 and EF10 bins of equal frequency, and MDL is Fayyad and Irani's method. Each is fitted on the training "
+        "rows only."
     )
     means = grid.map(accuracy.mean().get, na_action="ignore").astype(np.float64)
     document.table("study-mean-accuracy", means, "Mean accuracy over the sets, in percent.", 2)

@@ -58,7 +58,8 @@ def plot_tree(model: TAN, ax: Any = None) -> Any:
     """TAN's tree, a column on each line with its children indented below it. Thicker links carry more bits."""
     import networkx as nx
 
-    tree, depths = model.tree_, {}
+    tree = model.tree_
+    depths: dict[str, int] = {}
     ax = axes(ax, (6.4, 0.8 + 0.22 * len(tree)))
     for root in (node for node, parents in tree.in_degree if not parents):
         lengths = nx.single_source_shortest_path_length(tree, root)

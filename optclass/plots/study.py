@@ -52,7 +52,7 @@ def plot_radar(accuracy: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def plot_bias_variance(parts: pd.DataFrame, ax: Any = None, top: float | None = None) -> Any:
-    """For each row of ``parts``, its ``bias`` with its ``variance`` stacked on it. ``top`` is the largest error to show."""
+    """Each row's ``bias`` with its ``variance`` stacked on it. ``top`` is the largest error to show."""
     ax = axes(ax)
     places = np.arange(len(parts))
     for name, bottom, colour, ink in ("bias", 0, "C0", "white"), ("variance", parts["bias"], "#f5c27a", "black"):

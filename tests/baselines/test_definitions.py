@@ -212,7 +212,7 @@ def test_fbc(seed):
         freedom = [sum(case.count(c, [(j, value)]) > 0 for value in range(3)) - 1 for j in columns]
         price = math.log(case.count(c)) / 2 * np.outer(freedom, freedom)
         nats = information[c] = np.array([[case.information(i, j, c)[0] * (i != j) for j in columns] for i in columns])
-        orders.append(sorted(columns, key=lambda i: -round((nats * (nats > price))[i].sum(), 6)))  # noqa: B023
+        orders.append(sorted(columns, key=lambda i: -round((nats * (nats > price))[i].sum(), 6)))
 
     def share(row, i, c):
         given = []

@@ -59,5 +59,7 @@ def test_the_study_has_the_reference_means(shared, tmp_path):
     tables, _ = study_of(results)
     for ours, theirs in ("nb", "NB"), ("aode", "AODE"), ("haode", "HAODE_standardized"):
         found = tables[f"study-accuracy-{ours}"]
-        expected = reference[reference["classifier"] == theirs].pivot(index="data", columns="discretizer", values="accuracy")
+        expected = reference[reference["classifier"] == theirs].pivot(
+            index="data", columns="discretizer", values="accuracy"
+        )
         assert found.to_numpy() == pytest.approx(expected.loc[found.index, found.columns].to_numpy(), abs=5.1e-5)
