@@ -44,7 +44,7 @@ _NOTHING = Outcome(False, False, -math.inf)
 
 @contextmanager
 def _watched(budget: Budget) -> Iterator[None]:
-    """Make each HiGHS or Clarabel solver that is created inside this block stop at Ctrl-C.
+    """Make each HiGHS or Clarabel solver created inside this block stop at Ctrl-C and keep to the threads.
 
     Neither Pyomo nor CVXPY hands out its solver before the run, so the solvers' constructors are wrapped meanwhile.
     """
@@ -60,10 +60,17 @@ def _watched(budget: Budget) -> Iterator[None]:
 
     class Highs(highspy.Highs):
         def run(self) -> Any:
-            if threading.current_thread() is owner:
-                for callback in (self.cbSimplexInterrupt, self.cbIpmInterrupt, self.cbMipInterrupt):
-                    callback.subscribe(check)
-            return super().run()
+            if threading.current_thread() is not owner:
+                return super().run()
+            for callback in (self.cbSimplexInterrupt, self.cbIpmInterrupt, self.cbMipInterrupt):
+                callback.subscribe(check)
+            # HiGHS fixes its number of threads at a process's first solve, unless its scheduler is reset.
+            plain_highs.resetGlobalScheduler(True)
+            self.setOptionValue("threads", budget.threads)
+            try:
+                return super().run()
+            finally:
+                plain_highs.resetGlobalScheduler(True)
 
         def addRows(self, *args: Any) -> Any:
             # Pyomo ignores this refusal, and would go on to solve the model without its constraints.
