@@ -1,6 +1,7 @@
 """The one decorator for hot loops."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,22 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, **options}
     options["no_cfunc_wrapper"] = True
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
         return numba.njit(**options)(function)
+    save = compiled._cache.save_overload
+
+    def save_if_there_is_room(*args: Any) -> None:
+        with suppress(OSError):  # A full disk costs another compilation next time, and not the fit.
+            save(*args)
+
+    compiled._cache.save_overload = save_if_there_is_room
+    return compiled
+
+
+def subkernel(function: Callable[..., Any]) -> Any:
+    """A :func:`kernel` that allocates nothing and that only other kernels call, never Python.
+
+    It compiles faster without a way in from Python, and runs faster without counting references to its arrays.
+    """
+    return kernel(function, _nrt=False, no_cpython_wrapper=True)

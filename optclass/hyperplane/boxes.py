@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 from optclass.hyperplane.problem import Problem
 
@@ -94,7 +94,7 @@ def workspace(dimension: int, rows: int) -> Workspace:
     )
 
 
-@kernel(_nrt=False)
+@subkernel
 def _combine(matrix: Array, v: Array, out: Array) -> None:
     """``out = v @ matrix``, four lines at a time."""
     p, n = len(v), len(out)
@@ -111,7 +111,7 @@ def _combine(matrix: Array, v: Array, out: Array) -> None:
             out[i] += a * ra[i]
 
 
-@kernel(_nrt=False)
+@subkernel
 def _gather(matrix: Array, shares: Array, out: Array) -> None:
     """``out = matrix @ shares``, four lines at a time."""
     p = len(out)
@@ -131,7 +131,7 @@ def _gather(matrix: Array, shares: Array, out: Array) -> None:
         out[j] = a
 
 
-@kernel(_nrt=False)
+@subkernel
 def _quantile_shares(scores: Array, signed: Array, surplus: float, step: float, allowed: float) -> float:
     """Overwrite ``scores`` with the rows' multipliers, which lie within their weights and add up to ``surplus``.
 
@@ -170,7 +170,7 @@ def _quantile_shares(scores: Array, signed: Array, surplus: float, step: float, 
     return error
 
 
-@kernel(_nrt=False)
+@subkernel
 def _worst_pair(data: Data, scores: Array, z: Array) -> None:
     """The cut of ``minimax``: the two rows, one of each class, that force the largest cost (Dinkelbach's iteration)."""
     reach, k = data.rates, data.positives
@@ -207,7 +207,7 @@ def oracle(data: Data, v: Array, scores: Array, z: Array, allowed: float) -> flo
     return error
 
 
-@kernel(_nrt=False, inline="always")
+@subkernel
 def _dot(a: Array, b: Array) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -215,7 +215,7 @@ def _dot(a: Array, b: Array) -> float:
     return total
 
 
-@kernel(_nrt=False)
+@subkernel
 def _power(x: float, exponent: float) -> float:
     if exponent == 2:
         return x * x
@@ -224,7 +224,7 @@ def _power(x: float, exponent: float) -> float:
     return abs(x) if exponent == 1 else abs(x) ** exponent
 
 
-@kernel(_nrt=False)
+@subkernel
 def _secants(data: Data, low: Array, high: Array, face: int, secants: Array) -> float:
     """Set ``secants`` so that ``g(v) <= unit * (secants @ v) ** (1 / exponent)`` on the box, and return ``unit``.
 
@@ -245,7 +245,7 @@ def _secants(data: Data, low: Array, high: Array, face: int, secants: Array) -> 
     return unit
 
 
-@kernel(_nrt=False)
+@subkernel
 def _tangent(data: Data, secants: Array, unit: float, at: Array, face: int, slopes: Array) -> float:
     """Set the overestimate ``slopes @ v``: the root of the secants is concave, so its tangent at ``at`` lies above it.
 
@@ -260,7 +260,7 @@ def _tangent(data: Data, secants: Array, unit: float, at: Array, face: int, slop
     return factor
 
 
-@kernel(_nrt=False)
+@subkernel
 def _exchange(inverse: Array, duals: Array, products: Array, slot: int) -> None:
     """Put the constraint with these products into ``slot`` of the basis."""
     p, leaving = len(duals), inverse[slot]
@@ -277,7 +277,7 @@ def _exchange(inverse: Array, duals: Array, products: Array, slot: int) -> None:
                 edge[j] -= factor * leaving[j]
 
 
-@kernel(_nrt=False)
+@subkernel
 def _reprice(space: Workspace, top: int, face: int, target: float) -> None:
     """Make the node's basis dual feasible for its box and overestimate, and compute its point.
 
@@ -328,7 +328,7 @@ def _reprice(space: Workspace, top: int, face: int, target: float) -> None:
             point[j] += side * edge[j]
 
 
-@kernel(_nrt=False)
+@subkernel
 def _enter(space: Workspace, top: int, kind: int, violation: float) -> bool:
     """One step of the dual simplex, for the constraint whose products are set. Limits flip while that helps."""
     kinds, inverse, node = space.kinds[top], space.inverses[top], space.nodes[top]
@@ -365,7 +365,7 @@ def _enter(space: Workspace, top: int, kind: int, violation: float) -> bool:
     return True
 
 
-@kernel(_nrt=False)
+@subkernel
 def _start_cold(space: Workspace, top: int, face: int) -> None:
     """A basis of the newest cut and one limit of each free coordinate."""
     p = space.kinds.shape[1]
@@ -378,7 +378,7 @@ def _start_cold(space: Workspace, top: int, face: int) -> None:
     space.kinds[top, face] = _CUT
 
 
-@kernel(_nrt=False)
+@subkernel
 def _mix(space: Workspace, top: int) -> None:
     """The convex combination of the basis's cuts that the multipliers suggest. Any such combination is a cut."""
     mixture, duals, total = space.vectors[_MIXTURE], space.vectors[_DUALS], 0.0
@@ -393,7 +393,7 @@ def _mix(space: Workspace, top: int) -> None:
         mixture[j] /= total
 
 
-@kernel(_nrt=False)
+@subkernel
 def _margin(mixture: Array, slopes: Array, low: Array, high: Array, level: float) -> tuple[float, float]:
     """The least of ``mixture - level * L`` on the box, and ``L`` at that corner."""
     margin, size = 0.0, 0.0
@@ -405,7 +405,7 @@ def _margin(mixture: Array, slopes: Array, low: Array, high: Array, level: float
     return margin, size
 
 
-@kernel(_nrt=False)
+@subkernel
 def _ask(data: Data, space: Workspace, target: float, allowed: float) -> float:
     """Call the oracle at the query point, keep its cut, note a better plane, and return an upper bound on ``f``."""
     query, new = space.vectors[_QUERY], space.vectors[_NEW]
@@ -430,7 +430,7 @@ def _ask(data: Data, space: Workspace, target: float, allowed: float) -> float:
     return value
 
 
-@kernel(_nrt=False)
+@subkernel
 def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -> float:
     """Work on a node until it is closed (returns -1) or is seen to survive; then return the factor on its secants.
 
@@ -518,7 +518,7 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
     return factor
 
 
-@kernel(_nrt=False)
+@subkernel
 def _divide(data: Data, space: Workspace, top: int, target: float, factor: float) -> int:
     """Bound a surviving node, shrink it by its mixture of cuts and split it. Returns how many nodes take its place."""
     node, mixture, slopes = space.nodes[top], space.vectors[_MIXTURE], space.vectors[SLOPES]

@@ -20,7 +20,7 @@ _EASY_DIMENSIONS, _HARD_DIMENSIONS, _MOST_DIMENSIONS = 10, 14, 30
 # With more open boxes than this the search is depth-first only, which needs no further memory.
 _MOST_OPEN = 100_000
 _BOXES_A_THREAD = 96
-_EFFORT_A_ROUND = 4e7
+_EFFORT_A_ROUND = 5e7
 _BEST_FIRST_A_ROUND = 24
 
 
@@ -193,7 +193,7 @@ class _Search:
                 target = min(incumbent.target, self._ceiling) / self._unit
                 if self._corners is not None:
                     self._by_corners(self._corners, spaces[0], target)
-                elif rounds % 2 or self._open.count > _MOST_OPEN:
+                elif rounds % 3 or self._open.count > _MOST_OPEN:
                     self._depth_first(workers, spaces, target)
                 else:
                     self._best_first(spaces[0], target)

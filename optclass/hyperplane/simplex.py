@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from optclass.core.budget import Budget
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 from optclass.hyperplane.problem import Problem
 
@@ -70,8 +70,8 @@ class Simplex:
         v /= np.linalg.norm(v[:d])
         length = float(normalization @ v)
         normalization /= length
-        working = int(max(1000, 0.5 * math.sqrt(m) * n ** (2 / 3)))
-        if n < 3 * working:
+        working = int(max(1000, 100 * m, 0.5 * math.sqrt(m) * n ** (2 / 3)))
+        if n < 4 * working:
             bound = self._solve(self._rows, self._caps, normalization, budget)
         else:
             bound = self._solve_folded(normalization, working, budget)
@@ -123,7 +123,7 @@ class Simplex:
         return -math.inf
 
 
-@kernel(_nrt=False)
+@subkernel
 def _exchange(edges: Array, products: Array, slot: int) -> None:
     """Update the inverse of the basis when ``slot`` takes a row that has these products with the edges."""
     m = len(products)
@@ -136,7 +136,7 @@ def _exchange(edges: Array, products: Array, slot: int) -> None:
                 edges[i, j] -= factor * edges[slot, j]
 
 
-@kernel(_nrt=False)
+@subkernel
 def _multiply(matrix: Array, vector: Array, out: Array) -> None:
     for i in range(matrix.shape[0]):
         total = 0.0
@@ -145,7 +145,7 @@ def _multiply(matrix: Array, vector: Array, out: Array) -> None:
         out[i] = total
 
 
-@kernel(_nrt=False)
+@subkernel
 def _combine(rows: Array, vector: Array, out: Array) -> None:
     for i in range(len(out)):
         out[i] = 0.0
@@ -155,7 +155,7 @@ def _combine(rows: Array, vector: Array, out: Array) -> None:
             out[i] += factor * rows[j, i]
 
 
-@kernel(_nrt=False)
+@subkernel
 def _lowest_point(steps: Array, gains: Array, who: Indices, count: int, need: float) -> int:
     """Reorder the crossings: those before the returned place come sooner, and gain less than ``need`` in all."""
     low, high = 0, count - 1
