@@ -139,7 +139,8 @@ class Lp(Gauge):
     def dual_expression(self, u: Any) -> Any:
         import cvxpy as cp
 
-        return cp.norm(u, self.q) if self.q in (1, 2, math.inf) else cp.pnorm(u, self.q, approx=False)
+        q: Any = self.q  # CVXPY takes any exponent, though its annotation says int.
+        return cp.norm(u, q) if q in (1, 2, math.inf) else cp.pnorm(u, q, approx=False)
 
     def check(self, columns: int) -> None:
         """Any number of columns will do."""

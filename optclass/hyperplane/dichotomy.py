@@ -72,8 +72,11 @@ def fit_tree(
 
     # Small splits go first, so that the time they do not need passes to the large ones.
     splits.sort(key=lambda split: len(split[1]))
-    found = []
+    found: list[Certificate] = []
+    history = []
     for place, (node, rows, sides) in enumerate(splits):
+        if task.objective != "tail":  # The splits still to come cost at least 0, and have no value yet.
+            history.append((budget.elapsed, np.inf, sum((c.lower_bound for c in found), 0.0)))
         part = budget.share(1 / (len(splits) - place))
         rule, certificate = fit_rule(X[rows], codes[rows], weights[rows], sides, task, part, rng)
         rule = replace(rule, support=rows[rule.support])
@@ -82,8 +85,8 @@ def fit_tree(
     statuses = {certificate.status for certificate in found}
     status = next((status for status in _WORST_FIRST if status in statuses), Status.SPLITS_OPTIMAL)
     value, bound = sum(c.objective for c in found), sum(c.lower_bound for c in found)
-    seconds = budget.elapsed
-    return tree, Certificate(status, value, bound, budget.nodes, seconds, task.method, ((seconds, value, bound),))
+    history.append((seconds := budget.elapsed, value, bound))
+    return tree, Certificate(status, value, bound, budget.nodes, seconds, task.method, tuple(history))
 
 
 def rules_of(tree: nx.DiGraph) -> list[Rule]:

@@ -88,5 +88,5 @@ def affine_hull(X: Array) -> Hull:
     if rank < len(varying):
         mixture = solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]).T
         basis[varying[order[rank:]]] = np.where(np.abs(mixture) > 1e-13, mixture, 0)
-    root = np.linalg.qr(triangle[:rank, ascending], mode="r")
+    root = np.linalg.qr(triangle[:rank, ascending]).R
     return Hull(mean, deviation, varying[order[ascending]], basis[:, ascending] * deviation[:, None], root)

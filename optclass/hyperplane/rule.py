@@ -148,6 +148,8 @@ def fit_rule(
     scales = problem.scales(plane.normal + lean.size * lean.normal)[groups]
     unit = scales[sides.argmax()]
     line = (first + lean.size * second) / unit
+    # In print, the first step is clearer without the terms that are only rounding.
+    first *= np.abs(first) * np.append(hull.deviation, 1.0) > 1e-12 * problem.spread(plane.normal)
     rule = Rule(
         line[:-1],
         float(line[-1]),

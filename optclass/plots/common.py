@@ -33,5 +33,7 @@ def plot_history(certificate: Certificate, ax: Any = None) -> Any:
     ax.fill_between(seconds, bound, value, step="post", alpha=0.1)
     ax.set(xlabel="seconds", ylabel="objective", title=f"{certificate.status}, gap {certificate.gap:.2g}")
     ax.set_xlim(left=0)
+    if np.ptp(ax.get_ylim()) < 1e-3 * abs(certificate.objective):  # Or a closed gap would fill the picture.
+        ax.set_ylim(sorted([0.99 * certificate.objective, 1.01 * certificate.objective]))
     ax.legend()
     return ax
