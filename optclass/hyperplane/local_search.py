@@ -100,7 +100,7 @@ class Incumbent:
     def restart(self) -> None:
         """Descend once more, from a random change of the best normal."""
         problem, normal = self.problem, self.plane.normal
-        noise = self.rng.normal(size=len(normal))
+        noise: Array = self.rng.normal(size=len(normal))
         if self.rng.random() < 0.5:
             noise = np.linalg.solve(problem.root, noise)
         size = self.rng.choice([0.3, 0.7, 1.5, 4.0])

@@ -33,7 +33,7 @@ class Simplex:
         np.matmul(self._whitening.T, centred.T, out=self._rows[:d])
         self._rows[:d] *= -problem.signs
         self._rows[d] = problem.signs
-        self._shifts = _SHIFT * (1 + np.modf(np.sqrt(np.arange(n) + np.e) * 1e4 * np.pi)[0])
+        self._shifts = _SHIFT * (1 + np.modf(np.sqrt(np.arange(n) + math.e) * 1e4 * np.pi)[0])
         self._vertex = np.zeros(len(self._rows))
         self._held = np.full(len(self._rows), _FREE)
         self._linear = np.zeros(len(self._rows))

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
@@ -99,3 +100,26 @@ def test_ctrl_c_reaches_the_solver(solve, solver):
     with Budget(60.0) as budget, subprocess.Popen(["sh", "-c", f"sleep 1; kill -INT {os.getpid()}"]):
         assert not solve(budget, solver).finished
     assert budget.stop == "interrupted" and budget.remaining > 0
+
+
+ORTOOLS = """
+from ortools.linear_solver import pywraplp
+other = pywraplp.Solver.CreateSolver("GLOP")
+other.Minimize(other.NumVar(2, 5, "x"))
+other.Solve()
+print(other.Objective().Value())
+"""
+OURS = """
+import pyomo.environ as pyo
+from optclass.core.budget import Budget
+from optclass.core.solvers import solve_pyomo
+model = pyo.ConcreteModel()
+model.x = pyo.Var(bounds=(2, 5))
+model.cost = pyo.Objective(expr=model.x)
+print(solve_pyomo(model, Budget()).bound)
+"""
+
+
+@pytest.mark.parametrize("program", [ORTOOLS + OURS, OURS + ORTOOLS], ids=["before", "after"])
+def test_ortools_which_has_its_own_highs_works_beside_ours(program):
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["2.0", "2.0"]
