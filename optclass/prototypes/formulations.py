@@ -17,9 +17,10 @@ from optclass.prototypes.search import Search
 MAX_NONZEROS = 10**7
 # A row or a variable takes about as much of Pyomo's memory as this many nonzeros.
 _ROW = 10
-# The solvers' feasibility tolerance, as a share of the objective.
+# The solvers' feasibility tolerance, as a share of the objective above the floor.
 _PRECISION = 1e-9
-_SCALED_VALUE = 1024.0
+# Solvers take a cost below 1e-7 for 0, which is a rounding error beside this value. A far larger one upsets their LPs.
+_SCALED_VALUE = 2.0**20
 
 
 def check_size(problem: Problem, kind: str) -> None:

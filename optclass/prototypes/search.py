@@ -35,16 +35,23 @@ class Search:
             self.best, self.value = np.sort(selection), value
             self.budget.record(value=value)
 
+    def _grain(self, value: float) -> float:
+        """The problem's grain, or 0 if the rounding errors of ``value`` could hide it."""
+        return self.problem.grain if self.problem.grain > 4 * ROUNDING * value else 0.0
+
     def cutoff(self, excess: float) -> float:
         """What a selection must cost less than, above the floor, to matter beside one that costs ``excess``."""
         value = self.problem.floor + excess
-        return excess - max(self.problem.grain / 2, ROUNDING * value / 2, 0.999 * self.budget.tolerance(value))
+        return excess - max(self._grain(value) / 2, ROUNDING * value / 2, 0.999 * self.budget.tolerance(value))
 
     def prove(self, bound: float, error: float) -> None:
-        """Record that nothing costs less than ``bound``, which is known to within ``error`` times the best value."""
-        floor, grain, slack = self.problem.floor, self.problem.grain, error * self.value
-        if math.isfinite(bound) and grain > 4 * slack:
-            bound = floor + grain * math.ceil((bound - floor - slack) / grain)
+        """Record that nothing costs less than ``bound``, which is known to within ``error`` times the best excess."""
+        floor, grain, rounding = self.problem.floor, self._grain(self.value), ROUNDING * self.value
+        slack = max(error * (self.value - floor), rounding)
+        if math.isfinite(bound) and grain:
+            # A bound just above a multiple of the grain is noise, and a gap of a whole grain never is.
+            noise = min(max(slack / grain, 1e-4), 0.25)
+            bound, slack = floor + grain * math.ceil((bound - floor) / grain - noise), rounding
         # A bound far above a known selection is a fault, and is left for the certificate to refuse.
         self.budget.record(bound=self.value if abs(bound - self.value) <= slack else bound)
 

@@ -215,16 +215,17 @@ def _compact(b: Bitsets, s: Stack, d: int, c: int, source: Indices) -> None:
     """List the candidates of class c that are left, whose numbers are ``source[place]``."""
     first, size = b.starts[c], s.alive[d, c]
     ids, places, kept = s.ids[d, first:], s.places[d, first:], np.uintp(0)
-    # Through a mask, so that neither a branch nor the address of a store waits for a comparison.
+    # Through a mask, so that neither a branch nor the address of a store waits for a comparison. It is unsigned,
+    # since numba leaves signed overflow undefined.
     for start in range(0, size, 64):
-        misses, mask = s.scores[1, first + start : first + min(start + 64, size)], 0
+        misses, mask = s.scores[1, first + start : first + min(start + 64, size)], np.uint64(0)
         for j in range(len(misses)):
-            mask |= int(misses[j] < _ENDLESS) << j
+            mask |= np.uint64(misses[j] < _ENDLESS) << np.uint64(j)
         while mask:
-            j = start + _popcount(~mask & (mask - 1))
+            j = start + _popcount(np.int64(~mask & (mask - np.uint64(1))))
             ids[kept], places[kept] = source[np.uintp(j)], first + j
             kept += np.uintp(1)
-            mask &= mask - 1
+            mask &= mask - np.uint64(1)
     s.alive[d, c] = kept
     s.counters[2] += _OVERHEAD + 2 * size
 

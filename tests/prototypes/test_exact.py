@@ -12,7 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from optclass import InvalidInputError, PrototypeClassifier, read_table
 from optclass.core.budget import Budget
 from optclass.core.solvers import solve_pyomo
-from optclass.prototypes import assignment_model, branch_bound, cover_model, formulations, heuristics
+from optclass.prototypes import assignment_model, branch_bound, cover_model, formulations, heuristics, tree
+from optclass.prototypes.bitsets import build_bitsets
+from optclass.prototypes.search import Search
 from tests.prototypes.oracle import brute_force, random_problem
 
 
@@ -150,3 +152,57 @@ def test_few_candidates_make_a_large_table_provable():
     model = PrototypeClassifier(3, "euclidean").fit(X, y, candidates=range(12))
     assert model.certificate_.status == "optimal"
     assert model.certificate_.objective == brute_force(cdist(X, X[:12]), y, 3, candidates=range(12))
+
+
+@pytest.mark.parametrize("solver", ["highs", "scip"])
+def test_one_huge_cost_does_not_hide_the_others_from_a_solver(solver, solve, monkeypatch):
+    monkeypatch.setattr(heuristics, "descend", lambda walker, steps: None)
+    y, weights = np.arange(40) % 2, np.ones(40)
+    X = np.random.default_rng(1).normal(size=(40, 2)) + 0.7 * y[:, None]
+    X[1], weights[:2] = X[0], 1e10  # One of these two rows is always wrong.
+    problem = {"D": cdist(X, X), "y": y, "k": 3, "weights": weights, "costs": 1 - np.eye(2), "candidates": range(2, 12)}
+    certificate, optimum = solve(problem, method="pyomo", solver=solver), brute_force(**problem)
+    assert optimum * (1 - 1e-9) <= certificate.lower_bound <= optimum
+    assert certificate.status == "optimal" or solver == "scip"  # SCIP's tolerance is wider than one error here.
+
+
+@pytest.mark.parametrize(
+    ("weights", "diagonal", "claimed", "proved"),
+    [
+        ([1, 1, 1, 1], 0, 1 + 1e-7, 1),
+        ([1, 1, 1, 1], 0, 1.1, 2),
+        ([1, 1, 1, 1], 1e9, 4e9 + 1, 4e9 + 1),
+        ([1, 1, 0.3, 1], 1e9, 3.3e9 + 1, 3.3e9 + 1),
+        ([1, 1, 1, 1e10], 0, 1e10, 1e10),
+    ],
+)
+def test_a_solvers_tolerance_does_not_close_a_real_gap(weights, diagonal, claimed, proved):
+    estimator = PrototypeClassifier(2, cost_matrix=diagonal + 1 - np.eye(2))
+    search = Search(estimator.problem([[0.0], [9.0], [8.0], [1.0]], [0, 1, 0, 1], weights), Budget(), 0)
+    search.offer(np.array([0, 1]))
+    search.prove(claimed, 1e-9)
+    assert search.budget.bound == proved
+
+
+@pytest.mark.parametrize("diagonal", [1e10, 2e10, 4e10, 8e10, 16e10, 32e10])
+def test_a_finished_search_is_a_proof_where_one_error_nears_the_rounding_errors(diagonal, solve):
+    D, y = np.random.default_rng(0).random((30, 30)), np.arange(30) % 2
+    costs = diagonal + 1 - np.eye(2)
+    problem = {"D": D, "y": y, "k": 2, "weights": np.ones(30), "costs": costs, "candidates": range(30)}
+    certificate = solve(problem, method="branch_bound")
+    assert (certificate.status, certificate.objective) == ("optimal", brute_force(**problem))
+
+
+@pytest.mark.parametrize("live", [[63], [0, 63], [63, 64, 127], list(range(130))])
+def test_the_last_candidate_of_a_word_stays_in_the_search(live):
+    """Of class 1, only the candidates ``live`` leave class 0 alone, and the last of them alone serves its own class."""
+    y = np.repeat([1, 0, 2], [130, 1, 1])
+    D = np.where(y[:, None] == y, 1.0, 2.0)
+    D[130, np.setdiff1d(range(130), live)] = 0.0
+    D[0, :130], D[0, live[-1]] = 3.0, 1.0
+    problem = PrototypeClassifier(3, "precomputed").problem(D, y)
+    bitsets = build_bitsets(problem, D.T, Budget())
+    stack = tree.new_stack(bitsets, 3)
+    tree.plant(bitsets, stack, np.ones(3, np.intp), np.array([0, 1, 2]), tree.NONE_FIXED)
+    assert tree.advance(bitsets, stack, 0.5, 2**62, 2**62, 0, 1) == tree.FOUND
+    assert sorted(bitsets.candidates[stack.chosen]) == [live[-1], 130, 131]
