@@ -186,7 +186,7 @@ class LikelihoodClassifier(CertifiedClassifier):
             cause = (
                 "the problem is too large for a proof"
                 if found.method == "heuristic"
-                else "rounding is as large as the gap asked for"
+                else "rounding is as large as the gap asked for; check X and the weights for huge values"
             )
             warnings.warn(
                 f"The answer is not proved: {cause}. The bound is {found.lower_bound:.6g}.", ConvergenceWarning, 3

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from optclass.core import clock
 from optclass.core.budget import Budget
@@ -14,19 +15,43 @@ from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
 from optclass.likelihood.terms import ProfileTerm
 
+# Solvers take a number much above the exponential of this for infinite, and discard the points that give one.
+_LARGEST_EXPONENT = 30.0
+
+
+def _leads(problem: Problem, t: list[Any], row: int, ops: Any) -> list[Any]:
+    """By how much each other class's ``log f`` exceeds that of the row's own."""
+    scores = [term.expression(t[part], row, ops) for term, part in zip(problem.terms, problem.slices, strict=True)]
+    own = scores.pop(problem.codes[row])
+    return [score - own for score in scores]
+
 
 def row_loss(problem: Problem, t: list[Any], row: int, ops: Any) -> Any:
     """One row's weighted loss as an expression in the variables t. ``ops`` has the solver's exp, log and sqrt."""
-    scores = [term.expression(t[part], row, ops) for term, part in zip(problem.terms, problem.slices, strict=True)]
-    own = scores.pop(problem.codes[row])
-    return float(problem.weights[row]) * ops.log(1 + sum(ops.exp(score - own) for score in scores))
+    return float(problem.weights[row]) * ops.log(1 + sum(ops.exp(lead) for lead in _leads(problem, t, row, ops)))
+
+
+def _steep_rows(problem: Problem) -> Any:
+    """Which rows may have a lead too large for the exponential, in a problem where a solver's bound has no check."""
+    region, n = problem.region, len(problem.codes)
+    if problem.convex:
+        return np.zeros(n, bool)
+    spans = np.empty((len(problem.terms), 2, n))
+    for g, (term, part) in enumerate(zip(problem.terms, problem.slices, strict=True)):
+        spans[g] = (
+            term.span(region.lower[part], region.upper[part])
+            if isinstance(term, ProfileTerm)
+            else [[-np.inf], [np.inf]]
+        )
+    return spans[:, 1].max(axis=0) - spans[problem.codes, 0, np.arange(n)] > _LARGEST_EXPONENT
 
 
 def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
     """The nonlinear model, unsolved.
 
     Its variables ``t`` are the free parameters in well-scaled units. The expressions ``theta[g, j]`` give each entry of
-    ``theta_`` in the units of X, for constraints of your own. Raises ``TimeoutError`` if ``budget`` runs out.
+    ``theta_`` in the units of X, for constraints of your own. A row whose loss can be large has a variable
+    ``loss[row]`` for it, so that no exponential overflows. Raises ``TimeoutError`` if ``budget`` runs out.
     """
     with clock.paused():
         import pyomo.environ as pyo
@@ -50,11 +75,20 @@ def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
     model.side = pyo.ConstraintList()
     for row, low, high in zip(region.A, region.low, region.high, strict=True):
         model.side.add((finite(low), linear(row), finite(high)))
+    steep = _steep_rows(problem)
+    first = -log_softmax(problem.log_densities(problem.start[None])[0][:, 0], axis=0)[problem.codes, range(len(steep))]
+    model.loss = pyo.Var(np.flatnonzero(steep).tolist(), bounds=(0, None), initialize=lambda _, row: float(first[row]))
+    model.total_probability = pyo.ConstraintList()
     losses = []
     for row in range(len(problem.codes)):
         if budget is not None and out_of_time(budget):
             raise TimeoutError
-        losses.append(row_loss(problem, t, row, pyo))
+        if steep[row]:
+            loss = model.loss[row]
+            model.total_probability.add(sum(pyo.exp(lead - loss) for lead in [0, *_leads(problem, t, row, pyo)]) <= 1)
+            losses.append(float(problem.weights[row]) * loss)
+        else:
+            losses.append(row_loss(problem, t, row, pyo))
     model.negative_log_likelihood = pyo.Objective(expr=pyo.quicksum(losses))
     return model
 
@@ -82,7 +116,8 @@ def cvxpy_problem(problem: Problem) -> Any:
 def _accept(problem: Problem, budget: Budget, best: Incumbent, outcome: Outcome, point: Any) -> Solution:
     if outcome.has_solution:
         best.offer(np.asarray(point, dtype=np.float64), explore=True)
-    budget.record(bound=outcome.bound)
+    if not problem.blurred.any():  # Otherwise the differences between rows are below the solver's tolerances.
+        budget.record(bound=outcome.bound)
     return Solution(best.point)
 
 

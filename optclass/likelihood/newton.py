@@ -37,19 +37,28 @@ def _chunks(n: int, width: int, budget: Budget) -> Iterator[slice]:
         yield slice(start, start + step)
 
 
-def _whitened(points: Array, noise: float, budget: Budget) -> tuple[Array, Array]:
-    """``points @ basis`` with columns far from dependent, and the basis. A dependency becomes a column of zeros."""
+def _whitened(points: Array, shift: Array, blurred: Any, budget: Budget) -> tuple[Array, Array, bool]:
+    """``points @ basis`` with columns far from dependent, the basis, and whether no information was lost.
+
+    A dependency becomes a column of zeros. ``shift`` is what centering took from each column.
+    """
     n, d = points.shape
     spectrum = np.linalg.eigvalsh(sum(points[rows].T @ points[rows] for rows in _chunks(n, d, budget)))
     if d == 0 or spectrum[0] > 1e-6 * spectrum[-1]:
-        return points, np.eye(d)
+        return points, np.eye(d), True
     triangle: Any = np.zeros((d, d))
     for rows in _chunks(n, d // 4, budget):
         triangle = np.linalg.qr(np.vstack([triangle, points[rows]]), mode="r")
-    _, values, directions = np.linalg.svd(triangle)
-    real = values > noise * values[0]
-    basis = directions.T * np.where(real, np.sqrt(n) / np.where(real, values, 1.0), 1.0)
-    return np.vstack([points[rows] @ (basis * real) for rows in _chunks(n, d, budget)]), basis
+    sizes = np.linalg.norm(triangle, axis=0) / np.sqrt(n)
+    far, sizes = np.where(sizes > 0, np.abs(shift), 0.0), np.where(sizes > 0, sizes, 1.0)
+    _, values, directions = np.linalg.svd(triangle / sizes)
+    # A column far from 0 has lost digits, and a coefficient large enough to use its last ones cannot be stored.
+    far = np.abs(directions) @ (far / sizes)
+    real = values > np.clip(1e-12 * far, 1e-10, 1e-3) * values[0]
+    doubtful = (values > np.maximum(1e-15 * far, 1e-10) * values[0]) | (np.abs(directions) @ blurred > 1e-6)
+    basis = directions.T / sizes[:, None] * np.where(real, np.sqrt(n) / np.where(real, values, 1.0), 1.0)
+    whitened = np.vstack([points[rows] @ (basis * real) for rows in _chunks(n, d, budget)])
+    return whitened, basis, not (doubtful & ~real).any()
 
 
 @dataclass(frozen=True)
@@ -67,25 +76,27 @@ class _Regression:
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
         self.problem, self.budget, self.total = problem, budget, problem.weights.sum()
-        # A column far from 0 has lost digits, and dependencies below that level are rounding.
-        noise = np.clip(1e-12 * np.abs(problem.chart.center * problem.chart.unit).max(), 1e-10, 1e-3)
-        known: dict[int, tuple[Array, Array]] = {}
-        pairs = []
-        for term in problem.terms:
+        shift = (problem.chart.center * problem.chart.unit).ravel()[problem.free]
+        known: dict[int, tuple[Array, Array, bool]] = {}
+        found = []
+        for term, part in zip(problem.terms, problem.slices, strict=True):
             assert isinstance(term, ProfileTerm)
             if id(term.points) not in known:
                 plain = problem.region.is_boxed or not term.size
                 known[id(term.points)] = (
-                    (term.points, np.eye(term.size)) if plain else _whitened(term.points, noise, budget)
+                    (term.points, np.eye(term.size), True)
+                    if plain
+                    else _whitened(term.points, shift[part], problem.blurred[part], budget)
                 )
-            pairs.append(known[id(term.points)])
-        self.points = [points for points, _ in pairs]
-        self.basis = block_diag(*(basis for _, basis in pairs))
+            found.append(known[id(term.points)])
+        self.points, bases, whole = zip(*found, strict=True)
+        self.basis, self.whole = block_diag(*bases), all(whole)
         self.A = problem.region.inequalities[0] @ self.basis
         self.moving = [g for g, points in enumerate(self.points) if points.shape[1]]
         seen = np.concatenate([points[:64].any(axis=0) for points in self.points])
         if not seen.all():
             seen = np.concatenate([points.any(axis=0) for points in self.points])
+        self.seen = seen
         self.damping = self.total * np.where(seen, 1e-12 if problem.region.is_boxed else 1e-15, 1e-7)
 
     def changes(self, u: Array) -> Array:
@@ -137,8 +148,18 @@ class _Regression:
         else:
             rounding = 1e-14 * self.total + 1e-10 * multipliers @ np.abs(self.A)
             positive = stride == 1 and (changes - (q * changes).sum(axis=0)).min() > -0.5
-            bound = bound - move @ H @ move if positive and (np.abs(slope + H @ move) <= rounding).all() else -np.inf
+            solved = positive and (np.abs(slope + H @ move) <= rounding).all() and self._resolves(H, value)
+            bound = bound - move @ H @ move if solved else -np.inf
         return _Step(move, changes, float(-gradient @ move), float(bound))
+
+    def _resolves(self, H: Array, value: float) -> bool:
+        """Whether the dual's equations, met to within rounding, have an exact solution nearby.
+
+        Beside a huge value or weight, the other rows' whole gradient can pass for rounding. Curvature rules that out.
+        """
+        if self.whole and (self.problem.blurred.any() or 1e-12 * self.total > self.budget.tolerance(value)):
+            return bool((np.linalg.eigvalsh(H[np.ix_(self.seen, self.seen)]) > 1e-13 * self.total).all())
+        return self.whole
 
     def margins(self, changes: Array) -> Array:
         """By how much a move raises each row's own score over each class's."""
@@ -149,7 +170,10 @@ class _Regression:
         """Whether one can go along ``move`` for ever, with gains on some rows and no loss on any."""
         margins = self.margins(self.changes(move))
         allowed = (self.A @ move <= 1e-12 * np.abs(self.A) @ np.abs(move)).all()
-        return bool(allowed and margins.max() > 0.1 and margins.min() >= -1e-12 * margins.max())
+        # Along a blurred column, a real loss on ordinary rows is as small as rounding on the outlier.
+        sizes = np.abs(self.basis @ move)
+        rounding = 0.0 if (sizes[self.problem.blurred] > 1e-6 * sizes.max()).any() else 1e-12
+        return bool(allowed and margins.max() > 0.1 and margins.min() >= -rounding * margins.max())
 
     def separating_direction(self) -> Array | None:
         """Such a move, if there is one, by a linear program: the greatest sum of margins between 0 and 1."""
@@ -163,7 +187,8 @@ class _Regression:
         constraints = [LinearConstraint(margins, 0, 1), LinearConstraint(self.A, -np.inf, 0)]
         options = {"time_limit": min(self.budget.remaining, 1e9)}
         result = milp(-margins.sum(axis=0), constraints=constraints, bounds=(-np.inf, np.inf), options=options)
-        return result.x if result.status == 0 and result.fun < -0.5 else None
+        # The solver takes a margin of −1e-7 for 0.
+        return result.x if result.status == 0 and self.separates(result.x) else None
 
 
 def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
@@ -181,7 +206,7 @@ def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
         while budget.stop is None and settled < 8 and (step := model.step(t, value, q, stride)) is not None:
             tolerance = budget.tolerance(value) * min(1.0, problem.weight_unit)
             budget.record(bound=step.bound, nodes=1)
-            length = min(1.0, 1000 / max(np.abs(step.changes).max(), 1e-300))
+            length = min(1.0, max(1000, np.abs(scores).max()) / max(np.abs(step.changes).max(), 1e-300))
             for _ in range(50):
                 trial, probabilities = softmax_loss(scores + length * step.changes, problem.codes, problem.weights)
                 if trial <= value - 1e-4 * length * step.gain + 1e-15 * model.total:

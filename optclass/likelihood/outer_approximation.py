@@ -37,6 +37,9 @@ def _tangents(problem: Problem, T: Array) -> tuple[Array, Array, Array]:
     """Planes ``slope·t − offset`` below G that touch it next to each row of T, and the objective there."""
     region = problem.region
     margin = CustomTerm.TANGENT_STEP * (region.upper - region.lower)
+    for term, part in zip(problem.terms, problem.slices, strict=True):
+        if isinstance(term, CustomTerm):
+            margin[part] = np.maximum(margin[part], term.grain)
     T = T.clip(region.lower + margin, region.upper - margin)
     scores = problem.log_densities(T)[0]
     values, probabilities = softmax_loss(scores, problem.codes, problem.weights)

@@ -17,7 +17,7 @@ from optclass.likelihood.families import (
     is_built_in,
 )
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
-from optclass.likelihood.space import Chart, all_logistic, allowed_parameters, parameter_count
+from optclass.likelihood.space import Chart, all_logistic, allowed_parameters, blurred_columns, parameter_count
 from optclass.likelihood.terms import CustomTerm, ProfileTerm, Term
 
 # Below this size of weights and of working values, no product in a bound overflows.
@@ -73,6 +73,8 @@ class Problem:
         The largest weight that the user gave to a row.
     default_bounds
         Whether there are bounds that were derived from the data.
+    blurred
+        Which entries of t belong to a column whose largest values dwarf the differences between others.
     """
 
     families: list[Family]
@@ -87,6 +89,7 @@ class Problem:
     held: Array
     weight_unit: float
     default_bounds: bool
+    blurred: Any
 
     @property
     def size(self) -> int:
@@ -269,7 +272,8 @@ def build_problem(
     fitted = {id(family): family.fitted_to(X, weights) for family in {id(f): f for f in families}.values()}
     families = [fitted[id(family)] for family in families]
     allowed = allowed_parameters(families, X, weights, mean, bounds, constraints)
-    chart = Chart.of(families, allowed, mean, deviation)
+    blurred = blurred_columns(X)
+    chart = Chart.of(families, allowed, X, mean, deviation, blurred)
     region, free, held = _free_region(chart.region(allowed))
 
     guess = np.zeros(chart.unit.shape)
@@ -289,7 +293,10 @@ def build_problem(
         region = region.boxed()
     terms = _terms(families, X, chart, free.reshape(guess.shape), held.reshape(guess.shape), region)
     defaults = bounds is None and not all_logistic(families)
-    problem = Problem(families, terms, codes, weights, region, start, allowed, chart, free, held, weight_unit, defaults)
+    blurred = np.isin(np.flatnonzero(free) % len(guess[0]), np.flatnonzero(blurred))
+    problem = Problem(
+        families, terms, codes, weights, region, start, allowed, chart, free, held, weight_unit, defaults, blurred
+    )
     if not problem.convex:
         problem.require_box("a likelihood that is not concave can only be searched in a bounded set")
         _check_terms(problem)

@@ -102,6 +102,16 @@ def allowed_parameters(
     return Polyhedron(lower.ravel(), upper.ravel(), A, low, high)
 
 
+def blurred_columns(X: Array) -> Any:
+    """Which columns have distinct values that look alike beside their largest, such as a code for "missing"."""
+    sizes = np.abs(X)
+    tiny = sizes < 1e-8 * sizes.max(axis=0)
+    found = np.zeros(X.shape[1], bool)
+    for j in np.flatnonzero((tiny & (sizes > 0)).any(axis=0)):
+        found[j] = np.ptp(X[tiny[:, j], j]) > 0
+    return found
+
+
 @dataclass(frozen=True)
 class Chart:
     """Working coordinates: ``θ = offset + unit·t``, after which each intercept loses ``center·θ``.
@@ -116,8 +126,13 @@ class Chart:
     n_columns: int
 
     @classmethod
-    def of(cls, families: list[Family], allowed: Polyhedron, mean: Array, deviation: Array) -> "Chart":
-        """Choose the coordinates for columns with this mean and deviation."""
+    def of(
+        cls, families: list[Family], allowed: Polyhedron, X: Array, mean: Array, deviation: Array, blurred: Any
+    ) -> "Chart":
+        """Choose the coordinates for columns with this mean and deviation.
+
+        A mean that outliers have carried far away is not subtracted, since that would erase the other rows' digits.
+        """
         p = len(mean)
         lower, upper = (side.reshape(len(families), -1) for side in (allowed.lower, allowed.upper))
         unit, offset, center = np.ones(lower.shape), np.zeros(lower.shape), np.zeros(lower.shape)
@@ -127,8 +142,12 @@ class Chart:
                 unbounded = lower[g, p] == -np.inf and upper[g, p] == np.inf
                 if unbounded or (lower[g, p] < upper[g, p] and lower.size <= _MOST_CENTERED):
                     center[g, :p] = np.where(unbounded | (np.abs(mean) > 0.1 * deviation), mean, 0.0)
+                    wide = np.maximum(-lower[g, :p], upper[g, :p]) > 1e3 / deviation
+                    center[g, :p][blurred & wide] = 0.0
             elif isinstance(family, LocationFamily) and is_built_in(family):
-                unit[g, :p], offset[g, :p] = family.scale, mean
+                typical = np.where(blurred, 0.0, np.median(X, axis=0))
+                unit[g, :p] = family.scale
+                offset[g, :p] = np.where(np.abs(mean - typical) > 1e3 * unit[g, :p], typical, mean)
             else:
                 wide = np.isfinite(lower[g]) & np.isfinite(upper[g]) & (lower[g] < upper[g])
                 unit[g, wide] = (upper[g, wide] - lower[g, wide]) / 4

@@ -5,6 +5,7 @@ Each method takes a batch ``T`` of parameter vectors, one in each row, and retur
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.spatial.distance import cdist
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array
 from optclass.likelihood.families import Family, LocationFamily, ProfileFamily
+from optclass.likelihood.polyhedron import value_range
 
 #: Takes weights w, and returns the gradient of ``Σ w_i log f_i``.
 Gradient = Callable[[Array], Array]
@@ -79,6 +81,17 @@ class ProfileTerm:
         slopes = own * self.family.slope(u, self.n_columns) + weights * self.family.beta_slope(u, self.n_columns)
         return self.family.beta_profile(u, self.n_columns) @ weights, self._pull_back(T, slopes, own)
 
+    def span(self, lower: Array, upper: Array) -> Array:
+        """The least and the greatest ``log f`` of each row on a box. The profile is monotone."""
+        low, high = lower[: self.points.shape[1]], upper[: self.points.shape[1]]
+        if isinstance(self.family, LocationFamily):
+            moves = np.maximum(self.points - low, high - self.points), self.points - self.points.clip(low, high)
+            u = np.square(moves).sum(axis=2)
+        else:
+            u = np.array(value_range(self.points, low, high))
+        prior = np.array([lower[-1:], upper[-1:]]) if self.prior is None else self.prior
+        return self.family.profile(u + self.rest, self.n_columns) + prior
+
     def expression(self, t: list[Any], row: int, ops: Any) -> Any:
         """``log f`` of one row, for an algebraic solver."""
         x, u = self.points[row].tolist(), float(self.rest[row])
@@ -120,15 +133,35 @@ class CustomTerm:
         thetas = self.origin + T.clip(self.lower, self.upper) @ self.steps
         return np.array([self.family.parts(theta, self.X) for theta in thetas]).reshape(len(T), 2, len(self.X))
 
+    @cached_property
+    def _own_entries(self) -> tuple[Any, Array]:
+        """The family's parameter that each entry of t stands for, and what a unit step adds to it."""
+        entries = (self.steps != 0).argmax(axis=1)
+        return entries, self.steps[np.arange(self.size), entries]
+
+    @cached_property
+    def grain(self) -> Array:
+        """The least step in t that is sure to change the family's parameters."""
+        entries, units = self._own_entries
+        return 4 * np.spacing(np.abs(self.origin[entries] / units) + np.maximum(-self.lower, self.upper))
+
+    def _rounded(self, T: Array) -> Array:
+        """The points at which :meth:`parts` really calls the family. Parameters far from 0 have few digits to spare."""
+        entries, units = self._own_entries
+        origin = self.origin[entries]
+        return ((origin + T.clip(self.lower, self.upper) * units) - origin) / units
+
     def _slopes(self, t: Array, at_t: Array, step: Array) -> tuple[Array, Array]:
         """Intervals, as middles and radii, that hold every subgradient of α and β at t.
 
         Along an axis, a convex function's slope lies between its backward and forward difference quotients.
         """
+        step = np.maximum(step, self.grain)
         ahead, behind = t + np.diag(step), t - np.diag(step)
-        forward = (self.parts(ahead) - at_t) / np.maximum(ahead.diagonal() - t, 1e-300)[:, None, None]
-        backward = (at_t - self.parts(behind)) / np.maximum(t - behind.diagonal(), 1e-300)[:, None, None]
-        return (forward + backward) / 2, np.abs(forward - backward) / 2
+        lengths = np.diff(self._rounded(np.array([t - step, t, t + step])), axis=0).clip(1e-300)[:, :, None, None]
+        forward, backward = (self.parts(ahead) - at_t) / lengths[1], (at_t - self.parts(behind)) / lengths[0]
+        rounding = np.spacing(np.abs(at_t)) / step[:, None, None]
+        return (forward + backward) / 2, np.abs(forward - backward) / 2 + rounding
 
     def log_density(self, T: Array) -> tuple[Array, Gradient]:
         """``log f`` of each row, and an estimate of its gradient."""
@@ -168,10 +201,11 @@ class CustomTerm:
         """
         center, half = (lower + upper) / 2, (upper - lower) / 2
         moves = corner_signs(self.size) * half
-        values = self.parts(np.vstack([center + moves, center]))
+        points = np.vstack([center + moves, center])
+        values, moves = self.parts(points), self._rounded(points[:-1]) - self._rounded(center)
         at_corners, at_center = values[:-1], values[-1]
         middle, radius = self._slopes(center, at_center, 1e-3 * half)
-        tangents = at_center + np.tensordot(moves, middle, 1) - np.tensordot(half, radius, 1)
+        tangents = at_center + np.tensordot(moves, middle, 1) - np.tensordot(np.abs(moves).max(axis=0), radius, 1)
         self._require_above(at_corners, tangents, center)
         result = np.where(own, at_corners[:, 0] - tangents[:, 1], tangents[:, 0] - at_corners[:, 1])
         return np.vstack([result, (at_corners - tangents).mean(axis=0).sum(axis=0)])
@@ -181,7 +215,9 @@ class CustomTerm:
         random = np.random.default_rng(0)
         for sample in range(samples):
             start, end = random.uniform(self.lower, self.upper, (2, self.size))
-            end = start + (end - start) * 4.0 ** -(sample % 4)
+            # Twice a rounded step, so that the middle is not moved by rounding.
+            start, middle = self._rounded(np.array([start, start + (end - start) * 4.0 ** -(sample % 4) / 2]))
+            end = 2 * middle - start
             first, middle, last = self.parts(np.array([start, (start + end) / 2, end]))
             self._require_above(((first + last) / 2)[None], middle[None], (start + end) / 2)
 

@@ -182,6 +182,8 @@ def test_the_pyomo_model_has_the_estimators_objective_and_parameters(family):
     formulation = model.formulation(X, y)
     for variable, value in zip(formulation.t.values(), model.problem(X, y).working(model.theta_), strict=True):
         variable.set_value(value, skip_validation=True)
+    for loss, total in zip(formulation.loss.values(), formulation.total_probability.values(), strict=True):
+        loss.value += np.log(pyo.value(total.body))  # The least that its constraint allows.
     assert pyo.value(formulation.negative_log_likelihood) == pytest.approx(model.certificate_.objective)
     assert [pyo.value(entry) for entry in formulation.theta.values()] == pytest.approx(model.theta_.ravel())
 
