@@ -172,6 +172,10 @@ def solve_pyomo(
             )
     except IncompatibleModelError as error:
         raise InvalidInputError(f"The solver {solver!r} cannot take this model; try solver='scip'. {error}") from error
+    except Exception as error:
+        if type(error) is not Exception:  # SCIP reports its failures with this bare type.
+            raise
+        raise SolverError(f"The solver {solver!r} failed ({error}); try method='auto'.") from error
     finally:
         log.removeFilter(audible)
     ending = results.termination_condition.name
