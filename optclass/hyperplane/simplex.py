@@ -99,9 +99,16 @@ class Simplex:
         if (self._held == _FREE).all():  # A start has no offset yet, so a sample of each class places it.
             steps = [1 + 2 * count // working for count in (k, n - k)]
             sample = np.concatenate([np.arange(0, k, steps[0]), np.arange(k, n, steps[1])])
-            self._solve(rows.take(sample, axis=1), caps[sample] * np.where(sample < k, *steps), normalization, budget)
-        kept, residuals, bound = np.zeros(n, dtype=bool), v @ rows, -math.inf
+            before, stand_ins = v.copy(), caps[sample] * np.where(sample < k, *steps)
+            self._solve(rows.take(sample, axis=1), stand_ins, normalization, budget)
+            if not np.linalg.norm(v) < 1e3:  # The sample's program was unbounded.
+                v[:] = before
+        kept = np.zeros(n, dtype=bool)
         while not budget.stop:
+            self._held[:] = _FREE
+            if kept.sum() + working > n // 2:
+                return self._solve(rows, caps, normalization, budget)
+            before, residuals = v.copy(), v @ rows
             away = np.where(kept, np.inf, np.abs(residuals))
             kept[np.argpartition(away, working)[:working]] = True
             pays = residuals > 0
@@ -109,17 +116,17 @@ class Simplex:
             shares = [(side, caps[side] * members) for side, members in folds if members.any()]
             means = [rows[:, side] @ share / share.sum() for side, share in shares]
             small = np.ascontiguousarray(np.column_stack([rows.compress(kept, axis=1), *means]))
-            self._held[:] = _FREE
             totals = [share.sum() for _, share in shares]
             bound = self._solve(small, np.append(caps[kept], totals), normalization, budget)
             residuals = v @ rows
-            crossed = ~kept & (np.where(pays, -residuals, residuals) > 1e-13 * np.linalg.norm(v))
+            crossed = ~kept & ~(np.where(pays, -residuals, residuals) <= 1e-13 * np.linalg.norm(v))
             if not crossed.any():
                 return bound
             if crossed.sum() <= working:
                 kept |= crossed
-            else:  # Those that went farthest hold the next answer back the most.
+            else:  # It may be unbounded. Go back, and hold it with more rows and with those that went farthest.
                 kept[np.argpartition(-np.abs(residuals) * crossed, working // 4)[: working // 4]] = True
+                v[:], working = before, 2 * working
         return -math.inf
 
 

@@ -137,7 +137,8 @@ def test_separable_classes_get_the_widest_margin(gauge):
     margin = np.abs(model.decision_function(X)).min()
     assert margin == pytest.approx(-widest_margin_problem(X, y, gauge).solve(solver=cp.CLARABEL), rel=1e-5)
     near = np.sort(np.argsort(np.abs(model.decision_function(X)))[:14])
-    assert margin == pytest.approx(-optimum(X[near], y[near], gauge, "tail", nu=1e-6, scan=3000), rel=1e-3)
+    fixed = Ellipsoidal(np.diag(1 / X.var(axis=0))) if gauge == "standardized" else gauge
+    assert margin == pytest.approx(-optimum(X[near], y[near], fixed, "tail", nu=1e-6, scan=3000), rel=1e-3)
     assert np.abs(model.decision_function(X[model.support_])) == pytest.approx(margin, rel=2e-3)
 
 
