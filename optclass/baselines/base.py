@@ -20,9 +20,8 @@ from optclass.core.errors import InvalidInputError, check_number
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, Indices, column_names, encode_labels
 
-# Rows are counted and scored in batches, so that they stay in the cache and Ctrl-C is heard. Each batch reads the
-# table of pairs once, so a wide table gets longer ones.
-_FEWEST_ROWS, _ROWS_A_COLUMN, _MOST_ROWS = 1024, 64, 4096
+_BATCH = 4096
+"""Rows are counted and scored so many at a time, so that they stay in the cache and Ctrl-C is heard."""
 
 _MOST_DESCRIBED = 250
 
@@ -60,7 +59,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         columns = read_columns(self, X, reset=False)
         best = np.empty(columns.shape[1], np.intp)
         for rows, block in batches(columns):
-            self._scores(block).argmax(axis=1, out=best[rows])
+            self._choose(block, best[rows])
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
@@ -132,6 +131,10 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         """The logarithm of each row's score for each class."""
         raise NotImplementedError
 
+    def _choose(self, block: Array, best: Indices) -> None:
+        """Set the position of each row's ``best`` class."""
+        self._scores(block).argmax(axis=1, out=best)
+
     def _rule(self) -> str:
         raise NotImplementedError
 
@@ -157,7 +160,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
             columns, codes, weights = weighted_rows(columns, codes, sample_weight)
             self._fit_bins(columns, codes, weights)
             places, n_classes = self._places(), len(self.classes_)
-            self.counts_ = Counts.zeros(
+            self.counts_ = Counts.empty(
                 places, self._layout(places, n_classes), self._n_paired(), n_classes, self.alpha
             )
             self._learn(columns, codes, weights)
@@ -244,10 +247,9 @@ class IncrementalBayesClassifier(BayesClassifier):
 
 def batches(columns: Array) -> Iterable[tuple[slice, Array]]:
     """Runs of rows, each with its part of ``columns`` in C order."""
-    if columns.shape[1] <= _FEWEST_ROWS:
+    if columns.shape[1] <= _BATCH:
         return [(slice(None), columns)]
-    size = min(max(_ROWS_A_COLUMN * len(columns), _FEWEST_ROWS), _MOST_ROWS)
-    runs = (slice(start, start + size) for start in range(0, columns.shape[1], size))
+    runs = (slice(start, start + _BATCH) for start in range(0, columns.shape[1], _BATCH))
     return ((rows, np.ascontiguousarray(columns[:, rows])) for rows in runs)
 
 

@@ -45,19 +45,23 @@ class Bins:
 
 
 @kernel(fastmath=False, forceinline=True, _nrt=False)
+def _cut(cuts: Array, i: int, stop: int) -> float:
+    return cuts[np.uintp(i)] if i < stop else np.inf
+
+
+@kernel(fastmath=False, forceinline=True, _nrt=False)
 def _count_cuts_below(
-    columns: Array, j: int, low: int, high: int, cuts: Array, start: int, stop: int, bins: Array
+    columns: Array, j: int, low: int, high: int, cuts: Array, start: int, stop: int, bins: Indices
 ) -> None:
-    """Set ``bins`` to how many of ``cuts[start:stop]`` lie below each of ``columns[j, low:high]``. NaN stays NaN."""
+    """Set ``bins`` to how many of ``cuts[start:stop]`` lie below each of ``columns[j, low:high]``."""
     at, n = np.uintp(low), np.uintp(high - low)
-    for row in range(n):
-        bins[row] = columns[j, at + row] * 0.0 + 0.0
     if stop - start <= 64:  # Comparing with every cut vectorizes, and beats a search.
-        for i in range(start, stop, 3):
-            a, b, c = cuts[i], cuts[i + 1] if i + 1 < stop else np.inf, cuts[i + 2] if i + 2 < stop else np.inf
+        for i in range(start, max(stop, start + 1), 5):
+            a, b, c = _cut(cuts, i, stop), _cut(cuts, i + 1, stop), _cut(cuts, i + 2, stop)
+            d, e = _cut(cuts, i + 3, stop), _cut(cuts, i + 4, stop)
             for row in range(n):
                 x = columns[j, at + row]
-                bins[row] += (1.0 if x > a else 0.0) + (1.0 if x > b else 0.0) + (1.0 if x > c else 0.0)
+                bins[row] = (bins[row] if i > start else 0) + (x > a) + (x > b) + (x > c) + (x > d) + (x > e)
         return
     for row in range(n):
         x, below, span = columns[j, at + row], start, stop - start
@@ -65,34 +69,35 @@ def _count_cuts_below(
             half = span >> 1
             below += half * (cuts[below + half - 1] < x)
             span -= half
-        bins[row] += below - start + (cuts[below] < x)
+        bins[row] = below - start + (cuts[below] < x)
 
 
 @kernel(fastmath=False)
 def _replace(columns: Array, cuts: Array, n_cuts: Indices) -> None:
-    bins, start, n_rows = np.empty(_TILE), 0, columns.shape[1]
+    bins, start, n_rows = np.empty(_TILE, np.intp), 0, columns.shape[1]
     for j in range(len(columns)):
         for low in range(0, n_rows if n_cuts[j] >= 0 else 0, _TILE):
             high = min(low + _TILE, n_rows)
             _count_cuts_below(columns, j, low, high, cuts, start, start + n_cuts[j], bins)
             for row in range(np.uintp(high - low)):
-                columns[j, np.uintp(low) + row] = bins[row]
+                x = columns[j, np.uintp(low) + row]
+                columns[j, np.uintp(low) + row] = x if np.isnan(x) else np.int32(bins[row])
         start += max(n_cuts[j], 0)
 
 
 @kernel(fastmath=False)
 def _fill_slots(columns: Array, cuts: Array, n_cuts: Indices, places: Indices, first: Indices, slots: Slots) -> None:
-    bins = np.empty(_TILE)
+    bins = np.empty(_TILE, np.intp)
     for low in range(0, len(slots), _TILE):
         start, high = 0, min(low + _TILE, len(slots))
         for j in range(len(columns)):
-            if n_cuts[j] >= 0:
-                _count_cuts_below(columns, j, low, high, cuts, start, start + n_cuts[j], bins)
-                start += n_cuts[j]
-            else:
-                for row in range(np.uintp(high - low)):
-                    bins[row] = columns[j, np.uintp(low) + row]
-            place = np.uintp(places[j])
-            own, size = first[place], float(first[places[j] + 1] - first[place] - 1)
+            place, at = np.uintp(places[j]), np.uintp(low)
+            own, size = first[place], first[places[j] + 1] - first[place] - 1
+            if n_cuts[j] < 0:
+                for row in range(at, np.uintp(high)):
+                    slots[row, place] = own + (int(columns[j, row]) if columns[j, row] < size else size)
+                continue
+            _count_cuts_below(columns, j, low, high, cuts, start, start + n_cuts[j], bins)
+            start += n_cuts[j]
             for row in range(np.uintp(high - low)):
-                slots[np.uintp(low) + row, place] = own + int(bins[row] if bins[row] < size else size)
+                slots[at + row, place] = own + (size if np.isnan(columns[j, at + row]) else bins[row])

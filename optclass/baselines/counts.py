@@ -47,11 +47,18 @@ class Counts:
     starts: Indices
 
     @classmethod
+    def empty(cls, places: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
+        """Counts whose ``pairs`` mean nothing until the first :meth:`add`, which clears each part as it reaches it."""
+        starts = _starts(first, n_paired, n_classes)
+        singles, pairs = np.zeros((len(starts) - 1, n_classes)), np.empty(starts.item(-1) + WIDTH)
+        return cls(places, first, n_paired, float(alpha), singles, pairs, starts)
+
+    @classmethod
     def zeros(cls, places: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
         """The counts of no rows."""
-        starts = _starts(first, n_paired, n_classes)
-        singles, pairs = np.zeros((len(starts) - 1, n_classes)), np.zeros(int(starts[-1]) + WIDTH)
-        return cls(places, first, n_paired, float(alpha), singles, pairs, starts)
+        counts = cls.empty(places, first, n_paired, n_classes, alpha)
+        counts.pairs.fill(0.0)
+        return counts
 
     @property
     def sizes(self) -> Indices:
@@ -70,7 +77,7 @@ class Counts:
 
     def add(self, slots: Slots, codes: Indices, weights: Array) -> None:
         """Count more rows, of the classes ``codes``. No ``weights`` stand for weights of 1."""
-        _count(slots, codes, weights, self.starts, self.n_paired, self.alpha, self.singles, self.pairs)
+        _count(slots, codes, weights, self.first, self.starts, self.n_paired, self.alpha, self.singles, self.pairs)
 
     def block(self, j: int) -> Array:
         """A view of the pairs of column ``j``, of shape (its slots, the slots before it, classes)."""
@@ -162,6 +169,7 @@ def _count(
     slots: Slots,
     codes: Indices,
     weights: Array,
+    first: Indices,
     starts: Indices,
     n_paired: int,
     alpha: float,
@@ -169,31 +177,53 @@ def _count(
     pairs: Array,
 ) -> None:
     n_rows, n_classes, per_alpha, scaled = len(slots), singles.shape[1], 1 / alpha, np.empty(len(slots))
-    offsets = np.empty((n_paired, n_rows + 16), np.uint32)  # Rows of a power of two would collide in the cache.
+    n_columns, fresh = slots.shape[1], True
+    for slot in range(first[1]):
+        for c in range(n_classes):
+            fresh &= singles[slot, c] == 0
+    offsets, own = np.empty((n_rows, n_paired), np.uint32), np.empty((n_rows, 4), np.uintp)
     for row in range(n_rows):
         code, weight = np.uintp(codes[row]), weights[row] if len(weights) else 1.0
         scaled[row] = weight * per_alpha
-        for j in range(slots.shape[1]):
+        for j in range(n_columns):
             singles[np.uintp(slots[row, j]), code] += weight
         for i in range(n_paired):
-            offsets[i, row] = slots[row, i] * n_classes + codes[row]
-    # Four pairs of columns at a time: their cells stay in the cache, and rows that share a cell wait less.
-    own = np.empty(n_rows, np.uintp)
-    for j in range(1, slots.shape[1] if n_paired else 0):
+            offsets[row, i] = slots[row, i] * n_classes + codes[row]
+    # Four columns by eight at a time: their cells stay in the cache, and rows that share a cell wait less.
+    for stop in range(n_columns % 4 or 4, n_columns + 1, 4):
+        j = max(stop - 4, 0)
+        if fresh:
+            for cell in range(np.uintp(starts[first[j]]), np.uintp(starts[first[stop]] + WIDTH)):
+                pairs[cell] = 0.0
+        if not n_paired:
+            continue
+        all_paired, at = j + 4 == stop <= n_paired, np.uintp(j)
         for row in range(n_rows):
-            own[row] = starts[np.uintp(slots[row, j])]
-        n_before = min(j, n_paired)
-        for i in range(0, n_before - 3, 4):
-            a, b, c, d = offsets[i], offsets[i + 1], offsets[i + 2], offsets[i + 3]
+            for k in range(np.uintp(stop - j)):
+                own[row, k] = starts[np.uintp(slots[row, at + k])]
+            weight = scaled[row]
+            if all_paired:
+                a, b, d = offsets[row, at], offsets[row, at + np.uintp(1)], offsets[row, at + np.uintp(2)]
+                q, r, s = own[row, 1], own[row, 2], own[row, 3]
+                pairs[q + a] += weight
+                pairs[r + a] += weight
+                pairs[s + a] += weight
+                pairs[r + b] += weight
+                pairs[s + b] += weight
+                pairs[s + d] += weight
+            else:
+                for k in range(1, stop - j):
+                    for i in range(at, np.uintp(min(j + k, n_paired))):
+                        pairs[own[row, k] + offsets[row, i]] += weight
+        for low in range(0, min(j, n_paired), 8):
             for row in range(n_rows):
-                start, weight = own[row], scaled[row]
-                pairs[start + a[row]] += weight
-                pairs[start + b[row]] += weight
-                pairs[start + c[row]] += weight
-                pairs[start + d[row]] += weight
-        for i in range(n_before & ~3, n_before):
-            for row in range(n_rows):
-                pairs[own[row] + offsets[i, row]] += scaled[row]
+                p, q, r, s, weight = own[row, 0], own[row, 1], own[row, 2], own[row, 3], scaled[row]
+                for i in range(np.uintp(low), np.uintp(min(low + 8, j, n_paired))):
+                    offset = offsets[row, i]
+                    pairs[p + offset] += weight
+                    pairs[q + offset] += weight
+                    pairs[r + offset] += weight
+                    pairs[s + offset] += weight
 
 
 @kernel

@@ -63,16 +63,22 @@ def least_entropy_bins(values: Array, weights: Array, max_bins: int) -> int:
     return best
 
 
+@kernel(fastmath=False, forceinline=True, _nrt=False)
+def _cut_in_gap(values: Array, gap: int) -> float:
+    """The middle of a gap, or its lower end where rounding leaves no number between the two."""
+    below, above = values[np.uintp(gap - 1)], values[np.uintp(gap)]
+    middle = (below + above) / 2
+    if math.isinf(middle):
+        middle = below / 2 + above / 2
+    return middle if middle < above else below
+
+
 @kernel(fastmath=False)
 def cuts_in_gaps(values: Array, gaps: Indices) -> Array:
-    """The middle of each gap, or its lower end where rounding leaves no number between the two."""
+    """The cut in each gap."""
     cuts = np.empty(len(gaps))
     for i in range(len(gaps)):
-        below, above = values[gaps[i] - 1], values[gaps[i]]
-        middle = (below + above) / 2
-        if math.isinf(middle):
-            middle = below / 2 + above / 2
-        cuts[i] = middle if middle < above else below
+        cuts[i] = _cut_in_gap(values, gaps[i])
     return cuts
 
 
@@ -88,41 +94,53 @@ def frequency_cuts(
         for weight in ordered:
             total += weight
         bins = n_bins or (np.floor(total / bin_size) + 1 if bin_size else max(np.floor(math.sqrt(total)), 1.0))
-        for cut in _equal_frequency_cuts(values, ordered, total, bins, bin_size or total / bins):
-            found[n], n = cut, n + 1
-            n_cuts[j] += 1
+        n_cuts[j] = _equal_frequency_cuts(values, ordered, total, bins, bin_size or total / bins, found[n:])
+        n += n_cuts[j]
     return found[:n].copy(), n_cuts
 
 
-@kernel(fastmath=False)
-def _equal_frequency_cuts(values: Array, weights: Array, total: float, n_bins: float, target: float) -> Array:
-    """Fill bins from the left, the first up to ``target`` and each later one up to its share of what is left."""
-    gaps, n_cuts = np.empty(int(min(n_bins, len(values))), np.intp), 0
-    size, held, held_size = 0.0, 0, 0.0
-    for gap in range(1, len(values)):
-        size += weights[gap - 1] if len(weights) else 1.0
-        if values[gap - 1] == values[gap]:
-            continue
-        if n_cuts >= n_bins - 1:
+@kernel(fastmath=False, _nrt=False)
+def _equal_frequency_cuts(
+    values: Array, weights: Array, total: float, n_bins: float, target: float, cuts: Array
+) -> int:
+    """Fill bins from the left, the first up to ``target`` and each later one up to its share of what is left.
+
+    Sets the ``cuts``, and returns how many they are.
+    """
+    n_cuts = 0
+    gap, size, held, held_size = 0, 0.0, 0, 0.0
+    while n_cuts < n_bins - 1 and gap < len(values):
+        last = gap
+        if not len(weights):  # Only the last gap short of the target matters, so leap to just before it.
+            gap = int(max(min(gap + target - size - 1, len(values) - 1), gap))
+            while gap > last and values[np.uintp(gap - 1)] == values[np.uintp(gap)]:
+                gap -= 1
+        gap = max(gap, last + 1)
+        while gap < len(values) and values[np.uintp(gap - 1)] == values[np.uintp(gap)]:
+            gap += 1
+        if gap == len(values):
             break
+        size += 0 if len(weights) else gap - last
+        for row in range(last, gap if len(weights) else 0):
+            size += weights[row]
         if size < target:
             held, held_size = gap, size
             continue
         if held and target - held_size < size - target:
-            gaps[n_cuts] = held
+            cuts[n_cuts] = _cut_in_gap(values, held)
             total -= held_size
             size -= held_size
             held, held_size = gap, size
         else:
-            gaps[n_cuts] = gap
+            cuts[n_cuts] = _cut_in_gap(values, gap)
             total -= size
             size, held = 0.0, 0
         n_cuts += 1
         target = total / (n_bins - n_cuts)
     if held and n_cuts < n_bins - 1:
-        gaps[n_cuts] = held
+        cuts[n_cuts] = _cut_in_gap(values, held)
         n_cuts += 1
-    return cuts_in_gaps(values, gaps[:n_cuts])
+    return n_cuts
 
 
 @kernel

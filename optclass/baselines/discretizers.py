@@ -1,7 +1,9 @@
 """Discretizers, as scikit-learn transformers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -78,10 +80,10 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         self.__dict__.pop("bins_", None)
         columns = read_columns(self, X, reset=True)
         codes = read_classes(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
+        self.check_parameters()
         return self._fit_columns(*weighted_rows(columns, codes, sample_weight))
 
     def _fit_columns(self, columns: Array, codes: Indices, weights: Array) -> Self:
-        self.check_parameters()
         if self.categories_.count(None) == len(columns) and columns.size <= _CELLS_AT_ONCE:
             self.bins_ = Bins(*self._cut_all(*self._sorted(columns.copy(), weights), codes, weights))
             return self
@@ -349,14 +351,14 @@ class LeastLossDiscretizer(Discretizer):
         return least_loss_cuts(*data, int(self.n_bins), float(self.min_bin_size), exact_up_to)
 
 
-_BY_NAME: dict[str, Discretizer] = {
-    "equal_frequency": EqualFrequencyDiscretizer(),
-    "equal_width": EqualWidthDiscretizer(),
-    "auto_width": EqualWidthDiscretizer("auto"),
-    "proportional": EqualFrequencyDiscretizer("sqrt"),
-    "fixed_frequency": FixedFrequencyDiscretizer(),
-    "mdl": MDLDiscretizer(),
-    "least_loss": LeastLossDiscretizer(),
+_BY_NAME: dict[str, Callable[[], Discretizer]] = {
+    "equal_frequency": EqualFrequencyDiscretizer,
+    "equal_width": EqualWidthDiscretizer,
+    "auto_width": partial(EqualWidthDiscretizer, "auto"),
+    "proportional": partial(EqualFrequencyDiscretizer, "sqrt"),
+    "fixed_frequency": FixedFrequencyDiscretizer,
+    "mdl": MDLDiscretizer,
+    "least_loss": LeastLossDiscretizer,
 }
 
 
@@ -367,31 +369,39 @@ def fitted_discretizer(
 
     None stands for ten bins of equal frequency, and a frozen discretizer keeps its cuts.
     """
+    fitted: Discretizer
     if discretizer is None:
-        discretizer = _BY_NAME["equal_frequency"]
+        fitted = EqualFrequencyDiscretizer()
     elif isinstance(discretizer, str):
-        discretizer = _BY_NAME[check_choice("discretizer", discretizer, _BY_NAME)]
-    frozen = isinstance(discretizer, FrozenEstimator)
-    original = discretizer.estimator if frozen else discretizer
-    if not isinstance(original, Discretizer):
-        raise InvalidInputError(
-            f"discretizer is {discretizer!r}; give an optclass.baselines.Discretizer or one of {', '.join(_BY_NAME)}. "
-            "Put any other transformer in a Pipeline, with categorical_features='all'."
-        )
-    fitted = object.__new__(type(original))  # sklearn.base.clone takes longer than a small fit.
-    fitted.__dict__.update(vars(original))
-    if frozen:
-        check_is_fitted(fitted)
-        kinds = [[known is None for known in model.categories_] for model in (fitted, classifier)]
-        named = hasattr(fitted, "feature_names_in_") and hasattr(classifier, "feature_names_in_")
-        if kinds[0] != kinds[1] or (named and column_names(fitted) != column_names(classifier)):
-            raise InvalidInputError("The frozen discretizer was fitted on other columns than those of X.")
-        return fitted
-    fitted.__dict__.pop("feature_names_in_", None)
+        fitted = _BY_NAME[check_choice("discretizer", discretizer, _BY_NAME)]()
+    else:
+        frozen = isinstance(discretizer, FrozenEstimator)
+        original = discretizer.estimator if frozen else discretizer
+        if not isinstance(original, Discretizer):
+            raise InvalidInputError(
+                f"discretizer is {discretizer!r}; give an optclass.baselines.Discretizer or one of "
+                f"{', '.join(_BY_NAME)}. Put any other transformer in a Pipeline, with categorical_features='all'."
+            )
+        fitted = object.__new__(type(original))  # sklearn.base.clone takes longer than a small fit.
+        fitted.__dict__.update(vars(original))
+        if frozen:
+            _check_frozen(fitted, classifier)
+            return fitted
+        fitted.__dict__.pop("feature_names_in_", None)
     if hasattr(classifier, "feature_names_in_"):
         fitted.feature_names_in_ = classifier.feature_names_in_
     fitted.n_features_in_, fitted.categories_ = classifier.n_features_in_, classifier.categories_
+    if discretizer is not None:
+        fitted.check_parameters()
     return fitted._fit_columns(columns, codes, weights)
+
+
+def _check_frozen(discretizer: Discretizer, classifier: Any) -> None:
+    check_is_fitted(discretizer)
+    kinds = [[known is None for known in model.categories_] for model in (discretizer, classifier)]
+    named = hasattr(discretizer, "feature_names_in_") and hasattr(classifier, "feature_names_in_")
+    if kinds[0] != kinds[1] or (named and column_names(discretizer) != column_names(classifier)):
+        raise InvalidInputError("The frozen discretizer was fitted on other columns than those of X.")
 
 
 def _n_log_n(n_rows: int, weights: Array) -> Array:

@@ -72,6 +72,20 @@ def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start bringing the float at ``position`` into the cache. A position outside the array does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, flag = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(2), flag(1)])  # For reading, into the second level, as data.
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), generate
+
+
+@intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """One number in every lane."""
 

@@ -10,11 +10,17 @@ import numpy as np
 
 from optclass.baselines.bins import Slots
 from optclass.baselines.counts import Counts
-from optclass.baselines.lanes import WIDTH, exponent, floor, load, maximum, padded, power_of_two, splat, store
+from optclass.baselines.lanes import WIDTH, exponent, floor, load, maximum, padded, power_of_two, prefetch, splat, store
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
 
 _EXACT_ORDER = {"contract"}
+_inlined = kernel(fastmath=_EXACT_ORDER, forceinline=True, _nrt=False, no_cpython_wrapper=True)
+
+_CACHED, _LINE = 2**19, 8
+"""How many floats of a table stay in the cache, and how many it fetches at once."""
+
+_MOST_TERMS = 2**20
 
 
 def table_sums(table: Array, cells: Slots) -> Array:
@@ -49,8 +55,35 @@ def one_dependence_scores(
     - for each class, the means and the variances that stand in for a cell with too few rows;
     - each child's least variance (0 if it is never a child), and the unit in which its density is measured.
     """
-    tables = counts.first, counts.starts, counts.n_paired, counts.singles, counts.pairs
-    return _one_dependence(slots, *tables, counts.alpha, n_parents, float(min_count), normal)
+    tables = counts.first, counts.starts, counts.singles, counts.pairs
+    return _by_parents(slots, *tables, counts.alpha, float(min_count), counts.n_paired, n_parents, normal)
+
+
+def one_dependence_sums(counts: Counts, slots: Slots, min_count: float) -> Array | None:
+    """The sums of :func:`one_dependence_scores` themselves, if every column is a parent and is paired.
+
+    This is the faster way, and gives None if the sums could underflow. Columns beyond the classes are padding.
+    """
+    singles = counts.singles
+    sums = np.empty((len(slots), -(-singles.shape[1] // WIDTH) * WIDTH))
+    done = _by_rows(slots, counts.first, counts.starts, singles, counts.pairs, counts.alpha, float(min_count), sums)
+    return sums if done else None
+
+
+@kernel(_nrt=False)
+def clear_winners(sums: Array, n_classes: int, best: Indices) -> bool:
+    """Set each row's ``best`` class, and say whether all of them lead by more than rounding could undo."""
+    clear = True
+    for row in range(len(sums)):
+        top, second, winner = sums[row, 0], 0.0, 0
+        for c in range(1, n_classes):
+            value = sums[row, np.uintp(c)]
+            winner += (c - winner) * (value > top)
+            lower = value if value < top else top
+            top, second = value if value > top else top, lower if lower > second else second
+        best[row] = winner
+        clear &= second < top * (1 - 1e-10)
+    return clear
 
 
 @kernel(fastmath=_EXACT_ORDER)
@@ -107,7 +140,7 @@ def _normal_children(moments: Array, stand_ins: Array, limits: Array, own: int, 
             normals[i, 0, c], normals[i, 1, c], normals[i, 2, c] = scale, scale * mean, height
 
 
-@kernel(fastmath=_EXACT_ORDER, forceinline=True, _nrt=False)
+@_inlined
 def _with_densities(number: Any, power: Any, normals: Array, c: int, values: Array, row: int, complete: bool) -> Any:
     """``number * 2**power`` times the normal densities of one row, whose heights it holds already."""
     n_children, _, width = normals.shape
@@ -129,7 +162,7 @@ def _with_densities(number: Any, power: Any, normals: Array, c: int, values: Arr
     return number * _two_to_fraction(bits - whole), power + whole
 
 
-@kernel(fastmath=_EXACT_ORDER, forceinline=True, _nrt=False)
+@_inlined
 def _four_rows(pairs: Array, base: int, offsets: np.ndarray, rows: Any, low: int, high: int, products: Any) -> Any:
     """The products of four rows, with ``1 + pairs[base + offset]`` taken in for each of ``offsets[row, low:high]``."""
     p, q, r, s = products
@@ -141,17 +174,201 @@ def _four_rows(pairs: Array, base: int, offsets: np.ndarray, rows: Any, low: int
     return p, q, r, s
 
 
+@kernel(fastmath=_EXACT_ORDER, _nrt=False, no_cpython_wrapper=True)
+def _summarize(first: Indices, singles: Array, alpha: float, columns: Array) -> int:
+    """Set each column's number of values, its missing weight, and the reciprocal of its prior's denominator.
+
+    Returns how many children's factors can be multiplied with no overflow or underflow.
+    """
+    n_classes, total, largest = singles.shape[1], 0.0, 0.0
+    for slot in range(first[1]):
+        for c in range(n_classes):
+            total += singles[slot, c]
+    for i in range(len(first) - 1):
+        size, unknown, most = first[i + 1] - first[i] - 1, 0.0, 0.0
+        for c in range(n_classes):
+            unknown += singles[first[i + 1] - 1, c]
+            for slot in range(np.uintp(first[i]), np.uintp(first[i + 1])):
+                most = max(most, singles[slot, c])
+        columns[0, i], columns[1, i] = size, unknown
+        columns[2, i] = 1 / (max(total - unknown, 0.0) / alpha + n_classes * size)
+        largest = max(largest, most / alpha + size + 2)
+    return max(int((1000 - math.log2(total / alpha + first[-1] * n_classes)) / math.log2(largest)), 1)
+
+
+@_inlined
+def _weigh(singles: Array, slot: int, alpha: float, weights: Array) -> float:
+    """Set a slot's ``weights`` by class, in units of ``alpha``, and return its count."""
+    count = 0.0
+    for c in range(singles.shape[1]):
+        weights[c] = singles[slot, c] / alpha
+        count += singles[slot, c]
+    return count
+
+
+@_inlined
+def _pair(pairs: Array, starts: Indices, n_classes: int, one: int, other: int, c: int) -> Any:
+    """The counts of two slots of different columns, from class ``c``."""
+    return load(pairs, starts[max(one, other)] + min(one, other) * n_classes + c)
+
+
+@_inlined
+def _denominators(tables: Any, columns: Array, j: int, slot: int, c: int, weight: Any, low: int, high: int) -> Any:
+    """The product of ``known + size`` over the children from ``low`` to ``high``, but for their parent ``j``."""
+    pairs, starts, first, n_classes = tables
+    product = splat(1.0)
+    for i in range(np.uintp(low), np.uintp(high)):
+        if np.intp(i) != j:
+            known = weight
+            if columns[1, i] > 0:
+                missing = first[np.intp(i) + 1] - 1
+                known = maximum(weight - _pair(pairs, starts, n_classes, slot, missing, c), splat(0.0))
+            product *= known + splat(columns[0, i])
+    return product
+
+
+@_inlined
+def _without_child(tables: Any, columns: Array, j: int, slot: int, c: int, weight: Any, i: int) -> Any:
+    """What takes the missing child ``i`` out of the product of a row."""
+    pairs, starts, first, n_classes = tables
+    numerator = _pair(pairs, starts, n_classes, slot, first[i + 1] - 1, c) + splat(1.0)
+    return _denominators(tables, columns, j, slot, c, weight, i, i + 1) / numerator
+
+
+@_inlined
+def _times_pair(p: Any, q: Any, pairs: Array, cell: int) -> tuple[Any, Any]:
+    """The products of two parents, each with the other taken in as a child."""
+    pair = load(pairs, cell)
+    return p + p * pair, q + q * pair
+
+
+@_inlined
+def _four_columns(
+    pairs: Array, cells: Any, row: int, c: int, j: int, low: int, high: int, terms: Array, at: int
+) -> None:
+    """Take in one row's pairs of four columns from ``j`` with the columns from ``low`` to ``high``.
+
+    The first such call also takes in their pairs with each other. Column ``i`` has its term at ``at + i * WIDTH``, and
+    its pair with an earlier column ``k`` at ``cells[row, 0, i] + cells[row, 1, k]``.
+    """
+    own, u = at + j * WIDTH, np.uintp(j)
+    v, w, x = u + np.uintp(1), u + np.uintp(2), u + np.uintp(3)
+    a, b, d, e = cells[row, 0, u] + c, cells[row, 0, v] + c, cells[row, 0, w] + c, cells[row, 0, x] + c
+    p, q = load(terms, own), load(terms, own + WIDTH)
+    r, s = load(terms, own + 2 * WIDTH), load(terms, own + 3 * WIDTH)
+    if low == 0:
+        p, q = _times_pair(p, q, pairs, b + cells[row, 1, u])
+        r, s = _times_pair(r, s, pairs, e + cells[row, 1, w])
+        p, r = _times_pair(p, r, pairs, d + cells[row, 1, u])
+        q, s = _times_pair(q, s, pairs, e + cells[row, 1, v])
+        p, s = _times_pair(p, s, pairs, e + cells[row, 1, u])
+        q, r = _times_pair(q, r, pairs, d + cells[row, 1, v])
+    for i in range(np.uintp(low), np.uintp(high)):
+        offset, term = cells[row, 1, i], load(terms, at + np.intp(i) * WIDTH)
+        p, term = _times_pair(p, term, pairs, a + offset)
+        q, term = _times_pair(q, term, pairs, b + offset)
+        r, term = _times_pair(r, term, pairs, d + offset)
+        s, term = _times_pair(s, term, pairs, e + offset)
+        store(terms, at + np.intp(i) * WIDTH, term)
+    store(terms, own, p)
+    store(terms, own + WIDTH, q)
+    store(terms, own + 2 * WIDTH, r)
+    store(terms, own + 3 * WIDTH, s)
+
+
 @kernel(fastmath=_EXACT_ORDER)
-def _one_dependence(
+def _by_rows(
     slots: Slots,
     first: Indices,
     starts: Indices,
-    n_paired: int,
     singles: Array,
     pairs: Array,
     alpha: float,
-    n_parents: int,
     min_count: float,
+    sums: Array,
+) -> bool:
+    """Each row keeps a term for each parent, made up as in :func:`_by_parents`; a pair is read once for two terms."""
+    (n_rows, n), n_classes = slots.shape, singles.shape[1]
+    width, columns = sums.shape[1], np.empty((3, n))
+    if _summarize(first, singles, alpha, columns) <= n:
+        return False
+    tables, weights = (pairs, starts, first, n_classes), np.zeros(width)
+    shared, used = np.zeros((len(singles), width)), np.zeros(len(singles), np.bool_)
+    for row in range(n_rows):
+        for j in range(n):
+            used[np.uintp(slots[row, j])] = True
+    for j in range(n):
+        for slot in range(first[j], first[j + 1] - 1):
+            if used[slot] and _weigh(singles, slot, alpha, weights) >= min_count:
+                for c in range(0, width, WIDTH):
+                    weight = load(weights, c)
+                    prior = (weight + splat(1.0)) * splat(columns[2, j])
+                    store(shared, slot * width + c, prior / _denominators(tables, columns, j, slot, c, weight, 0, n))
+
+    # Rows go through the table together, one tile of it at a time. A large table needs more rows and smaller tiles.
+    n_together, n_across = (max(2048 // (n * width), 4 * n), n) if len(pairs) <= _CACHED else (512, 8)
+    n_together = max(min(n_together, n_rows, 512, _MOST_TERMS // (n * width)), 1)
+    terms, cells = np.empty(n_together * width * n), np.empty((n_together, 2, n), np.uint32)
+    for done in range(0, n_rows, n_together):
+        n_now = min(n_together, n_rows - done)
+        for row in range(n_now):
+            lacking = False
+            for j in range(n):
+                slot = slots[np.uintp(done + row), j]
+                cells[row, 0, j], cells[row, 1, j] = starts[np.uintp(slot)], slot * n_classes
+                lacking |= slot == first[j + 1] - 1
+            for c in range(0, width, WIDTH):
+                at = (row * width + c) * n
+                for j in range(n):
+                    store(terms, at + j * WIDTH, load(shared, slots[np.uintp(done + row), j] * width + c))
+                for j in range(1, n % 4):
+                    for i in range(j):
+                        p, q = load(terms, at + i * WIDTH), load(terms, at + j * WIDTH)
+                        p, q = _times_pair(p, q, pairs, c + cells[row, 0, j] + cells[row, 1, i])
+                        store(terms, at + i * WIDTH, p)
+                        store(terms, at + j * WIDTH, q)
+            for j in range(n if lacking else 0):
+                slot = slots[done + row, j]
+                _weigh(singles, slot, alpha, weights)
+                for i in range(n):
+                    if i != j and slots[done + row, i] == first[i + 1] - 1:
+                        for c in range(0, width, WIDTH):
+                            at = (row * width + c) * n + j * WIDTH
+                            factor = _without_child(tables, columns, j, slot, c, load(weights, c), i)
+                            store(terms, at, load(terms, at) * factor)
+        for j in range(n % 4, n, 4):
+            for low in range(0, max(j, 1), n_across):
+                high = min(low + n_across, j)
+                begin, end = first[high] * n_classes, first[min(high + n_across, j)] * n_classes
+                n_slots, slot = first[j + 4] - first[j], first[j]
+                pace = min((end - begin) * n_slots // n_now // _LINE + 1, 2 * width) * _LINE
+                for row in range(n_now):
+                    if begin < end:  # Meanwhile the next tile is fetched, a piece for each row.
+                        for cell in range(begin, min(begin + pace, end), _LINE):
+                            prefetch(pairs, starts[slot] + cell)
+                        slot, begin = (slot + 1, begin) if slot + 1 < first[j + 4] else (first[j], begin + pace)
+                    for c in range(0, width, WIDTH):
+                        _four_columns(pairs, cells, row, c, j, low, high, terms, (row * width + c) * n)
+        for row in range(n_now):
+            for c in range(0, width, WIDTH):
+                total = splat(0.0)
+                for j in range(n):
+                    total += load(terms, (row * width + c) * n + j * WIDTH)
+                store(sums, (done + row) * width + c, total)
+    return True
+
+
+@kernel(fastmath=_EXACT_ORDER)
+def _by_parents(
+    slots: Slots,
+    first: Indices,
+    starts: Indices,
+    singles: Array,
+    pairs: Array,
+    alpha: float,
+    min_count: float,
+    n_paired: int,
+    n_parents: int,
     normal: Any,
 ) -> tuple[Array, int]:
     """Rows are visited by parent and value, so that what they share is worked out once and stays in the cache.
@@ -177,21 +394,12 @@ def _one_dependence(
         for i in range(n_paired):
             at = np.uintp(slots[source, i])
             earlier[row, i], later[row, i] = at * np.uintp(n_classes), starts[at]
-    sizes, unknown, total = np.empty(len(first) - 1), np.zeros(len(first) - 1), 0.0
-    for i in range(len(sizes)):
-        sizes[i] = first[i + 1] - first[i] - 1
-    for c in range(n_classes):
-        for i in range(len(first) - 1):
-            unknown[i] += singles[first[i + 1] - 1, c]
-        for slot in range(first[1]):
-            total += singles[slot, c]
-    run = max(int(1000 / math.log2(total / alpha + first[-1] * n_classes)), 1)  # So many factors cannot overflow.
-    plain = normal is None and n_paired < run  # Then the powers of two are not needed.
-    totals, powers = np.zeros((n_rows + 1, width)), np.empty((0 if plain else n_rows, width))
-    for row in range(len(powers)):
-        for c in range(width):
-            powers[row, c] = -1e300
-    shared, four, one, zero = np.zeros((3, width)), np.empty((4, 2, WIDTH)), splat(1.0), splat(0.0)
+    tables, columns = (pairs, starts, first, n_classes), np.empty((3, len(first) - 1))
+    run = _summarize(first, singles, alpha, columns)
+    totals, powers = np.zeros((n_rows, width)), np.empty((n_rows, width))
+    for cell in range(0, powers.size, WIDTH):
+        store(powers, cell, splat(-1e300))
+    weights, shared, four = np.zeros(width), np.empty((2, width)), np.empty((4, 2, WIDTH))
     if normal is not None:
         values, moments, stand_ins, limits = normal
         normals = np.zeros((values.shape[1], 3, width))
@@ -202,40 +410,24 @@ def _one_dependence(
         for row in range(n_rows - 1, -1, -1):
             at = np.uintp(slots[row, j])
             following[np.uintp(row)], head[at] = head[at], row
-        prior = splat(1 / (max(total - unknown[j], 0.0) / alpha + n_classes * sizes[j]))
 
         for slot in range(first[j], first[j + 1] - 1):
-            count, start, offset = 0.0, starts[slot], slot * n_classes
-            for c in range(n_classes):
-                shared[2, c] = singles[slot, c] / alpha
-                count += singles[slot, c]
-            if head[slot] == spare or count < min_count:
+            if head[slot] == spare or _weigh(singles, slot, alpha, weights) < min_count:
                 continue
+            start, offset = starts[slot], slot * n_classes
             if normal is not None:
                 _normal_children(moments[slot], stand_ins, limits, j - n_paired, normals)
             for c in range(0, width, WIDTH):
-                weight = load(shared, 2 * width + c)
-                number, power = (weight + one) * prior, zero
-                if j < n_paired:  # The parent is no child, so its own factor is cancelled.
-                    number *= weight + splat(sizes[j])
+                weight = load(weights, c)
+                number, power = (weight + splat(1.0)) * splat(columns[2, j]), splat(0.0)
                 for low in range(0, n_paired, run):
-                    divisor = one
-                    for i in range(low, min(low + run, n_paired)):
-                        known = weight
-                        if unknown[np.uintp(i)] > 0 and i != j:
-                            missing = first[i + 1] - 1
-                            cell = start + missing * n_classes if i < j else starts[missing] + offset
-                            known = maximum(weight - load(pairs, cell + c), zero)
-                        divisor *= known + splat(sizes[np.uintp(i)])
-                    if not plain:
-                        number, power = _rescaled(number, power)
-                    number /= divisor
+                    number, power = _rescaled(number, power)
+                    number /= _denominators(tables, columns, j, slot, c, weight, low, min(low + run, n_paired))
                 if normal is not None:
                     for i in range(len(normals)):
                         number, power = _rescaled(number, power)
                         number *= load(normals, (3 * i + 2) * width + c)
-                if not plain:
-                    number, power = _rescaled(number, power)
+                number, power = _rescaled(number, power)
                 store(shared, c, number)
                 store(shared, width + c, power)
 
@@ -243,17 +435,8 @@ def _one_dependence(
             while a != spare:
                 rows = a, following[a], following[following[a]], following[following[following[a]]]
                 a = following[rows[3]]
-                direct = plain & complete[rows[0]] & complete[rows[1]] & complete[rows[2]] & complete[rows[3]]
                 for c in range(0, width, WIDTH):
-                    number, power = load(shared, c), load(shared, width + c)
-                    products, low = (number, number, number, number), 0
-                    if direct:
-                        products = _four_rows(pairs, start + c, earlier, rows, 0, j, products)
-                        products = _four_rows(pairs, offset + c, later, rows, j + 1, n_paired, products)
-                        for r in range(4):
-                            cell = np.intp(rows[r]) * width + c
-                            store(totals, cell, load(totals, cell) + products[r])
-                        continue
+                    number, power, low = load(shared, c), load(shared, width + c), 0
                     for r in range(4):
                         store(four, 2 * r * WIDTH, number)
                         store(four, (2 * r + 1) * WIDTH, power)
@@ -274,25 +457,21 @@ def _one_dependence(
                         number, power = load(four, 2 * r * WIDTH), load(four, (2 * r + 1) * WIDTH)
                         for i in range(0 if complete[row] else n_paired):
                             if slots[row, i] == first[i + 1] - 1:
-                                pair = load(pairs, (start + earlier[row, i] if i < j else offset + later[row, i]) + c)
-                                known = maximum(load(shared, 2 * width + c) - pair, zero)
-                                number, power = _rescaled(number * (known + splat(sizes[i])) / (pair + one), power)
+                                factor = _without_child(tables, columns, j, slot, c, load(weights, c), i)
+                                number, power = _rescaled(number * factor, power)
                         if normal is not None:
                             number, power = _with_densities(number, power, normals, c, values, row, complete[row])
                         cell = row * width + c
-                        if plain:
-                            store(totals, cell, load(totals, cell) + number * power_of_two(power))
-                        else:
-                            top = maximum(load(powers, cell), power)
-                            before = load(totals, cell) * power_of_two(load(powers, cell) - top)
-                            store(totals, cell, before + number * power_of_two(power - top))
-                            store(powers, cell, top)
+                        top = maximum(load(powers, cell), power)
+                        before = load(totals, cell) * power_of_two(load(powers, cell) - top)
+                        store(totals, cell, before + number * power_of_two(power - top))
+                        store(powers, cell, top)
 
     n_orphans = 0
     for row in range(n_rows):
         orphan = totals[row, 0] == 0
         n_orphans += orphan
         for cell in range(row * width, (row + 1) * width, WIDTH):
-            score = _logarithm(load(totals, cell), zero if plain else load(powers, cell))
+            score = _logarithm(load(totals, cell), load(powers, cell))
             store(totals, cell, splat(-np.inf) if orphan else score)
-    return totals[:n_rows, :n_classes], n_orphans
+    return totals[:, :n_classes], n_orphans

@@ -20,6 +20,8 @@ from optclass.core.validation import Array, Indices, as_invalid_input, column_na
 _SMALL = 256
 """Categories that are whole numbers below this are looked up in an array."""
 
+_FEW_CELLS = 2**13
+
 _UNWEIGHTED = np.empty(0)
 
 
@@ -59,7 +61,12 @@ def read_columns(estimator: Any, X: Any, *, reset: bool, grow: bool = False) -> 
 
 def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     """The sorted classes and each row's position among them. A categorical ``y`` brings all its declared classes."""
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+    if type(y) is np.ndarray:
+        if y.dtype.kind == "i" and y.shape == (n_rows,):
+            codes = y.astype(np.intp)
+            if len(classes := _number_small_classes(codes)):
+                return classes.astype(y.dtype, copy=False), codes
+    elif isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         values = getattr(y, "array", y)
         if len(values) == n_rows and values.codes.min() >= 0:
             labels = values.categories.tolist()
@@ -68,10 +75,6 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
                 return np.array(list(ranks), dtype=object), np.array([ranks[label] for label in labels])[values.codes]
             classes, positions = encode_labels(values.categories.to_numpy(), len(labels))
             return classes, positions[values.codes]
-    elif type(y) is np.ndarray and y.dtype.kind == "i" and y.shape == (n_rows,):
-        codes = y.astype(np.intp)
-        if len(classes := _number_small_classes(codes)):
-            return classes.astype(y.dtype, copy=False), codes
     return encode_labels(y, n_rows)
 
 
@@ -108,26 +111,37 @@ def _plain_numbers(estimator: Any, X: Any, reset: bool) -> Array | None:
     names = None
     if type(X) is pd.DataFrame:
         names = X.columns.tolist()
-        if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(X.dtypes.tolist())):
-            return None
         if not all(type(name) is str for name in names) or len(set(names)) < len(names):
             return None
-        X = X.to_numpy()
+        X = _frame_cells(X)
     if type(X) is not np.ndarray or X.dtype.kind not in "fiu" or X.ndim != 2 or not X.size:
         return None
     if not reset:
         fitted = estimator.feature_names_in_.tolist() if hasattr(estimator, "feature_names_in_") else None
         if names != fitted or X.shape[1] != estimator.n_features_in_:
             return None
-    columns = X.T.astype(np.float64, "C")
-    if X.dtype.kind == "f" and _any_infinite(columns):
+    columns = np.empty((X.shape[1], len(X)))
+    if _transpose(X.astype(np.float64, copy=False), columns):
         return None
     if reset:
         estimator.n_features_in_ = len(columns)
-        vars(estimator).pop("feature_names_in_", None)
         if names is not None:
             estimator.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(estimator, "feature_names_in_"):
+            del estimator.feature_names_in_
     return columns
+
+
+def _frame_cells(X: pd.DataFrame) -> Array | None:
+    """The cells of ``X``, unless a column could be taken for plain numbers and is not.
+
+    Listing the types costs as much as a small fit. A read-only view of several columns shows that they share one.
+    """
+    n_rows, n_columns = X.shape
+    if n_columns > 1 and n_rows * n_columns <= _FEW_CELLS and not (cells := X.to_numpy()).flags.writeable:
+        return cells
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(X.dtypes.tolist()))
+    return X.to_numpy() if plain else None
 
 
 def _as_frame(estimator: Any, X: Any) -> pd.DataFrame:
@@ -206,25 +220,33 @@ def _code_small_numbers(columns: Array, categories: list[list[str] | None], grow
 @kernel
 def _number_small_classes(labels: Indices) -> Indices:
     """The distinct labels, ascending, whose positions replace them; none unless all are small."""
-    codes = np.zeros(_SMALL, np.intp)
-    for label in labels:
-        if not 0 <= label < _SMALL:
-            return codes[:0]
-        codes[label] = 1
-    classes, n = np.empty(_SMALL, np.intp), 0
-    for label in range(_SMALL):
-        classes[n], codes[label], n = label, n, n + codes[label]
+    highest = np.uintp(0)
     for row in range(len(labels)):
+        highest = max(highest, np.uintp(labels[row]))  # A negative label becomes huge.
+    if highest >= _SMALL:
+        return labels[:0]
+    size = np.intp(highest) + 1
+    codes, classes, n = np.zeros(size, np.intp), np.empty(size, np.intp), 0
+    for row in range(len(labels)):
+        codes[np.uintp(labels[row])] = 1
+    for label in range(size):
+        classes[n], codes[label], n = label, n, n + codes[label]
+    for row in range(len(labels) if n < size else 0):
         labels[row] = codes[labels[row]]
     return classes[:n]
 
 
-@kernel
-def _any_infinite(columns: Array) -> bool:
+@kernel(fastmath=False, _nrt=False)
+def _transpose(table: Array, columns: Array) -> bool:
+    """Copy ``table`` into ``columns``, and say whether a cell is infinite."""
     found = 0
-    for j in range(len(columns)):
-        for row in range(columns.shape[1]):
-            found += abs(columns[j, row]) == np.inf
+    for low in range(0, len(table), 128):
+        rows = range(np.uintp(low), np.uintp(min(low + 128, len(table))))
+        for j in range(len(columns)):
+            for row in rows:
+                columns[j, row] = table[row, j]
+            for row in rows:
+                found += abs(columns[j, row]) == np.inf
     return found > 0
 
 
