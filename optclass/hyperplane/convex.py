@@ -61,8 +61,10 @@ def minimize_convex(incumbent: Incumbent, by_cvxpy: bool, most_steps: float = ma
     round_ball = len(incumbent.problem.duals) == 1 and isinstance(dual, Power) and dual.norm.p == 2
     if isinstance(dual, Power) and round_ball and not dual.shift.any() and not by_cvxpy:
         _nearest_point(incumbent, dual, most_steps)
-    else:
-        _by_cvxpy(incumbent)
+        # It stalls on columns of very different sizes, which the conic form's scaling can absorb.
+        if incumbent.budget.proved or incumbent.budget.stop or most_steps < math.inf:
+            return
+    _by_cvxpy(incumbent)
 
 
 def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None:

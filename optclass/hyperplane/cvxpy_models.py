@@ -100,9 +100,9 @@ def solve_conic(incumbent: Incumbent, problem: Problem, proves: bool) -> Array |
     """
     normal, budget = None, incumbent.budget
     lengths = np.diag(incumbent.problem.scales(np.eye(problem.dimension)).mean(axis=1))
+    unit = -incumbent.plane.value
     for _ in range(8):
         # In these coordinates a step of 1 changes neither the gauge nor the value, counted in units, by more than 1.
-        unit = -incumbent.plane.value
         first = problem.duals[0]
         gauge = first.matrix if isinstance(first, Power) else lengths
         change = np.linalg.inv(np.linalg.qr(np.vstack([problem.root / unit, gauge]), mode="r"))
@@ -110,13 +110,15 @@ def solve_conic(incumbent: Incumbent, problem: Problem, proves: bool) -> Array |
         model = build_conic(replace(moved, points=moved.points / unit), 1.0)
         try:
             outcome = solve_cvxpy(model, budget)
-        except SolverError:  # The incumbent stands, without a proof.
-            break
+        except SolverError:  # Most likely the optimum is very many units away.
+            unit *= 1e4
+            continue
         budget.record(nodes=1)
         if not outcome.has_solution:
             break
         incumbent.offer(normal := change @ model.var_dict["normal"].value)
-        if -incumbent.plane.value < 10 * unit:  # Otherwise the unit was far off, and the tolerances with it.
+        if 0.1 < -incumbent.plane.value / unit < 10:  # Otherwise the unit was far off, and the tolerances with it.
             budget.record(bound=outcome.bound * unit * (1 + 1e-7) if proves else -np.inf)
             break
+        unit = -incumbent.plane.value
     return normal

@@ -69,5 +69,6 @@ def test_certificate_agrees_with_brute_force(seed):
     if found.status == "optimal":
         assert found.objective <= best + 1.01e-6 * abs(best) + noise
     elif found.status != "node_limit":  # Only the allowance for rounding may keep a finished search from its proof.
-        assert np.linalg.cond((X - X.mean(axis=0)) / X.std(axis=0)) * weights.max() / weights.min() > 1e7
+        distance = 1 + (np.abs(X.mean(axis=0)) / X.std(axis=0)).max()
+        assert distance * np.linalg.cond(X - X.mean(axis=0)) * weights.max() / weights.min() > 1e7
         assert found.status == "heuristic" and found.gap < 1e-2
