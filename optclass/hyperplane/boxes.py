@@ -9,6 +9,8 @@ starts from that box's faces: a node is a box in which one coordinate is fixed. 
 
 A box is closed once a mixture of cuts is at least ``target * L`` at its worst corner. A small dual simplex looks for
 the mixture, but only that last check is trusted, so the simplex's rounding can cost time and never a wrong bound.
+
+Integers that start as constants are passed through ``np.intp``, or numba would compile the callee twice.
 """
 
 import math
@@ -309,7 +311,7 @@ def _reprice(space: Workspace, top: int, face: int, target: float) -> None:
             break
         for i in range(p):
             products[i] = inverse[i, best]
-        _exchange(inverse, duals, products, slot)
+        _exchange(inverse, duals, products, np.intp(slot))
         kinds[slot] = 2 * best + 1
     for j in range(p):
         point[j] = 0.0
@@ -355,7 +357,7 @@ def _enter(space: Workspace, top: int, kind: int, violation: float) -> bool:
         for j in range(p):
             point[j] -= width * edge[j]
             edge[j] = -edge[j]
-    _exchange(inverse, duals, products, slot)
+    _exchange(inverse, duals, products, np.intp(slot))
     for j in range(p):
         point[j] -= violation * edge[j]
     kinds[slot] = kind
@@ -510,7 +512,7 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
         for i in range(p):
             products[i] = _dot(inverse[i], new)
         new[face] = kept
-        if not _enter(space, top, _CUT, price - point[face]):
+        if not _enter(space, top, np.intp(_CUT), price - point[face]):
             break
     _mix(space, top)
     if lower >= 0 or not above < 0:  # Rounding has spoiled the basis, or the steps ran out.

@@ -229,7 +229,7 @@ def _walk(
                     if held[i] == _FREE and abs(products[i]) > largest:
                         slot, largest = i, abs(products[i])
                 if slot >= 0:
-                    _exchange(edges, products, slot)
+                    _exchange(edges, products, np.intp(slot))
                     held[slot] = row
                     normal_slot = slot if row < 0 else normal_slot
                     for j in range(m):
@@ -287,7 +287,7 @@ def _walk(
         for k in range(count):
             i = who[k]
             steps[k], gains[k] = -residuals[i] / rates[i], caps[i] * abs(rates[i])
-        place = _lowest_point(steps, gains, who, count, need * (1 - 1e-12))
+        place = _lowest_point(steps, gains, who, np.intp(count), need * (1 - 1e-12))
         step, row, left = steps[place], who[place], held[slot]
         for i in range(n):
             residuals[i] += step * rates[i]
@@ -306,7 +306,7 @@ def _walk(
         for j in range(m):
             entering[j] = rows[j, row]
         _multiply(edges, entering, products)
-        _exchange(edges, products, slot)
+        _exchange(edges, products, np.intp(slot))
         held[slot] = row
         taken += 1
         fresh = taken - refreshed_at >= 100

@@ -62,8 +62,11 @@ def test_certificate_agrees_with_brute_force(seed):
     leverage = (1 if model.objective == "tail" else weights.sum()) / model.rule_.scales.min()
     # At an optimum of 0, rows within a billionth of the spread count as on the plane.
     noise = leverage * (3e-9 * model.decision_function(X).std() + 1e3 * rounding) if found.objective == 0 else 0.0
+    # An ellipsoid's dual needs its matrix's inverse, which rounding blurs by the condition number.
+    gauges = model.gauge.values() if isinstance(model.gauge, dict) else [model.gauge]
+    blur = sum(np.finfo(float).eps * np.linalg.cond(gauge.matrix) for gauge in gauges if hasattr(gauge, "matrix"))
     assert found.objective == pytest.approx(
-        value_of(model, X, y, weights), rel=1e-9, abs=noise + 4 * leverage * rounding
+        value_of(model, X, y, weights), rel=1e-9 + blur, abs=noise + 4 * leverage * rounding
     )
     assert found.lower_bound <= best + 1e-8 * abs(best) + noise
     if found.status == "optimal":
