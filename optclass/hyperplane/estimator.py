@@ -24,7 +24,7 @@ from optclass.hyperplane import dichotomy
 from optclass.hyperplane.duals import parse_gauge
 from optclass.hyperplane.problem import OBJECTIVES
 from optclass.hyperplane.rule import TWO_SIDES, Rule, Task, fit_rule, given_rule, pose
-from optclass.hyperplane.solve import METHODS, generator
+from optclass.hyperplane.solve import choose_method, generator
 from optclass.hyperplane.text import describe_rule, describe_tree
 
 
@@ -116,7 +116,7 @@ class HyperplaneClassifier(CertifiedClassifier):
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, NDArray[Any], Indices, Array, Task]:
         """Check the parameters and the training data."""
         objective = check_choice("objective", self.objective, OBJECTIVES)
-        method = check_choice("method", self.method, METHODS)
+        method = choose_method(self.method)
         nu = check_number("nu", self.nu, 0.0, 1.0, strict=True)
         if self.solver is not None and method not in ("pyomo", "cvxpy"):
             raise InvalidInputError(f"solver={self.solver!r} is used only with method='pyomo' or method='cvxpy'.")
@@ -130,7 +130,7 @@ class HyperplaneClassifier(CertifiedClassifier):
             gauges = [parse_gauge(self.gauge[label], X.shape[1]) for label in classes.tolist()]
         else:
             gauges = [parse_gauge(self.gauge, X.shape[1])] * len(classes)
-        task = Task(gauges, objective, nu, "branch_bound" if method == "auto" else method, self.solver)
+        task = Task(gauges, objective, nu, method, self.solver)
         return X, classes, codes, weights, task
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

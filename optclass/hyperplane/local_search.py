@@ -41,9 +41,10 @@ class Incumbent:
         if plane.value < self.plane.value:
             self.plane = plane
             self.budget.record(plane.value)
-            violations = self.problem.signs * (plane.offset - self.problem.points @ normal)
             if self.problem.objective == "tail":
                 violations = np.abs(plane.value * self.problem.scales(normal))
+            else:
+                violations = self.problem.signs * (plane.offset - self.problem.points @ normal)
             self.costless = bool(violations.max() <= self.problem.band(normal))
         return plane
 

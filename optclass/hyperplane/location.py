@@ -8,13 +8,12 @@ from sklearn.base import BaseEstimator
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate
-from optclass.core.errors import check_choice
 from optclass.core.estimator import conclude
 from optclass.core.validation import Array, numeric_table, row_weights
 from optclass.hyperplane.duals import parse_gauge
 from optclass.hyperplane.hull import affine_hull
 from optclass.hyperplane.rule import TWO_SIDES, Task, given_rule, pose, to_columns
-from optclass.hyperplane.solve import METHODS, generator, solve
+from optclass.hyperplane.solve import choose_method, generator, solve
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def _locate(
     random_state: Any = 0,
     **limits: Any,
 ) -> Hyperplane:
-    method = "branch_bound" if check_choice("method", method, METHODS) == "auto" else method
+    method = choose_method(method)
     with Budget(time_limit, max_nodes, rel_gap=rel_gap, **limits) as budget:
         X = numeric_table(BaseEstimator(), X, reset=True)
         weights, gauge = row_weights(sample_weight, len(X)), parse_gauge(gauge, X.shape[1])

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from optclass.core import clock
 from optclass.core.budget import Budget
+from optclass.core.errors import check_choice
 from optclass.core.validation import Array, as_invalid_input
 from optclass.hyperplane.convex import minimize_convex, widest_margin
 from optclass.hyperplane.local_search import Incumbent
@@ -22,9 +23,13 @@ _SOLVERS = {
     "cvxpy": ("cvxpy_models", "solve_by_cvxpy"),
     "heuristic": ("local_search", "local_search"),
 }
-METHODS = ("auto", *_SOLVERS)
 # Double precision cannot prove a smaller gap.
 LEAST_GAP = 1e-9
+
+
+def choose_method(method: Any) -> str:
+    """The solver that a user's ``method`` stands for."""
+    return "branch_bound" if check_choice("method", method, ("auto", *_SOLVERS)) == "auto" else method
 
 
 def generator(random_state: Any) -> np.random.Generator:
