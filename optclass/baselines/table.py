@@ -68,13 +68,16 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
                 return classes.astype(y.dtype, copy=False), codes
     elif isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         values = getattr(y, "array", y)
-        if len(values) == n_rows and values.codes.min() >= 0:
+        codes = values.codes.astype(np.intp)
+        if len(codes) == n_rows and codes.item(codes.argmin()) >= 0:
             labels = values.categories.tolist()
-            if all(type(label) is str for label in labels):
-                ranks = {label: rank for rank, label in enumerate(sorted(labels))}
-                return np.array(list(ranks), dtype=object), np.array([ranks[label] for label in labels])[values.codes]
-            classes, positions = encode_labels(values.categories.to_numpy(), len(labels))
-            return classes, positions[values.codes]
+            if set(map(type, labels)) != {str}:
+                classes, positions = encode_labels(values.categories.to_numpy(), len(labels))
+                return classes, positions[codes]
+            if (ordered := sorted(labels)) != labels:
+                ranks = dict(zip(ordered, range(len(labels)), strict=True))
+                codes = np.array([ranks[label] for label in labels])[codes]
+            return np.array(ordered, dtype=object), codes
     return encode_labels(y, n_rows)
 
 
@@ -108,18 +111,18 @@ def column_position(estimator: Any, column: Any, parameter: str) -> int:
 
 def _plain_numbers(estimator: Any, X: Any, reset: bool) -> Array | None:
     """A transposed copy of ``X`` if it holds only numbers and nothing in it calls for an error or a warning."""
-    names = None
-    if type(X) is pd.DataFrame:
-        names = X.columns.tolist()
-        if not all(type(name) is str for name in names) or len(set(names)) < len(names):
+    names = X.columns.tolist() if type(X) is pd.DataFrame else None
+    if not reset:
+        if names != (estimator.feature_names_in_.tolist() if hasattr(estimator, "feature_names_in_") else None):
             return None
-        X = _frame_cells(X)
+    elif names is not None and (set(map(type, names)) != {str} or len(set(names)) < len(names)):
+        return None
+    if names is not None:
+        X = _frame_cells(X, len(names))
     if type(X) is not np.ndarray or X.dtype.kind not in "fiu" or X.ndim != 2 or not X.size:
         return None
-    if not reset:
-        fitted = estimator.feature_names_in_.tolist() if hasattr(estimator, "feature_names_in_") else None
-        if names != fitted or X.shape[1] != estimator.n_features_in_:
-            return None
+    if not reset and X.shape[1] != estimator.n_features_in_:
+        return None
     columns = np.empty((X.shape[1], len(X)))
     if _transpose(X.astype(np.float64, copy=False), columns):
         return None
@@ -132,13 +135,12 @@ def _plain_numbers(estimator: Any, X: Any, reset: bool) -> Array | None:
     return columns
 
 
-def _frame_cells(X: pd.DataFrame) -> Array | None:
+def _frame_cells(X: pd.DataFrame, n_columns: int) -> Array | None:
     """The cells of ``X``, unless a column could be taken for plain numbers and is not.
 
     Listing the types costs as much as a small fit. A read-only view of several columns shows that they share one.
     """
-    n_rows, n_columns = X.shape
-    if n_columns > 1 and n_rows * n_columns <= _FEW_CELLS and not (cells := X.to_numpy()).flags.writeable:
+    if n_columns > 1 and len(X) * n_columns <= _FEW_CELLS and not (cells := X.to_numpy()).flags.writeable:
         return cells
     plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(X.dtypes.tolist()))
     return X.to_numpy() if plain else None

@@ -27,7 +27,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf, *, strict: bool = False) -> float:
     """Return ``value`` if it is a number from ``low`` to ``high``; ``strict`` leaves both ends out."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    number = float(value) if isinstance(value, (float, int, Real)) and not isinstance(value, bool) else math.nan
     if not (low < number < high if strict else low <= number <= high):
         lower = f"above {low:g}" if strict else f"of at least {low:g}"
         upper = "" if high == math.inf else f" and {'below' if strict else 'at most'} {high:g}"
@@ -37,6 +37,6 @@ def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf
 
 def check_integer(name: str, value: Any, low: int = 1) -> int:
     """Return ``value`` if it is a whole number of at least ``low``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or int(value) < low:
         raise InvalidInputError(f"{name} is {value!r}; give a whole number of at least {low}.")
     return int(value)

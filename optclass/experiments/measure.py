@@ -196,12 +196,17 @@ def measure(job: Job, data: Dataset | None, meters: Meters) -> Table:
     """Do one run, and return its record."""
     train, test = (None, None) if data is None else _split(data, job.run.repeat, job.run.fold)
     task = partial(_task, job, train, test)
-    with warnings.catch_warnings(action="ignore"):
-        _warm_up(job, data, task, meters)
-        answers: list[Table] = []
-        while len(answers) < job.protocol.timings and sum(a["wall_seconds"] for a in answers) < _TIMINGS_SECONDS:
-            answers.append(_attempt(job, task(), meters))
-        answer = sorted(answers, key=lambda answer: answer["cpu_seconds"])[(len(answers) - 1) // 2]
+
+    def scored_attempt() -> Table:
+        """No model outlives this, so none adds to the memory of the next attempt."""
+        answer = _attempt(job, task(), meters)
         with meters.deadline(None if job.kill_after is None else 10 * job.kill_after):
             # A method may have changed the rows that it was given, so it is scored on another copy.
             return _as_reported(answer) | ({} if data is None else _scores(job, data, test, cache(task), answer))
+
+    with warnings.catch_warnings(action="ignore"):
+        _warm_up(job, data, task, meters)
+        records: list[Table] = []
+        while len(records) < job.protocol.timings and sum(r["wall_seconds"] for r in records) < _TIMINGS_SECONDS:
+            records.append(scored_attempt())
+    return sorted(records, key=lambda record: record["cpu_seconds"])[(len(records) - 1) // 2]
