@@ -75,11 +75,11 @@ class ProfileTerm:
         values = self.family.profile(u, self.n_columns) + prior
         return values @ own + self.family.beta_profile(u, self.n_columns) @ weights
 
-    def tangent(self, T: Array, own: Array, weights: Array) -> tuple[Array, Array]:
-        """An affine function below the convex ``Σ own·log f + Σ weights·β``: its ``Σ weights·β`` at T and its slope."""
+    def tangent(self, T: Array, own: Array, weights: Array, step: Array) -> tuple[Array, Array, Array]:
+        """``Σ weights·β`` at T, the slope there of the convex ``Σ own·log f + Σ weights·β``, and that slope's error."""
         u, _ = self._argument(T)
         slopes = own * self.family.slope(u, self.n_columns) + weights * self.family.beta_slope(u, self.n_columns)
-        return self.family.beta_profile(u, self.n_columns) @ weights, self._pull_back(T, slopes, own)
+        return self.family.beta_profile(u, self.n_columns) @ weights, self._pull_back(T, slopes, own), np.zeros_like(T)
 
     def span(self, lower: Array, upper: Array) -> Array:
         """The least and the greatest ``log f`` of each row on a box. The profile is monotone."""
@@ -119,9 +119,6 @@ class CustomTerm:
     steps: Array
     lower: Array
     upper: Array
-
-    #: The step of a difference quotient for a tangent, as a share of the box's width.
-    TANGENT_STEP = 2e-9
 
     @property
     def size(self) -> int:
@@ -183,15 +180,15 @@ class CustomTerm:
         parts = self.parts(T)
         return parts[:, 0] @ own + parts[:, 1] @ (weights - own)
 
-    def tangent(self, T: Array, own: Array, weights: Array) -> tuple[Array, Array]:
-        """As :meth:`ProfileTerm.tangent`, less what the slope's error can cost. T is a step inside the box."""
-        values, slopes = np.empty(len(T)), np.empty_like(T)
+    def tangent(self, T: Array, own: Array, weights: Array, step: Array) -> tuple[Array, Array, Array]:
+        """As :meth:`ProfileTerm.tangent`, from difference quotients. T is at least ``step`` inside the box."""
+        values, slopes, errors = np.empty(len(T)), np.empty_like(T), np.empty_like(T)
         for b, (t, at_t) in enumerate(zip(T, self.parts(T), strict=True)):
-            middle, radius = self._slopes(t, at_t, self.TANGENT_STEP * (self.upper - self.lower))
+            middle, radius = self._slopes(t, at_t, step)
             shares = np.array([own[b], weights - own[b]])
-            slopes[b] = np.tensordot(middle, shares)
-            values[b] = at_t[1] @ weights - np.tensordot(radius, shares) @ np.maximum(t - self.lower, self.upper - t)
-        return values, slopes
+            values[b] = at_t[1] @ weights
+            slopes[b], errors[b] = np.tensordot(middle, shares), np.tensordot(radius, shares)
+        return values, slopes, errors
 
     def corners(self, lower: Array, upper: Array, own: Array) -> Array:
         """Estimates of ``log f`` at the corners of a box, then a last row with their mean error.

@@ -4,11 +4,12 @@ A cut visits only the vertices that it removes. Each is moved outward by a tiny 
 through no vertex. The polytope therefore stays simple: in m dimensions a vertex has m facets and m neighbours.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array
 from optclass.likelihood.terms import corner_signs
 
@@ -17,7 +18,22 @@ MAX_BYTES = 950_000_000
 _USED, _SPARE, _FACETS = range(3)
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@dataclass(frozen=True)
+class Cuts:
+    """Half-spaces ``normal·(t, τ) ≤ offset``, one in each row, which may be off by ``error·|t − anchor|``."""
+
+    normals: Array
+    offsets: Array
+    anchors: Array
+    errors: Array
+
+    @classmethod
+    def exact(cls, normal: Array, offset: float) -> Self:
+        """One half-space without error."""
+        return cls(normal[None], np.array([offset]), *np.zeros((2, 1, len(normal) - 1)))
+
+
+@subkernel
 def _excess(cut: Any, point: Any) -> float:
     total = -cut[len(point)]
     for j in range(len(point)):
@@ -25,12 +41,49 @@ def _excess(cut: Any, point: Any) -> float:
     return total
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@subkernel
 def _position(row: Any, value: int) -> int:
     j = 0
     while j < len(row) - 1 and row[j] != value:
         j += 1
     return j
+
+
+@subkernel
+def _beyond(points: Any, links: Any, gone: Any, queue: Any, cut: Any, seed: int) -> tuple[int, int]:
+    """Mark and queue the vertices beyond a cut, which are connected. Returns their number, and that of crossing edges."""
+    queue[0], gone[seed] = seed, True
+    removed, done, crossing = 1, 0, 0
+    while done < removed:
+        for other in links[queue[done]]:
+            if not gone[other]:
+                if _excess(cut, points[other]) > 0:
+                    queue[removed], gone[other] = other, True
+                    removed += 1
+                else:
+                    crossing += 1
+        done += 1
+    return removed, crossing
+
+
+@subkernel
+def _doubt(points: Any, links: Any, gone: Any, queue: Any, cut: Any, seed: int, anchor: Any, error: Any) -> float:
+    """The most that a cut is off in the part that it would remove. Moved out by as much, it removes nothing wrongly."""
+    removed, _ = _beyond(points, links, gone, queue, cut, seed)
+    most = 0.0
+    for a in range(removed):
+        old = points[queue[a]]
+        beyond = _excess(cut, old)
+        for other in links[queue[a]]:  # The error is convex, so it is greatest at a corner of that part.
+            share = 1.0 if gone[other] else beyond / (beyond - _excess(cut, points[other]))
+            here = there = 0.0
+            for j in range(len(anchor)):
+                here += error[j] * abs(old[j] - anchor[j])
+                there += error[j] * abs(old[j] + share * (points[other, j] - old[j]) - anchor[j])
+            most = max(most, here, there)
+    for a in range(removed):
+        gone[queue[a]] = False
+    return most
 
 
 @kernel(_nrt=False)
@@ -44,6 +97,8 @@ def _apply(
     spare: Any,
     counts: Any,
     cuts: Any,
+    anchors: Any,
+    errors: Any,
     seeds: Any,
     quota: int,
 ) -> int:
@@ -59,17 +114,14 @@ def _apply(
             return c
         if not values[seed] < np.inf or _excess(cut, points[seed]) <= 0:
             continue
-        queue[0], gone[seed] = seed, True
-        removed, done, needed = 1, 0, 0
-        while done < removed:  # The vertices beyond a hyperplane are connected.
-            for other in links[queue[done]]:
-                if not gone[other]:
-                    if _excess(cut, points[other]) > 0:
-                        queue[removed], gone[other] = other, True
-                        removed += 1
-                    else:
-                        needed += 1
-            done += 1
+        uncertain = False
+        for error in errors[c]:
+            uncertain |= error > 0
+        if uncertain:
+            cut[m] += _doubt(points, links, gone, queue, cut, seed, anchors[c], errors[c])
+            if not _excess(cut, points[seed]) > 0:
+                continue
+        removed, needed = _beyond(points, links, gone, queue, cut, seed)
         if needed > counts[_SPARE] + len(points) - counts[_USED]:
             for a in range(removed):
                 gone[queue[a]] = False
@@ -156,6 +208,10 @@ class Polytope:
         """The number of cuts that removed something."""
         return int(self._counts[_FACETS]) - 2 * self.points.shape[1]
 
+    def neighbors(self, vertices: Any) -> Any:
+        """The other ends of the edges at these vertices."""
+        return np.setdiff1d(self._links[vertices], vertices).astype(np.intp)
+
     def _grow(self) -> bool:
         names = ("points", "_facets", "_links", "_values", "_gone", "_queue", "_spare")
         slots = len(self.points)
@@ -166,20 +222,21 @@ class Polytope:
             getattr(self, name)[:slots] = old
         return wanted > slots
 
-    def cut(self, normals: Array, offsets: Array, seeds: Any, quota: int) -> None:
-        """Keep the points with ``normals[c]·point ≤ offsets[c]``, for each c whose vertex ``seeds[c]`` is still there.
+    def cut(self, cuts: Cuts, seeds: Any, quota: int) -> None:
+        """Apply each cut c whose vertex ``seeds[c]`` is still there, keeping every point that its error may excuse.
 
         The seeds must have finite values. The rest of the cuts are left out once ``quota`` vertices have been made.
         """
-        rounding = 1e-13 * (np.abs(normals) @ self._extent + np.abs(offsets))
-        cuts = np.column_stack([normals, offsets + rounding * self._random.uniform(1, 2, len(offsets))])
+        rounding = 1e-13 * (np.abs(cuts.normals) @ self._extent + np.abs(cuts.offsets))
+        planes = np.column_stack([cuts.normals, cuts.offsets + rounding * self._random.uniform(1, 2, len(seeds))])
+        waiting: tuple[Any, ...] = planes, cuts.anchors, cuts.errors, seeds
         while True:
             arrays = self.points, self._facets, self._links, self._values, self._gone, self._queue, self._spare
-            done = _apply(*arrays, self._counts, cuts, seeds, quota)
+            done = _apply(*arrays, self._counts, *waiting, quota)
             del arrays  # So that growing frees each old array at once.
             if done >= 0:
                 return
             if not self._grow():
                 self.full = True
                 return
-            cuts, seeds = cuts[-1 - done :], seeds[-1 - done :]
+            waiting = tuple(part[-1 - done :] for part in waiting)

@@ -14,7 +14,7 @@ from optclass.core.threads import Workers
 from optclass.likelihood import FAMILIES, box_kernels
 from optclass.likelihood.box_bounds import BoxBounds
 from optclass.likelihood.terms import corner_signs
-from optclass.likelihood.vertices import Polytope
+from optclass.likelihood.vertices import Cuts, Polytope
 from tests.likelihood import oracle
 
 
@@ -130,7 +130,7 @@ def test_updated_vertices_are_those_that_qhull_finds(size):
         values = polytope.values
         values[np.isnan(values)] = 0.0
         seed = np.where(values == 0, polytope.points[: len(values)] @ normal, -np.inf).argmax(keepdims=True)
-        polytope.cut(normal[None], np.ones(1), seed, 1)
+        polytope.cut(Cuts.exact(normal, 1.0), seed, 1)
         spaces += [np.append(normal, -1.0)] * bool(normal.any())
     ours = polytope.points[: len(polytope.values)][polytope.values != np.inf]
     theirs = HalfspaceIntersection(np.array(spaces), np.zeros(size + 1)).intersections

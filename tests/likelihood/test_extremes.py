@@ -82,3 +82,16 @@ def test_scip_keeps_the_points_at_which_a_row_has_a_large_loss():
     apart = LinearConstraint([1, -1], ub=-1)
     found = certificate(x, y, family=Gaussian(0.1), bounds=(1, 3), constraints=apart, method="pyomo")
     assert (found.status, round(found.objective, 3)) == ("optimal", 1050.0)
+
+
+@pytest.mark.parametrize("weight", [1e2, 1e4])
+@pytest.mark.parametrize("families", [(oracle.Ring(), oracle.Manhattan()), (oracle.Ring(), oracle.Ring())], ids=repr)
+def test_outer_approximation_proves_a_users_family_with_kinks_and_large_values(families, weight):
+    x, y = np.append(X[:20, 0], -95.0)[:, None], np.append(Y[:20], 1)
+    settings = {"family": dict(enumerate(families)), "bounds": (-2, 2), "max_nodes": 5000}
+    found, other = (
+        certificate(x, y, np.full(21, weight), method=method, **settings)
+        for method in ("outer_approximation", "branch_bound")
+    )
+    assert found.status == "optimal"
+    assert found.lower_bound <= other.objective and other.lower_bound <= found.objective
