@@ -13,7 +13,7 @@ from optclass.core.errors import InvalidInputError
 
 _OURS = "core|gauges|hyperplane|prototypes|likelihood|baselines|trees|prepare"
 _SCIKIT_LEARN = (
-    "cluster|compose|decomposition|discriminant_analysis|dummy|feature_selection|impute|kernel_approximation"
+    "cluster|compose|decomposition|discriminant_analysis|dummy|feature_selection|frozen|impute|kernel_approximation"
     "|linear_model|multiclass|naive_bayes|pipeline|preprocessing|random_projection|svm"
 )
 _ALLOWED = re.compile(

@@ -19,6 +19,7 @@ from scipy import sparse
 from optclass.core.errors import InvalidInputError
 from optclass.io.arrays import decode_array, encode_array, plain_dtype
 from optclass.io.classes import class_name, named_class
+from optclass.io.fitted import check_fitted
 
 _AS_IS = {type(None), bool, int, str}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -189,6 +190,7 @@ class _Decoder:
             vars(result).update(state)
         if hasattr(result, "get_params"):
             result.get_params(deep=False)  # Fails if a parameter is absent.
+            check_fitted(result)
         return result
 
 
@@ -196,9 +198,14 @@ def _objects(shape: list[int], values: list[Any]) -> Any:
     return np.fromiter(values, object, len(values)).reshape(shape)
 
 
+def _series(index: pd.Index, name: Any, values: Any) -> pd.Series:
+    return pd.Series(values, dtype=values.dtype, name=name).set_axis(index)
+
+
 def _frame(index: pd.Index, names: pd.Index, columns: list[Any]) -> pd.DataFrame:
-    series = {j: pd.Series(column, dtype=column.dtype) for j, column in enumerate(columns)}
-    return pd.DataFrame(series, index=pd.RangeIndex(len(index))).set_axis(index).set_axis(names, axis=1)
+    rows = pd.RangeIndex(len(index))
+    series = {j: _series(rows, None, column) for j, column in enumerate(columns)}
+    return pd.DataFrame(series, rows).set_axis(index).set_axis(names, axis=1)
 
 
 def _graph(kind: str, attributes: dict[Any, Any], nodes: list[Any], edges: list[Any]) -> Any:
@@ -213,6 +220,9 @@ def _graph(kind: str, attributes: dict[Any, Any], nodes: list[Any], edges: list[
 
 def _bit_generator(state: dict[str, Any]) -> Any:
     bits = {name: getattr(np.random, name) for name in _BIT_GENERATORS}[state["bit_generator"]](0)
+    positions = state["state"].get("pos", 0), state.get("buffer_pos", 0)  # NumPy would read there unchecked.
+    if min(positions) < 0 or positions[0] > 624:
+        raise ValueError("a random generator's position is out of range")
     bits.state = state
     return bits
 
@@ -244,7 +254,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "Generator": lambda state: np.random.Generator(_bit_generator(state)),
     "sparse": _sparse,
     "frame": _frame,
-    "series": lambda index, name, values: pd.Series(values, index, values.dtype, name),
+    "series": _series,
     "index": lambda name, values: pd.Index(values, getattr(values, "dtype", None), name=name, tupleize_cols=False),
     "levels": lambda levels: pd.MultiIndex.from_arrays(levels),
     "categorical": lambda codes, categories, ordered: pd.Categorical.from_codes(codes, categories, ordered),

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from optclass.core.errors import InvalidInputError
 from optclass.io.atomic import write_atomically
 from optclass.io.codec import decode, encode
 from optclass.io.options import ReadOptions
+from optclass.io.parts import Part
 from optclass.io.tables import Schema
 
 FORMAT = "optclass-model"
@@ -117,9 +118,13 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         )
     try:
         saved = Saved(decode(content["model"]), decode(content.get("training")))
-        if not isinstance(saved.model, BaseEstimator) or not isinstance(saved.training, Training | None):
+        if not isinstance(saved.model, BaseEstimator):
             raise InvalidInputError("it holds no estimator")
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        if saved.training is not None:
+            training = Part(saved.training, "training").of("Training")
+            training["schema"].of("Schema")
+            replace(training["options"].of("ReadOptions").value)  # A copy is checked as new options are.
+    except Exception as error:  # NumPy, pandas and networkx each refuse wrong parts with errors of their own.
         cause = error if isinstance(error, InvalidInputError) else f"{type(error).__name__}: {error}"
         raise InvalidInputError(f"{path} is damaged or was edited ({cause}); save the model again.") from error
     return saved
