@@ -81,6 +81,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         columns = read_columns(self, X, reset=True)
         codes = read_classes(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
         self.check_parameters()
+        self._note_inputs(sample_weight=sample_weight is not None)
         return self._fit_columns(*weighted_rows(columns, codes, sample_weight))
 
     def _fit_columns(self, columns: Array, codes: Indices, weights: Array) -> Self:

@@ -41,6 +41,10 @@ class DescribedEstimator(BaseEstimator):
         """The fitted model as text, in the user's own column names and units."""
         raise NotImplementedError
 
+    def _note_inputs(self, **given: bool) -> None:
+        """Note in ``fitted_with_`` what the fit had besides one table, so that ``optclass verify`` can ask for it."""
+        self.fitted_with_ = tuple(name for name in given if given[name])
+
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         bundle = super()._repr_mimebundle_(**kwargs)
         if "text/html" in bundle and hasattr(self, "n_features_in_"):
