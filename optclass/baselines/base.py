@@ -14,7 +14,7 @@ from optclass.baselines.bins import Bins, Slots
 from optclass.baselines.counts import Counts, log_shares, slot_layout
 from optclass.baselines.discretizers import bin_labels, fitted_discretizer
 from optclass.baselines.limits import fits_in_memory, too_large
-from optclass.baselines.scoring import table_sums
+from optclass.baselines.scoring import normalize, table_sums
 from optclass.baselines.table import column_position, read_classes, read_columns, weighted_rows
 from optclass.core.errors import InvalidInputError, check_number
 from optclass.core.estimator import DescribedEstimator
@@ -64,15 +64,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability of each class in ``classes_``."""
-        shares = self._relative_scores(X)
-        np.exp(shares, out=shares)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+        return self._normalized_scores(X, logarithms=False)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of the probabilities, accurate even where these underflow."""
-        scores = self._relative_scores(X)
-        return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        return self._normalized_scores(X, logarithms=True)
 
     def likelihoods(self, column: int | str) -> pd.DataFrame:
         """The smoothed probability of each bin or category of one column (rows), given each class (columns)."""
@@ -164,6 +160,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
                 places, self._layout(places, n_classes), self._n_paired(), n_classes, self.alpha
             )
             self._learn(columns, codes, weights)
+            self._note_inputs(sample_weight=sample_weight is not None)
         except BaseException:
             self._forget()
             raise
@@ -203,12 +200,13 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
             scores[orphans] = self._naive_scores(slots[orphans])
         return scores
 
-    def _relative_scores(self, X: Any) -> Array:
+    def _normalized_scores(self, X: Any, logarithms: bool) -> Array:
         columns = read_columns(self, X, reset=False)
         result = np.empty((columns.shape[1], len(self.classes_)))
         for rows, block in batches(columns):
-            scores = self._scores(block)
-            result[rows] = scores - scores.max(axis=1, keepdims=True)
+            shares = result[rows]
+            shares[:] = self._scores(block)
+            normalize(shares, logarithms)
         return result
 
 
@@ -238,6 +236,8 @@ class IncrementalBayesClassifier(BayesClassifier):
         if len(known) > len(self.classes_) or first[-1] > self.counts_.first[-1]:
             self._grow(first, np.searchsorted(known, self.classes_), len(known))
             self.classes_ = known
+        weighted = sample_weight is not None or "sample_weight" in getattr(self, "fitted_with_", ())
+        self._note_inputs(sample_weight=weighted, batches=True)
         self._learn(columns, codes, weights)
         return self
 

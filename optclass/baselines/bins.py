@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 
 Slots = NDArray[np.int32]
@@ -44,12 +44,12 @@ class Bins:
         return slots
 
 
-@kernel(fastmath=False, forceinline=True, _nrt=False)
+@subkernel(fastmath=False, forceinline=True)
 def _cut(cuts: Array, i: int, stop: int) -> float:
     return cuts[np.uintp(i)] if i < stop else np.inf
 
 
-@kernel(fastmath=False, forceinline=True, _nrt=False)
+@subkernel(fastmath=False, forceinline=True)
 def _count_cuts_below(
     columns: Array, j: int, low: int, high: int, cuts: Array, start: int, stop: int, bins: Indices
 ) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from optclass.baselines.bins import Slots
-from optclass.baselines.lanes import WIDTH, load, store
 from optclass.core.jit import kernel
+from optclass.core.lanes import WIDTH, load, store
 from optclass.core.validation import Array, Indices
 
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 
 _TIE = 1e-13
@@ -63,7 +63,7 @@ def least_entropy_bins(values: Array, weights: Array, max_bins: int) -> int:
     return best
 
 
-@kernel(fastmath=False, forceinline=True, _nrt=False)
+@subkernel(fastmath=False, forceinline=True)
 def _cut_in_gap(values: Array, gap: int) -> float:
     """The middle of a gap, or its lower end where rounding leaves no number between the two."""
     below, above = values[np.uintp(gap - 1)], values[np.uintp(gap)]
@@ -99,7 +99,7 @@ def frequency_cuts(
     return found[:n].copy(), n_cuts
 
 
-@kernel(fastmath=False, _nrt=False)
+@subkernel(fastmath=False)
 def _equal_frequency_cuts(
     values: Array, weights: Array, total: float, n_bins: float, target: float, cuts: Array
 ) -> int:
@@ -152,7 +152,7 @@ def n_log_n_table(n_rows: int) -> Array:
     return table
 
 
-@kernel(fastmath=False, forceinline=True, _nrt=False)
+@subkernel(fastmath=False, forceinline=True)
 def _n_log_n(n: float, table: Array) -> float:
     """Looked up if there is a ``table``, which is so when every count is whole."""
     if len(table):

@@ -10,11 +10,11 @@ from scipy.special import logsumexp
 from optclass.baselines.base import IncrementalBayesClassifier, batches
 from optclass.baselines.bins import Bins, Slots
 from optclass.baselines.counts import add_vectors
-from optclass.baselines.lanes import WIDTH
 from optclass.baselines.scoring import one_dependence_scores
 from optclass.baselines.table import all_weights
 from optclass.core.errors import check_number
 from optclass.core.jit import kernel
+from optclass.core.lanes import WIDTH
 from optclass.core.validation import Array, Indices
 
 

@@ -9,11 +9,11 @@ from sklearn.utils import check_random_state
 from optclass.baselines.base import BayesClassifier
 from optclass.baselines.bins import Slots
 from optclass.baselines.counts import add_vectors, log_shares
-from optclass.baselines.lanes import padded
 from optclass.baselines.limits import fits_in_memory
 from optclass.baselines.scoring import table_sums
 from optclass.baselines.table import all_weights
 from optclass.core.errors import check_choice, check_integer, check_number
+from optclass.core.lanes import padded
 from optclass.core.validation import Array, Indices, as_invalid_input
 
 _STATES = (2, 3, 4, 6, 8, 12, 16, 24, 32)

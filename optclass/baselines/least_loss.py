@@ -11,7 +11,7 @@ import numpy as np
 
 from optclass.baselines.cuts import cuts_in_gaps
 from optclass.baselines.limits import fits_in_memory, too_large
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 
 FAST_CANDIDATES = 512
@@ -108,7 +108,7 @@ def _class_sums(classes: Indices, weights: Array, n_classes: int, gaps: Indices)
     return sums
 
 
-@kernel(forceinline=True, _nrt=False)
+@subkernel(forceinline=True)
 def _cost(sums: Array, table: Array, start: int, stop: int) -> float:
     i, j, total, term = np.uintp(start), np.uintp(stop), 0.0, 0.0
     for c in range(sums.shape[1]):

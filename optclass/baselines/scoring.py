@@ -1,7 +1,4 @@
-"""The scores of rows for each class, four classes at a time.
-
-Helpers that allocate nothing have ``_nrt=False``: counting references to their arrays would double their time.
-"""
+"""The scores of rows for each class, four classes at a time."""
 
 import math
 from typing import Any
@@ -10,12 +7,25 @@ import numpy as np
 
 from optclass.baselines.bins import Slots
 from optclass.baselines.counts import Counts
-from optclass.baselines.lanes import WIDTH, exponent, floor, load, maximum, padded, power_of_two, prefetch, splat, store
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
+from optclass.core.lanes import (
+    WIDTH,
+    exp,
+    exponent,
+    floor,
+    load,
+    maximum,
+    padded,
+    power_of_two,
+    prefetch,
+    splat,
+    store,
+    two_to_fraction,
+)
 from optclass.core.validation import Array, Indices
 
 _EXACT_ORDER = {"contract"}
-_inlined = kernel(fastmath=_EXACT_ORDER, forceinline=True, _nrt=False, no_cpython_wrapper=True)
+_inlined = subkernel(fastmath=_EXACT_ORDER, forceinline=True)
 
 _CACHED, _LINE = 2**19, 8
 """How many floats of a table stay in the cache, and how many it fetches at once."""
@@ -39,6 +49,28 @@ def _table_sums(table: Array, cells: Slots) -> Array:
                 total += load(table, cells[row, j] * width + c)
             store(sums, row * width + c, total)
     return sums
+
+
+@kernel(fastmath=_EXACT_ORDER)
+def normalize(scores: Array, logarithms: bool) -> None:
+    """Turn the logarithms of each row's scores into its probabilities, or into their ``logarithms``."""
+    n_rows, n_classes = scores.shape
+    odds = np.zeros(scores.size + WIDTH)
+    for row in range(n_rows):
+        top = scores[row, 0]
+        for c in range(n_classes):
+            top = scores[row, c] if scores[row, c] > top else top
+        for c in range(n_classes):
+            odds[np.uintp(row * n_classes + c)] = scores[row, c] = scores[row, c] - top
+    for cell in range(0, scores.size, WIDTH):
+        store(odds, cell, exp(load(odds, cell)))
+    for row in range(n_rows):
+        own, total = np.uintp(row * n_classes), 0.0
+        for c in range(np.uintp(n_classes)):
+            total += odds[own + c]
+        scale = math.log(total) if logarithms else 1 / total
+        for c in range(np.uintp(n_classes)):
+            scores[row, c] = scores[row, c] - scale if logarithms else odds[own + c] * scale
 
 
 def one_dependence_scores(
@@ -86,32 +118,18 @@ def clear_winners(sums: Array, n_classes: int, best: Indices) -> bool:
     return clear
 
 
-@kernel(fastmath=_EXACT_ORDER)
+@subkernel(fastmath=_EXACT_ORDER)
 def _rescaled(number: Any, power: Any) -> tuple[Any, Any]:
     """``number * 2**power`` in the same form, with the first part from 1 to 2. Products so kept cannot underflow."""
     shift = exponent(number)
     return number * power_of_two(splat(0.0) - shift), power + shift
 
 
-# The Taylor series of 2**x about 1/2, highest power first; on [0, 1] its relative error is below 4e-16.
-_SERIES = tuple(math.sqrt(2) * math.log(2) ** n / math.factorial(n) for n in range(12, -1, -1))
-
-
-@kernel(fastmath=_EXACT_ORDER)
-def _two_to_fraction(x: Any) -> Any:
-    x = x - splat(0.5)
-    square, even, odd = x * x, splat(_SERIES[0]), splat(0.0)
-    for n in range(1, 13, 2):
-        odd = odd * square + splat(_SERIES[n])
-        even = even * square + splat(_SERIES[n + 1])
-    return odd * x + even
-
-
 # The series of ln(x) in powers of ((x - r) / (x + r))**2, for r = sqrt(2); on [1, 2] its error is below 1e-16.
 _LOG_SERIES = tuple(2 / n for n in range(19, 0, -2))
 
 
-@kernel(fastmath=_EXACT_ORDER)
+@subkernel(fastmath=_EXACT_ORDER)
 def _logarithm(number: Any, power: Any) -> Any:
     """``ln(number * 2**power)``, for a positive ``number``."""
     number, power = _rescaled(number, power)
@@ -122,7 +140,7 @@ def _logarithm(number: Any, power: Any) -> Any:
     return total * ratio + (power + splat(0.5)) * splat(math.log(2))
 
 
-@kernel(_nrt=False)
+@subkernel
 def _normal_children(moments: Array, stand_ins: Array, limits: Array, own: int, normals: Array) -> None:
     """Set each child's density in one parent cell, as ``height * 2**-(scale * value - shift)**2``."""
     n_children = limits.shape[1]
@@ -159,7 +177,7 @@ def _with_densities(number: Any, power: Any, normals: Array, c: int, values: Arr
             bits -= x * x
     bits += other
     whole = floor(bits)
-    return number * _two_to_fraction(bits - whole), power + whole
+    return number * two_to_fraction(bits - whole), power + whole
 
 
 @_inlined
@@ -174,7 +192,7 @@ def _four_rows(pairs: Array, base: int, offsets: np.ndarray, rows: Any, low: int
     return p, q, r, s
 
 
-@kernel(fastmath=_EXACT_ORDER, _nrt=False, no_cpython_wrapper=True)
+@subkernel(fastmath=_EXACT_ORDER)
 def _summarize(first: Indices, singles: Array, alpha: float, columns: Array) -> int:
     """Set each column's number of values, its missing weight, and the reciprocal of its prior's denominator.
 

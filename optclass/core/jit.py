@@ -33,9 +33,9 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compiled
 
 
-def subkernel(function: Callable[..., Any]) -> Any:
+def subkernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """A :func:`kernel` that allocates nothing and that only other kernels call, never Python.
 
     It compiles faster without a way in from Python, and runs faster without counting references to its arrays.
     """
-    return kernel(function, _nrt=False, no_cpython_wrapper=True)
+    return kernel(function, _nrt=False, no_cpython_wrapper=True, **options)

@@ -1,5 +1,6 @@
 """Checks of tables, labels and weights that every estimator shares."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,8 @@ from optclass.core.errors import InvalidInputError
 # An array of float64. NumPy's stubs infer other types for results that are float64, such as a weighted bincount.
 Array = NDArray[Any]
 Indices = NDArray[np.intp]
+
+_REMEDY = "Drop it, or put optclass.prepare.Preparer in front."
 
 
 @contextmanager
@@ -52,30 +55,40 @@ def _same_array(estimator: Any, X: Any, reset: bool) -> bool:
     return ready and not hasattr(estimator, "feature_names_in_") and (reset or X.shape[1] == estimator.n_features_in_)
 
 
+def surely_finite(X: Array) -> bool:
+    """Whether one quick pass shows that no cell is NaN or infinite. A dot product is faster than a sum."""
+    with np.errstate(all="ignore"):
+        return math.isfinite(np.dot(cells := X.ravel("K"), cells) if X.flags.forc else X.sum())
+
+
 def numeric_table(estimator: Any, X: Any, *, reset: bool, allow_missing: bool = False) -> Array:
     """``X`` as a float64 matrix, in any layout. ``reset`` notes its columns on ``estimator``, as ``fit`` must."""
-    remedy = "Drop it, or put optclass.prepare.Preparer in front."
+    return check_cells(estimator, unchecked_table(estimator, X, reset=reset), allow_missing=allow_missing)
+
+
+def unchecked_table(estimator: Any, X: Any, *, reset: bool) -> Array:
+    """:func:`numeric_table` without :func:`check_cells`, for a caller whose own pass shows whether that is needed."""
     if not reset and _same_frame(estimator, X):
-        X = X.to_numpy()
-    elif _same_array(estimator, X, reset):
+        return X.to_numpy()
+    if _same_array(estimator, X, reset):
         estimator.n_features_in_ = X.shape[1]
-    else:
-        if hasattr(X, "select_dtypes"):
-            for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-                try:
-                    column.astype(np.float64)
-                except (TypeError, ValueError) as error:
-                    raise InvalidInputError(f"Column {name!r} does not hold numbers ({error}). {remedy}") from error
-        with as_invalid_input():
-            X = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-    with np.errstate(all="ignore"):
-        if np.isfinite(X.sum()):
-            return X
-    bad = np.isinf(X) if allow_missing else ~np.isfinite(X)
-    if bad.any():
+        return X
+    if hasattr(X, "select_dtypes"):
+        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+            try:
+                column.astype(np.float64)
+            except (TypeError, ValueError) as error:
+                raise InvalidInputError(f"Column {name!r} does not hold numbers ({error}). {_REMEDY}") from error
+    with as_invalid_input():
+        return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+
+
+def check_cells(estimator: Any, X: Array, *, allow_missing: bool = False) -> Array:
+    """``X``, unless a cell is infinite or, without ``allow_missing``, NaN."""
+    if not surely_finite(X) and (bad := np.isinf(X) if allow_missing else ~np.isfinite(X)).any():
         row, j = np.argwhere(bad)[0]
         kind = "a missing value (NaN)" if np.isnan(X[row, j]) else "an infinite value (inf)"
-        raise InvalidInputError(f"Column {column_names(estimator)[j]!r} has {kind} in row {row}. {remedy}")
+        raise InvalidInputError(f"Column {column_names(estimator)[j]!r} has {kind} in row {row}. {_REMEDY}")
     return X
 
 

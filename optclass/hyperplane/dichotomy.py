@@ -1,5 +1,6 @@
 """More than two classes: a tree of hyperplanes, each between two groups of classes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,8 @@ from optclass.hyperplane.hull import affine_hull
 from optclass.hyperplane.rule import Rule, Task, fit_rule
 
 _WORST_FIRST = (Status.INTERRUPTED, Status.TIME_LIMIT, Status.NODE_LIMIT, Status.HEURISTIC)
+_BLOCK_SCORES = 2**18
+_FLOAT = np.finfo(float)
 
 
 def _two_groups(X: Array, codes: Indices) -> tuple[Indices, Indices] | None:
@@ -96,38 +99,45 @@ def rules_of(tree: nx.DiGraph) -> list[Rule]:
 
 def route(tree: nx.DiGraph, X: Array) -> Indices:
     """The class at which each row arrives."""
-    arrived = np.empty(len(X), dtype=np.intp)
-    here = {0: np.arange(len(X))}
-    for node, scores in _split_scores(tree, X):
-        rows = here.pop(node)
-        if scores is None:
-            arrived[rows] = tree.nodes[node]["code"]
-            continue
-        above = scores[rows] > 0
-        for _, child, side in tree.out_edges(node, data="side"):
-            here[child] = rows[above if side > 0 else ~above]
+    arrived = np.zeros(len(X), dtype=np.intp)
+    splits, leaves = _parts(tree)
+    for rows, scores in _block_scores(tree, X):
+        here = {0: np.ones(scores.shape[1], dtype=bool)}
+        for (node, left, right), above in zip(splits, scores > 0, strict=True):
+            here[right] = here[node] & above
+            here[left] = here[node] ^ here[right]
+        arrived[rows] = sum(here[node] * np.min_scalar_type(code).type(code) for node, code in leaves)
     return arrived
 
 
 def class_scores(tree: nx.DiGraph, X: Array, classes: int) -> Array:
     """For each class, the least of the scores on the way to it. Only the predicted class has a positive one."""
-    tiny = np.finfo(float).tiny
-    result = np.full((len(X), classes), -np.finfo(float).max)
-    here = {0: np.full(len(X), np.finfo(float).max)}
-    for node, scores in _split_scores(tree, X):
-        least = here.pop(node)
-        if scores is None:
-            result[:, tree.nodes[node]["code"]] = least
-            continue
-        for _, child, side in tree.out_edges(node, data="side"):
-            here[child] = np.minimum(least, side * np.where(scores == 0, -tiny, scores))
-    return result
+    result = np.empty((classes, len(X)))
+    splits, leaves = _parts(tree)
+    result[np.setdiff1d(np.arange(classes), [code for _, code in leaves])] = -_FLOAT.max
+    for rows, scores in _block_scores(tree, X):
+        if not scores.all():
+            scores[scores == 0] = -_FLOAT.tiny
+        here = {node: result[code, rows] for node, code in leaves}
+        here.setdefault(0, np.empty(scores.shape[1])).fill(_FLOAT.max)
+        for (node, left, right), line in zip(splits, scores, strict=True):
+            here[right] = np.minimum(here[node], line, out=here.get(right))
+            here[left] = np.minimum(here[node], np.negative(line, out=line), out=here.get(left, line))
+    return result.T
 
 
-def _split_scores(tree: nx.DiGraph, X: Array) -> list[tuple[int, Array | None]]:
-    """Each node, parents first, with the scores of all rows if it is a split. One product serves all splits."""
+def _parts(tree: nx.DiGraph) -> tuple[list[tuple[int, ...]], list[tuple[int, int]]]:
+    """Each split, parents first, with its children on the sides -1 and +1; and each leaf with its class."""
+    splits = [(node, *sorted(tree[node], key=lambda child: tree[node][child]["side"])) for node in sorted(tree)]
+    return [split for split in splits if len(split) > 1], list(nx.get_node_attributes(tree, "code").items())
+
+
+def _block_scores(tree: nx.DiGraph, X: Array) -> Iterator[tuple[slice, Array]]:
+    """Runs of rows, each with its scores at every split. One product serves all splits."""
     rules = rules_of(tree)
-    scores = np.array([rule.coef for rule in rules]).reshape(-1, X.shape[1]) @ X.T
-    scores += np.array([rule.intercept for rule in rules])[:, None]
-    lines = iter(scores)
-    return [(node, next(lines) if "rule" in tree.nodes[node] else None) for node in sorted(tree)]
+    coef = np.array([rule.coef for rule in rules]).reshape(-1, X.shape[1])
+    intercepts, size = np.array([rule.intercept for rule in rules])[:, None], max(_BLOCK_SCORES // len(tree), 1024)
+    for start in range(0, len(X), size):
+        scores = coef @ X[start : start + size].T
+        scores += intercepts
+        yield slice(start, start + size), scores

@@ -13,12 +13,15 @@ from optclass.core.estimator import CertifiedClassifier
 from optclass.core.validation import (
     Array,
     Indices,
+    check_cells,
     check_labels,
     column_names,
     cost_weights,
     encode_labels,
     numeric_table,
     require_two_classes,
+    surely_finite,
+    unchecked_table,
 )
 from optclass.hyperplane import dichotomy
 from optclass.hyperplane.duals import parse_gauge
@@ -140,6 +143,7 @@ class HyperplaneClassifier(CertifiedClassifier):
                 self.__dict__.pop(name, None)
             X, self.classes_, codes, weights, task = self._read(X, y, sample_weight)
             rng = generator(self.random_state)
+            self._note_inputs(sample_weight=sample_weight is not None)
             if len(self.classes_) == 2:
                 self.rule_, self.certificate_ = fit_rule(X, codes, weights, TWO_SIDES, task, budget, rng)
             else:
@@ -186,16 +190,23 @@ class HyperplaneClassifier(CertifiedClassifier):
 
     def decision_function(self, X: Any) -> Array:
         """With two classes, each row's score: under a norm, its signed distance. With more, one column a class."""
-        X = self._table(X)
-        if hasattr(self, "rule_"):
-            return self.rule_.scores(X)
-        return dichotomy.class_scores(self.tree_, X, len(self.classes_))
+        if not hasattr(self, "rule_"):
+            X = self._table(X)
+            return dichotomy.class_scores(self.tree_, X, len(self.classes_))
+        X = unchecked_table(self, X, reset=False)
+        with np.errstate(all="ignore"):
+            scores = self.rule_.scores(X)
+        # A bad cell shows in its row's score, unless BLAS skips a column whose coefficient is 0.
+        if not (self.rule_.coef.all() and surely_finite(scores)):
+            check_cells(self, X)
+        return scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class. A score of exactly 0 means ``classes_[0]``."""
+        if hasattr(self, "rule_"):
+            return self.classes_.take(self.decision_function(X) > 0)
         X = self._table(X)
-        codes = (self.rule_.scores(X) > 0).view(np.int8) if hasattr(self, "rule_") else dichotomy.route(self.tree_, X)
-        return self.classes_.take(codes)
+        return self.classes_.take(dichotomy.route(self.tree_, X))
 
     def costs(self, X: Any, y: Any) -> Array:
         """Each row's distance to its own side, unweighted; in a tree, summed over the splits above its class."""
@@ -238,3 +249,16 @@ def read_two_classes(
     if len(classes) != 2:
         raise InvalidInputError(f"This needs two classes, and y has {len(classes)}; set one against the rest.")
     return X, classes, codes, weights, task
+
+
+def measured_by_gauges(model: HyperplaneClassifier, X: Any, y: Any, sample_weight: Any = None) -> bool:
+    """Whether each fitted rule turns scores into the distances that the gauges give on these training rows."""
+    X, _, codes, weights, task = clone(model)._read(X, y, sample_weight)
+    for rule in model._rules():
+        rows, own = rule.sides[codes] != 0, rule.sides != 0
+        problem, hull, groups = pose(X[rows], codes[rows], weights[rows], rule.sides, task)
+        scales = problem.scales(rule.coef @ hull.basis)[groups]
+        rounding = 1e-8 * (np.abs(X[rows]) @ np.abs(rule.coef)).max()
+        if not (np.allclose(rule.scales[own], scales[own], rtol=1e-6, atol=0) and 0 <= rule.dead_zone <= rounding):
+            return False
+    return True

@@ -23,7 +23,7 @@ from optclass.core.validation import (
     require_two_classes,
 )
 from optclass.prototypes.formulations import integer_program
-from optclass.prototypes.measure import Measure, fit_metrics, is_precomputed
+from optclass.prototypes.measure import Measure, fit_metrics, is_precomputed, nearest_references
 from optclass.prototypes.methods import METHODS
 from optclass.prototypes.problem import Problem, check_candidates, check_costs, check_count, total_cost
 from optclass.prototypes.search import Search
@@ -166,6 +166,7 @@ class PrototypeClassifier(CertifiedClassifier):
             self.prototype_indices_ = problem.candidates[search.best]
             self.prototypes_ = take_rows(table, self.prototype_indices_)
             self.prototype_labels_ = self.classes_[problem.candidate_codes[search.best]]
+            self._note_inputs(sample_weight=sample_weight is not None, candidates=candidates is not None)
             self.certificate_ = budget.certificate(search.value, method)
         return self
 
@@ -178,19 +179,20 @@ class PrototypeClassifier(CertifiedClassifier):
         kind = "assignment" if self.method == "pyomo_assignment" else "cover"
         return integer_program(self.problem(X, y, sample_weight, candidates), kind)
 
-    def _measure(self, X: Any) -> Measure:
+    def _references(self, X: Any) -> tuple[Table, Table, Indices, Indices]:
+        """The rows and the prototypes as tables, with the prototypes' classes and training positions."""
         check_is_fitted(self)
         table, cells = self._read(X), np.asarray(self.prototypes_)
         if cells.dtype == np.float64 and not any(table.categorical):
             references = replace(table, values=cells, source=cells)
         else:
             references = self._read(self.prototypes_)
-        codes = np.searchsorted(self.classes_, self.prototype_labels_)
-        return Measure.of(self.metrics_, table, references, codes, self.prototype_indices_)
+        return table, references, np.searchsorted(self.classes_, self.prototype_labels_), self.prototype_indices_
 
     def apply(self, X: Any) -> Indices:
         """The prototype that decides each row, as a position in ``prototypes_``."""
-        return self._measure(X).nearest(np.arange(len(self.prototype_indices_)))
+        references = self._references(X)
+        return nearest_references(self.metrics_, *references)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row's nearest prototype."""
@@ -199,7 +201,8 @@ class PrototypeClassifier(CertifiedClassifier):
 
     def dissimilarities(self, X: Any) -> Array:
         """The dissimilarity from each row to each prototype."""
-        return self._measure(X).columns(np.arange(len(self.prototype_indices_))).T
+        references = self._references(X)
+        return Measure.of(self.metrics_, *references).columns(np.arange(len(self.prototype_indices_))).T
 
     def explain(self, X: Any) -> pd.DataFrame:
         """For each row, the prototype that decided it and the nearest one of another class.

@@ -17,6 +17,7 @@ from optclass.prototypes.table import Table, check_dissimilarities, read_rows
 _CHUNK = 2**16
 # Below this many products, a matrix product saves less than it costs to set up.
 _FEW_PRODUCTS = 2**19
+_UNSCALED = Euclidean(standardize=False)
 
 
 def is_precomputed(metric: Any) -> bool:
@@ -118,7 +119,7 @@ class Measure:
         """For each object, the first s that minimizes the dissimilarity to ``chosen[s]``."""
         n, step = len(self.rows), max(_CHUNK // len(chosen), 256)
         if self.is_euclidean and n * len(chosen) * self.objects[0].shape[1] > _FEW_PRODUCTS:
-            winners = _nearest_by_products(self.objects[0], self.references[0][chosen], min(step, 4096))
+            winners = _nearest_by_products(self.objects[0], self.references[0][chosen])
         else:
             winners = np.full(n, -1)
         unclear = np.flatnonzero(winners < 0)
@@ -128,19 +129,44 @@ class Measure:
         return winners
 
 
-def _nearest_by_products(X: Array, Z: Array, step: int) -> Indices:
-    """The nearest row of ``Z`` to each of ``X``, or -1 where rounding errors or missing cells could matter."""
+def _nearest_by_products(X: Array, Z: Array, metric: Euclidean = _UNSCALED) -> Indices:
+    """The nearest row of ``Z`` to each of ``X``, or -1 where rounding errors or missing cells could matter.
+
+    ``metric`` has prepared ``Z``, but not ``X``: a copy of all that would take longer than the products.
+    """
+    step = min(max(_CHUNK // max(Z.shape), 256), 4096)
     winners, least, second = np.empty(len(X), np.intp), np.empty(step), np.empty(step)
     # Exceeds the errors of both ways to compute a squared distance, which is at most twice the squared lengths' sum.
     error = 2e-11 + 4e-15 * X.shape[1]
+    if metric.center is not None and metric.scale is not None:
+        room = np.empty_like(X[:step])
+        center, inverse = np.full_like(room, metric.center), np.full_like(room, 1 / metric.scale)
     with np.errstate(all="ignore"):
         lengths, doubled = np.einsum("ij,ij->i", Z, Z), -2 * Z
         for start in range(0, len(X), step):
             rows = X[start : start + step]
+            if metric.center is not None:
+                rows = np.subtract(rows, center[: len(rows)], out=room[: len(rows)])
+                rows *= inverse[: len(rows)]
             scores = doubled @ rows.T
             scores += lengths[:, None]
             margins = error * (np.einsum("ij,ij->i", rows, rows) + lengths.max()) + 1e-300
             clear_winners(scores, margins, least, second, winners[start : start + step])
+    return winners
+
+
+def nearest_references(
+    metrics: list[Dissimilarity], table: Table, references: Table, codes: Indices, positions: Indices
+) -> Indices:
+    """For each row of ``table``, the first of the nearest ``references``, which are as in :meth:`Measure.of`."""
+    metric, chosen = metrics[0], np.arange(len(positions))
+    if len(metrics) > 1 or type(metric) is not Euclidean or table.values.size * len(chosen) <= _FEW_PRODUCTS:
+        return Measure.of(metrics, table, references, codes, positions).nearest(chosen)
+    X = table.numbers(metric.describe(), missing=True)
+    winners = _nearest_by_products(X, metric.prepare(references), metric)
+    if len(unclear := np.flatnonzero(winners < 0)):
+        measure = Measure.of(metrics, replace(table, values=X[unclear]), references, codes, positions)
+        winners[unclear] = replace(measure, rows=unclear).nearest(chosen)
     return winners
 
 

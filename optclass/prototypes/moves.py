@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 from optclass.prototypes.problem import Problem
 
@@ -61,7 +61,7 @@ def new_selection(problem: Problem) -> Selection:
     )
 
 
-_inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+_inner = subkernel(forceinline=True)
 
 
 @_inner
@@ -130,7 +130,7 @@ def _effect(s: Selection, i: int, value: float, candidate: int, cost: float) -> 
     return first, second - first
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@subkernel
 def _price(s: Selection, candidate: int, column: Array) -> float:
     """The change in cost if the candidate is added. Swapping it for a slot changes that by ``change[slot]``."""
     costs, added = s.costs[s.candidate_codes[candidate]], 0.0

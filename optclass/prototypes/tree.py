@@ -22,7 +22,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 from optclass.prototypes.bitsets import Bitsets
 
@@ -100,8 +100,7 @@ def _count_bits(_: Any, word: Any) -> Any:
 
 
 _popcount: Any = intrinsic(_count_bits)
-_outer = kernel(no_cpython_wrapper=True, _nrt=False)
-_inner = kernel(no_cpython_wrapper=True, forceinline=True, _nrt=False)
+_inner = subkernel(forceinline=True)
 
 
 @_inner
@@ -135,7 +134,7 @@ def _keep_greatest(greatest: Array, size: int, gain: float) -> None:
         gain, greatest[i] = _sorted(greatest[i], gain)
 
 
-@_outer
+@subkernel
 def _score(b: Bitsets, s: Stack, d: int, c: int, captures: Any, start: int, size: int) -> float:
     """Score the ``size`` candidates of class c whose captures stand from column ``start`` on.
 
@@ -172,7 +171,7 @@ def _score(b: Bitsets, s: Stack, d: int, c: int, captures: Any, start: int, size
     return beyond
 
 
-@_outer
+@subkernel
 def _filter(b: Bitsets, s: Stack, d: int, c: int, beyond: float, room: float) -> bool:
     """Drop the candidates of class c whose damage and least misses fill ``room``. Returns whether enough are left.
 
@@ -230,7 +229,7 @@ def _compact(b: Bitsets, s: Stack, d: int, c: int, source: Indices) -> None:
     s.counters[2] += _OVERHEAD + 2 * size
 
 
-@_outer
+@subkernel
 def _line_up(b: Bitsets, s: Stack, d: int, c: int, captures: Any, shift: int, rest: float, cutoff: float) -> None:
     """Order the candidates of class c by damage, and bound the selections in which each is the last one chosen.
 

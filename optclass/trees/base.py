@@ -13,10 +13,10 @@ from sklearn.utils import Tags
 from optclass.core.columns import coded_table, holds_categories
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, column_names, encode_labels, plain_array
+from optclass.core.validation import Array, Indices, check_cells, column_names, encode_labels, plain_array
 from optclass.prepare.steps import draw_seed
 from optclass.trees.rules import Wording
-from optclass.trees.tree import Tree, widened
+from optclass.trees.tree import Question, Tree, widened
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -107,6 +107,7 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
         if not hasattr(self, "memory_"):
             raise InvalidInputError("There are no chunks to learn from; give at least one (X, y).")
         self._settle()
+        self._note_inputs(batches=self.class_count_.sum() > len(table))
         return self
 
     def _admit(self, X: Any, y: Any, announced: Any) -> tuple[Array, Indices]:
@@ -148,18 +149,24 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row."""
-        tree = self._fitted_tree()
-        return self.classes_[tree.classify(coded_table(self, X, reset=False))]
+        positions = self._answer(X, "class")
+        return self.classes_.take(positions)
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability of each class in ``classes_``."""
-        return self._fitted_tree().classify(coded_table(self, X, reset=False), probabilities=True)
+        return self._answer(X, "probabilities")
 
     def apply(self, X: Any) -> Indices:
         """The node of :meth:`to_networkx` where each row ends: a leaf, or a node whose column the row lacks."""
+        return self._answer(X, "node")
+
+    def _answer(self, X: Any, question: Question) -> NDArray[Any]:
         tree = self._fitted_tree()
-        table = coded_table(self, X, reset=False)
-        return np.concatenate([tree.descend(tree.encoding.apply(table[rows])) for rows in tree.blocks(len(table))])
+        table = coded_table(self, X, reset=False, checked=False)
+        answers, finite = tree.answer(table, question)
+        if not finite:
+            check_cells(self, table, allow_missing=True)
+        return answers
 
     def rules(self, *, max_depth: int | None = None, max_terms: int | None = None, digits: int = 6) -> str:
         """The tree as nested rules, in the user's column names and units.

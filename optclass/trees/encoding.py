@@ -1,11 +1,13 @@
 """The features on which a tree works: standardized numbers, and 0/1 marks for categories and missing cells."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
+from optclass.core.lanes import WIDTH, first, if_greater, load, maximum, splat, store, totals, transposed
 from optclass.core.validation import Array, Indices, plain_array
 
 MISSING = -2
@@ -57,9 +59,20 @@ class Encoding:
 
     def apply(self, table: Array) -> Array:
         """The features of each row."""
-        features = np.empty((len(table), len(self.source)))
-        _expand(plain_array(table), self.source, self.level, self.n_numbers, self.center, 1 / self.scale, features)
-        return features
+        return next(self.blocks(table, max(len(table), 1)))[1]
+
+    def blocks(self, table: Array, size: int) -> Iterator[tuple[slice, Array, bool]]:
+        """Runs of ``size`` rows, their features in a buffer that is used again, and whether all is surely finite."""
+        if not (table.flags.forc and table.flags.aligned):
+            table = plain_array(table)
+        cells = table.ravel("K").view()
+        cells.flags.writeable = False  # So that one compiled kernel serves every table.
+        down, across = (table.shape[1], 1) if table.flags.c_contiguous else (1, len(table))
+        columns = self.source * across, self.level, self.n_numbers, self.center, 1 / self.scale
+        room = np.empty((min(size, len(table)), len(self.source)))
+        for start in range(0, max(len(table), 1), size):
+            features = room[: len(table) - start]
+            yield slice(start, start + size), features, _expand(cells[start * down :], down, *columns, features)
 
     def standardized(self, values: Array, features: Indices) -> Array:
         """Each of ``values`` on the scale of its feature, rounded just as :meth:`apply` rounds."""
@@ -110,27 +123,49 @@ def _standardize(table: Array, columns: Indices, center: Array, scale: Array) ->
         scale[j] = unit * np.sqrt(square / count) if low < high and square > 0 else unit
 
 
-@kernel(fastmath=False)
+@kernel(fastmath=False, _nrt=False)
 def _expand(
-    table: Array, source: Indices, level: Indices, n_numbers: int, center: Array, inverse: Array, out: Array
-) -> None:
-    for i in range(len(table)):
-        if n_numbers == table.shape[1]:  # Without the look-up, the loop vectorizes.
-            for j in range(n_numbers):
-                out[i, j] = _capped((table[i, j] - center[j]) * inverse[j])
-        else:
-            for j in range(n_numbers):
-                out[i, j] = _capped((table[i, source[j]] - center[j]) * inverse[j])
-        for j in range(n_numbers, len(source)):
-            cell = table[i, source[j]]
-            if cell == cell:
-                out[i, j] = cell == level[j]
+    cells: Array, down: int, at: Indices, level: Indices, n_numbers: int, center: Array, inverse: Array, out: Array
+) -> bool:
+    """Feature ``j`` of row ``i`` comes from ``cells[i * down + at[j]]``. Numbers go four by four where they can.
+
+    Returns True only if no feature is NaN and no number was infinite.
+    """
+    n_rows, width = out.shape
+    n_fours, n_across, sure = 0, n_numbers - n_numbers % WIDTH, splat(0.0)
+    if n_across and at[n_across - 1] == n_across - 1:  # The numbers of a row lie side by side.
+        n_fours = n_rows
+        for i in range(n_rows):
+            for j in range(0, n_across, WIDTH):
+                x = load(cells, i * down + j)
+                sure += x * splat(0.0)
+                store(out, i * width + j, _standardized(x, load(center, j), load(inverse, j)))
+    elif down == 1:  # Those of a column do.
+        n_fours = n_rows - n_rows % WIDTH
+        for j in range(0, n_across, WIDTH):
+            shift, factor = load(center, j), load(inverse, j)
+            p, q, r, s = at[j], at[j + 1], at[j + 2], at[j + 3]
+            for i in range(0, n_fours, WIDTH):
+                a, b, c, d = transposed(load(cells, p + i), load(cells, q + i), load(cells, r + i), load(cells, s + i))
+                sure += ((a + b) + (c + d)) * splat(0.0)
+                store(out, i * width + j, _standardized(a, shift, factor))
+                store(out, (i + 1) * width + j, _standardized(b, shift, factor))
+                store(out, (i + 2) * width + j, _standardized(c, shift, factor))
+                store(out, (i + 3) * width + j, _standardized(d, shift, factor))
+    for j in range(width):
+        for i in range(np.uintp(n_fours if j < n_across else 0), np.uintp(n_rows)):
+            cell = cells[i * np.uintp(down) + np.uintp(at[j])]
+            if j < n_numbers:
+                sure += splat(cell * 0.0)
+                out[i, j] = first(_standardized(splat(cell), splat(center[j]), splat(inverse[j])))
             else:
-                out[i, j] = 1.0 if level[j] == MISSING else np.nan
+                out[i, j] = mark = cell == level[j] if cell == cell else 1.0 if level[j] == MISSING else np.nan
+                sure += splat(mark * 0.0)
+    return first(totals(sure, sure, sure, sure)) == 0
 
 
-@kernel(fastmath=False, no_cpython_wrapper=True)
-def _capped(value: float) -> float:
-    """``value`` within the range where its square, and its single-precision copy, are finite. NaN stays."""
-    value = _LARGEST if value > _LARGEST else value
-    return -_LARGEST if value < -_LARGEST else value
+@subkernel(fastmath=False, forceinline=True)
+def _standardized(x: Any, center: Any, inverse: Any) -> Any:
+    """The features, held within the range where their squares and single-precision copies are finite. NaN stays."""
+    x = maximum(splat(-_LARGEST), (x - center) * inverse)
+    return if_greater(x, splat(_LARGEST), splat(_LARGEST), x)

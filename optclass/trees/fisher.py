@@ -1,14 +1,9 @@
 """Growing a tree with Fisher's rule in its leaves, and updating those rules. The kernels share a file and a cache."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from optclass.core.jit import kernel
+from optclass.core.lanes import prefetch
 from optclass.core.validation import Array, Indices
 
 FIRST_CHILD, N_CHILDREN, FEATURE, IF_MISSING, START, STOP, N_FITTED = range(7)
@@ -28,29 +23,13 @@ _GUESS_WEIGHT = 0.3  # Many branches gain more than two, but leave fewer rows in
 _inner = kernel(no_cpython_wrapper=True)
 
 
-def _prefetch_instruction(typing: Any, address: Any) -> Any:
-    """Ask the processor to start loading the memory at ``address``. This is only a hint, and cannot fail."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), word(0), word(3), word(1)])
-        return context.get_dummy_value()
-
-    return types.none(types.intp), emit
-
-
-_prefetch: Any = intrinsic(_prefetch_instruction)
-
-
 @_inner
 def _look_ahead(features: Array, rows: Indices, i: int) -> None:
     """Start loading a row that a loop at ``rows[i]`` needs soon. A node's rows lie far apart in memory."""
-    size = features.strides[0]
-    start = np.intp(features.ctypes.data) + rows[min(i + 12, len(rows) - 1)] * size
-    for offset in range(0, min(size + 56, 256), 64):
-        _prefetch(start + offset)
+    width = features.shape[1]
+    start = rows[min(i + 12, len(rows) - 1)] * width
+    for offset in range(0, min(width + 7, 32), 8):
+        prefetch(features, start + offset)
 
 
 @_inner

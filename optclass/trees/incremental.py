@@ -145,7 +145,8 @@ class IncrementalTreeClassifier(StreamingTree):
         sample = self.memory_.sample
         rows = slice(None, None, sample.size // 50_000 | 1)
         weights = self._weights(self.class_count_)[sample.codes[rows]]
-        return float(weights[self.tree_.classify(sample.table[rows]) != sample.codes[rows]].sum() / weights.sum())
+        guesses, _ = self.tree_.answer(sample.table[rows], "class")
+        return float(weights[guesses != sample.codes[rows]].sum() / weights.sum())
 
     def _update_leaves(self, table: Array, codes: Indices) -> None:
         memory, tree = self.memory_, self.tree_

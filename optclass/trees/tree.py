@@ -1,17 +1,20 @@
-"""The fitted tree that all three classifiers produce, and the way of a row through it."""
+"""The fitted tree that all three classifiers produce."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices
+from optclass.trees import routing
 from optclass.trees.encoding import NUMBER, Encoding
 
 BY_SCORE = -1
 """The ``feature`` of a node that sends a row to its child of highest score."""
+
+Question = Literal["node", "class", "probabilities"]
 
 _BLOCK_CELLS = 32_768
 
@@ -86,31 +89,35 @@ class Tree:
         self.intercept = widened(self.intercept, positions, n_classes, -np.inf)
 
     def descend(self, features: Array) -> Indices:
-        """The node where each row ends."""
-        ends = np.empty(len(features), np.intp)
-        cuts = self.encoding.standardized(self.threshold, self.feature)
-        links = self.first_child, self.n_children, self.feature, self.if_missing
-        _descend(features, *links, cuts, self.vector, self.offset, ends)
+        """The node where each row ends. This also sets the NaN in ``features`` to 0."""
+        ends, splits, size = np.empty(len(features), np.intp), self._splits(), self._block_size()
+        for start in range(0, len(features), size):
+            routing.descend(features[start : start + size], False, *splits, ends[start : start + size])
         return ends
+
+    def _splits(self) -> tuple[NDArray[Any], ...]:
+        cuts = self.encoding.standardized(self.threshold, self.feature)
+        return self.first_child, self.n_children, self.feature, self.if_missing, cuts, self.vector, self.offset
 
     def count(self, ends: Indices, codes: Indices, weights: Array) -> None:
         """Add rows to the counts of the nodes where they end, and of all above."""
         _count(ends, codes, weights, self.first_child, self.n_children, self.counts)
 
-    def blocks(self, n_rows: int) -> list[slice]:
-        """Runs of rows whose features fit in the processor's cache."""
-        size = max(_BLOCK_CELLS // len(self.encoding.source), 64)
-        return [slice(start, start + size) for start in range(0, n_rows, size)]
+    def _block_size(self) -> int:
+        """So many rows' features fit in the processor's cache."""
+        return max(_BLOCK_CELLS // len(self.encoding.source), 64)
 
-    def classify(self, table: Array, *, probabilities: bool = False) -> NDArray[Any]:
-        """Each row's class, as a position; or its probability of each class."""
-        labels = np.empty(len(table), np.intp)
-        chances = np.empty((len(table) * probabilities, self.counts.shape[1]))
-        for rows in self.blocks(len(table)):
-            features = self.encoding.apply(table[rows])
-            rules = self.n_children, self.counts, self.coef, self.intercept
-            _decide(features, self.descend(features), *rules, labels[rows], chances[rows])
-        return chances if probabilities else labels
+    def answer(self, table: Array, question: Question) -> tuple[NDArray[Any], bool]:
+        """Each row's last node, its class as a position, or its probabilities; and whether no cell can be infinite."""
+        labels, finite = np.empty(len(table), np.intp), True
+        chances = np.empty((len(table) * (question == "probabilities"), self.counts.shape[1]))
+        splits, rules = self._splits(), (self.n_children, self.counts, self.coef, self.intercept)
+        for block, features, complete in self.encoding.blocks(table, self._block_size()):
+            rows = routing.descend(features, complete, *splits, ends := labels[block])
+            if question != "node":
+                routing.decide(features, rows, *rules, ends, chances[block])
+            finite &= complete
+        return chances if question == "probabilities" else labels, finite
 
 
 def widened(array: Array, positions: Indices, n_classes: int, fill: float = 0.0) -> Array:
@@ -120,49 +127,6 @@ def widened(array: Array, positions: Indices, n_classes: int, fill: float = 0.0)
     wide = np.full((len(array), n_classes, *array.shape[2:]), fill)
     wide[:, positions] = array
     return wide
-
-
-@kernel
-def _descend(
-    features: Array,
-    first_child: Indices,
-    n_children: Indices,
-    feature: Indices,
-    if_missing: Indices,
-    cuts: Array,
-    vector: Array,
-    offset: Array,
-    ends: Indices,
-) -> None:
-    """Also sets the NaN in ``features`` to 0, as every weighted sum after this needs."""
-    width = features.shape[1]
-    cells, total = features.reshape(features.size), 0.0
-    for c in range(len(cells)):
-        total += cells[c]
-    given = features
-    if total != total:
-        given = features.copy()
-        for c in range(len(cells)):
-            cells[c] = cells[c] if cells[c] == cells[c] else 0.0
-    for i in range(len(features)):
-        node = 0
-        while n_children[node]:
-            first = first_child[node]
-            if feature[node] == BY_SCORE:
-                best = -np.inf
-                last, node = first + n_children[node], first
-                for child in range(first, last):
-                    score = offset[child]
-                    for j in range(width):
-                        score += vector[child, j] * features[i, j]
-                    node, best = child if score > best else node, score if score > best else best
-            elif not np.isnan(given[i, feature[node]]):
-                node = first + np.intp(given[i, feature[node]] > cuts[node])
-            elif if_missing[node] >= 0:
-                node = first + if_missing[node]
-            else:
-                break
-        ends[i] = node
 
 
 @kernel
@@ -177,42 +141,3 @@ def _count(
             for child in range(first_child[node], first_child[node] + n_children[node]):
                 added[node, k] += added[child, k]
             counts[node, k] += added[node, k]
-
-
-@kernel
-def _decide(
-    features: Array,
-    ends: Indices,
-    n_children: Indices,
-    counts: Array,
-    coef: Array,
-    intercept: Array,
-    labels: Indices,
-    chances: Array,
-) -> None:
-    n_classes = counts.shape[1]
-    for i in range(len(ends)):
-        node = ends[i]
-        linear = len(coef) > 0 and n_children[node] == 0
-        best, label = -np.inf, 0
-        for k in range(n_classes):
-            score = intercept[node, k] if linear else counts[node, k]
-            if linear and score > -np.inf:
-                for j in range(features.shape[1]):
-                    score += coef[node, k, j] * features[i, j]
-            if score > best:
-                label, best = k, score
-            if len(chances):
-                chances[i, k] = score
-        labels[i] = label
-        if len(chances):
-            total, n_rows = 0.0, 0.0
-            for k in range(n_classes):
-                if linear:
-                    chances[i, k] = np.exp(chances[i, k] - best) if chances[i, k] > best - 40 else 0.0
-                total += chances[i, k]
-                n_rows += counts[node, k]
-            # One imagined row, spread over all classes, keeps a leaf's rule from ever being certain.
-            doubt = 1 / (n_rows + 1) if linear else 0.0
-            for k in range(n_classes):
-                chances[i, k] = chances[i, k] * ((1 - doubt) / total) + doubt / n_classes
