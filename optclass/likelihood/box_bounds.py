@@ -10,7 +10,7 @@ from optclass.core.threads import Workers
 from optclass.core.validation import Array
 from optclass.likelihood import box_kernels as kernels
 from optclass.likelihood.families import Gaussian, Laplace, Logistic, NoisyLogistic, StudentT
-from optclass.likelihood.local import out_of_time
+from optclass.likelihood.local import check_time
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.terms import CustomTerm
 
@@ -104,8 +104,7 @@ class BoxBounds:
         return per_class + (size + len(self._problem.region.A)) ** 3 + self._corner_rows * (4000 + 10 * n)
 
     def _tabulate(self, g: int, sides: bytes) -> Array:
-        if out_of_time(self._budget):  # A user's family may be slow.
-            raise TimeoutError
+        check_time(self._budget)  # A user's family may be slow.
         term = self._problem.terms[g]
         assert isinstance(term, CustomTerm)
         lower, upper = np.frombuffer(sides).reshape(2, -1)

@@ -19,7 +19,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 
 GAUSSIAN, LAPLACE, STUDENT, LOGISTIC, NOISY, TABULATED = range(6)
 # Columns of `classes`. A class's working parameters start at FIRST; AXES of them act on its argument, and SIZE counts a
@@ -30,10 +30,7 @@ C0, C1, C2, C3, ERROR, BASE, SCORE, PROBABILITY, SPARE, PLANES = range(10)
 # What a sum of doubles may be off by, relative to the sizes of its terms.
 _ROUNDING = 4e-15
 
-# No kernel here allocates, and without reference counts a view of an array is free.
-_loop = kernel(_nrt=False)
-_step = kernel(_nrt=False, no_cpython_wrapper=True)
-_inlined = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+_inlined = subkernel(forceinline=True)
 
 
 def _bit_cast(_: Any, value: Any) -> Any:
@@ -102,7 +99,7 @@ def _noisy(z: float, odds: float) -> float:
     return math.copysign(_log((1 + odds * small) / (odds + small)), z)
 
 
-@_step
+@subkernel
 def _enclose_location(kind: int, df: float, power: float, out: Any) -> None:
     """Cubics in y, the distance of r² from the middle of its range. On entry C0 has the least r², and C1 the range."""
     c0, c1, c2, c3, error = out[C0], out[C1], out[C2], out[C3], out[ERROR]
@@ -151,7 +148,7 @@ def _enclose_location(kind: int, df: float, power: float, out: Any) -> None:
             c0[i], c1[i], c2[i], c3[i] = k0, k1, k2, third
 
 
-@_step
+@subkernel
 def _enclose_linear(kind: int, odds: float, out: Any) -> None:
     """Cubics in the change of the score. On entry C0 has the score at the center, and C1 how far it can move."""
     c0, c1, c2, c3, error = out[C0], out[C1], out[C2], out[C3], out[ERROR]
@@ -186,7 +183,7 @@ def _enclose_linear(kind: int, odds: float, out: Any) -> None:
         c3[i] = inverse * inverse * inverse * (2 / 3) * ((d - a) - 2 * (c - b))
 
 
-@_step
+@subkernel
 def _enclose(
     spec: Any, shape: Any, points: Any, rest: Any, own: Any, center: Any, half: Any, moves: Any, out: Any, model: Any
 ) -> None:
@@ -245,7 +242,7 @@ def _enclose(
             slope[i] = middle[i] * v
 
 
-@_step
+@subkernel
 def _read_corners(spec: Any, corners: Any, out: Any, model: Any) -> None:
     """For a tabulated class and one block: the linear model that fits the corners best."""
     count = 1 << spec[SIZE]
@@ -261,7 +258,7 @@ def _read_corners(spec: Any, corners: Any, out: Any, model: Any) -> None:
             _add(model[spec[COLUMN] + j], (1.0 if corner >> j & 1 else -1.0) / count, values)
 
 
-@_step
+@subkernel
 def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, rows: Any, gradient: Any) -> float:
     """Set scores and probabilities from the linear model at ξ. Returns their loss, and sets its gradient.
 
@@ -326,7 +323,7 @@ def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, 
     return loss
 
 
-@_step
+@subkernel
 def _curvature(owner: Any, weight: Any, model: Any, rows: Any, hessian: Any) -> None:
     """The Hessian of the linear model's loss; on many rows, from an even sample of the blocks."""
     size = len(owner)
@@ -353,7 +350,7 @@ def _curvature(owner: Any, weight: Any, model: Any, rows: Any, hessian: Any) -> 
                 hessian[c, a] = hessian[a, c]
 
 
-@_step
+@subkernel
 def _box_qp(size: int, H: Any, g: Any, low: Any, high: Any, x: Any, factor: Any, step: Any, free: Any) -> None:
     """Minimize a convex quadratic on a box, by active sets. g is the gradient at x, and is kept so as x moves."""
     count = 0
@@ -413,7 +410,7 @@ _XI, _GRADIENT, _PREVIOUS, _LOW, _HIGH, _X, _G, _STEP, _MULTIPLIER, _CENTER, _HA
 )
 
 
-@_step
+@subkernel
 def _choose_scores(
     classes: Any,
     owner: Any,
@@ -497,7 +494,7 @@ def _choose_scores(
     return loss
 
 
-@_step
+@subkernel
 def _moments(
     spec: Any, g: int, own: Any, weight: Any, moves: Any, rows: Any, cube: Any, square: Any, line: Any, sums: Any
 ) -> None:
@@ -562,7 +559,7 @@ def _moments(
                     cube[j, k, m] += _dot(spare, moves[b, first + m])
 
 
-@_step
+@subkernel
 def _class_table(
     spec: Any, half: Any, cube: Any, square: Any, line: Any, sums: Any, table: Any, bend: Any, worth: Any
 ) -> None:
@@ -619,7 +616,7 @@ def _class_table(
                 table[mask], table[mask | 1 << j] = even - odd, even + odd
 
 
-@_step
+@subkernel
 def _tabulated_table(
     spec: Any, g: int, half: Any, own: Any, weight: Any, corners: Any, rows: Any, table: Any, bend: Any, worth: Any
 ) -> None:
@@ -642,7 +639,7 @@ def _tabulated_table(
         bend[j], worth[j] = 0.0, abs(loose) * half[j] / widest
 
 
-@_step
+@subkernel
 def _faces(table: Any, size: int, j: int) -> tuple[float, float]:
     """The least corner on the lower and on the upper face of axis j."""
     below = above = np.inf
@@ -654,13 +651,13 @@ def _faces(table: Any, size: int, j: int) -> tuple[float, float]:
     return below, above
 
 
-@_step
+@subkernel
 def _tilt(table: Any, size: int, j: int, below: float, above: float) -> None:
     for mask in range(1 << size):
         table[mask] += above if mask >> j & 1 else below
 
 
-@_loop
+@kernel(_nrt=False)  # It allocates nothing, and without reference counts a view of an array is free.
 def bound_boxes(
     classes: Any,
     shapes: Any,
@@ -706,7 +703,7 @@ def bound_boxes(
             center[j] = 0.5 * (lower[j] + upper[j])
             half[j] = max(upper[j] - center[j], center[j] - lower[j], 1e-100)
             xi[column[j]] = _clip((guess[j] - center[j]) / half[j], -1.0, 1.0)
-        cuts, empty = 0, False
+        cuts, empty = np.int64(0), False  # A plain 0 would have each kernel that takes it compiled twice.
         for r in range(0 if probe else len(A)):
             value = reach = margin = 0.0
             _fill(scaled[cuts], 0.0)
@@ -793,7 +790,7 @@ def bound_boxes(
                         bend[j] * (old - new) * (2 + old + new),
                         bend[j] * (new - old) * (2 - old - new),
                     )
-            bound += min(_faces(table, count, 0))
+            bound += min(_faces(table, count, np.int64(0)))
 
         axis, most, steepest = 0, -1.0, 1e-300
         for j in range(size):

@@ -16,11 +16,14 @@ from optclass.core.estimator import CertifiedClassifier
 from optclass.core.validation import (
     Array,
     Indices,
+    check_cells,
     column_names,
     cost_weights,
     encode_labels,
     numeric_table,
     require_two_classes,
+    surely_finite,
+    unchecked_table,
 )
 from optclass.likelihood.description import bounds_note, describe_model
 from optclass.likelihood.families import Family, as_family
@@ -29,6 +32,7 @@ from optclass.likelihood.local import local_minima
 from optclass.likelihood.methods import choose_method, solve
 from optclass.likelihood.problem import Problem, build_problem, log_densities, negative_log_likelihood
 from optclass.likelihood.solution import Options
+from optclass.likelihood.space import all_logistic
 
 
 class BoundWarning(UserWarning):
@@ -155,7 +159,8 @@ class LikelihoodClassifier(CertifiedClassifier):
         classes, codes = encode_labels(y, len(X))
         weights = cost_weights(classes, codes, sample_weight, self.class_weight)
         require_two_classes(classes, codes, weights)
-        problem = build_problem(self._families(classes.tolist()), X, codes, weights, self.bounds, self.constraints)
+        families, merge = self._families(classes.tolist()), self.method not in ("auto", "newton", "heuristic")
+        problem = build_problem(families, X, codes, weights, self.bounds, self.constraints, merge)
         return problem, classes, (X, codes, weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -173,6 +178,7 @@ class LikelihoodClassifier(CertifiedClassifier):
             self.classes_, self.families_, self.theta_ = classes, problem.families, theta
             self.bounds_ = allowed.lower.reshape(theta.shape), allowed.upper.reshape(theta.shape)
             self.constraints_ = allowed.A, allowed.low, allowed.high
+            self._note_inputs(sample_weight=sample_weight is not None)
             self.on_bound_ = problem.on_bound(solution.point)
         self._warn()
         return self
@@ -196,7 +202,14 @@ class LikelihoodClassifier(CertifiedClassifier):
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self, "theta_")
-        return log_densities(self.families_, self.theta_, numeric_table(self, X, reset=False))
+        if not (all_logistic(self.families_) and self.theta_[-1].all()):
+            return log_densities(self.families_, self.theta_, numeric_table(self, X, reset=False))
+        X = unchecked_table(self, X, reset=False)
+        with np.errstate(invalid="ignore"):
+            scores = log_densities(self.families_, self.theta_, X)
+        if not surely_finite(scores[-1]):  # Every cell has a part in this score, so X need not be read twice.
+            check_cells(self, X)
+        return scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row; on a tie, the first."""

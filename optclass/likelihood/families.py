@@ -10,24 +10,10 @@ from scipy.special import expit
 
 from optclass.core.errors import InvalidInputError, check_choice, check_number
 from optclass.core.validation import Array, as_invalid_input
+from optclass.likelihood.columns import column_summary, ordinary_summary
 
 #: Default limit on a log prior, and on a linear family's coefficients of standardized columns.
 DEFAULT_LIMIT = 10.0
-
-
-def column_moments(X: Array, weights: Array) -> tuple[Array, Array]:
-    """Each column's weighted mean and deviation. A constant column has its own value and deviation 1."""
-    share = weights / weights.sum()
-    centered = X - X[0]
-    shift = share @ centered
-    centered -= shift
-    with np.errstate(over="ignore"):
-        deviation = np.sqrt(share @ np.square(centered, out=centered))
-    for j in np.flatnonzero(~((deviation > 1e-140) & (deviation < 1e140))):  # The squares left the range of floats.
-        column = X[:, j] - X[0, j] - shift[j]
-        size = np.abs(column).max()
-        deviation[j] = size * math.sqrt(share @ (column / size) ** 2) if size > 0 else 1.0
-    return X[0] + shift, deviation
 
 
 @dataclass(frozen=True)
@@ -69,13 +55,16 @@ class Family:
         """This family, with whatever it takes from the training data filled in."""
         return self
 
+    def _summary(self, X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+        """The figures of each column from which the default scale and bounds come."""
+        return ordinary_summary(X, weights)
+
     def default_bounds(self, X: Array, weights: Array) -> tuple[Array, Array] | None:
         """The bounds on ``theta`` where the user gives none.
 
         By default ``theta`` is a location, kept within each column's range or 3 deviations of its mean.
         """
-        mean, deviation = column_moments(X, weights)
-        low, high = X.min(axis=0), X.max(axis=0)
+        mean, deviation, low, high = self._summary(X, weights)
         reach = np.where(low < high, 3 * deviation, 0.0)
         return np.minimum(low, mean - reach), np.maximum(high, mean + reach)
 
@@ -164,7 +153,8 @@ class LinearFamily(ProfileFamily):
 
     def default_bounds(self, X: Array, weights: Array) -> tuple[Array, Array] | None:
         """Bounds on the coefficients. The intercept has none: the estimator limits the mean row's score instead."""
-        limit = np.where(np.ptp(X, axis=0) > 0, DEFAULT_LIMIT / column_moments(X, weights)[1], 0.0)
+        _, deviation, low, high = self._summary(X, weights)
+        limit = np.where(low < high, DEFAULT_LIMIT / deviation, 0.0)
         return np.append(-limit, -np.inf), np.append(limit, np.inf)
 
 
@@ -252,7 +242,7 @@ class LocationFamily(ProfileFamily):
         if not isinstance(self.prior, bool | np.bool_):
             raise InvalidInputError(f"prior is {self.prior!r}; give True to fit a log prior for each class, or False.")
         with as_invalid_input():
-            scale = column_moments(X, weights)[1] if self.scale is None else np.asarray(self.scale, dtype=np.float64)
+            scale = self._summary(X, weights)[1] if self.scale is None else np.asarray(self.scale, dtype=np.float64)
         if scale.shape not in ((), (X.shape[1],)) or not (np.isfinite(scale) & (scale > 0)).all():
             raise InvalidInputError(
                 f"scale is {self.scale!r}; give a positive number, one for each of the {X.shape[1]} columns, or None."
@@ -280,6 +270,10 @@ class Gaussian(LocationFamily):
 
     scale: Any = None
     prior: bool = False
+
+    def _summary(self, X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+        # The tails are so light that, on the scale of the other values, an outlier's r² would have no digit to spare.
+        return column_summary(X, weights)
 
     def profile(self, u: Any, p: int, ops: Any = np) -> Any:
         return -0.5 * u

@@ -24,6 +24,12 @@ def out_of_time(budget: Budget) -> bool:
     return budget.interrupted or budget.remaining == 0
 
 
+def check_time(budget: Budget) -> None:
+    """Raise ``TimeoutError`` if :func:`out_of_time`."""
+    if out_of_time(budget):
+        raise TimeoutError
+
+
 def _settings(region: Polyhedron) -> dict[str, Any]:
     if not len(region.A):
         return {"method": "L-BFGS-B", "options": {"ftol": 1e-12, "gtol": 1e-8, "maxiter": 1000}}
@@ -44,8 +50,7 @@ def descend(problem: Problem, start: Array, budget: Budget, probe: Probe | None 
 
     def mean_loss(t: Array) -> tuple[float, Array]:
         nonlocal least, best
-        if out_of_time(budget):
-            raise TimeoutError
+        check_time(budget)
         t = np.minimum(np.maximum(t, region.lower), region.upper)
         value, gradient = probe(t)
         if value < least and region.violation(t) <= 1e-12:

@@ -9,7 +9,7 @@ import numpy as np
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.validation import Array
-from optclass.likelihood.local import Incumbent, out_of_time
+from optclass.likelihood.local import Incumbent, check_time
 from optclass.likelihood.problem import Problem, softmax_loss
 from optclass.likelihood.solution import Options, Solution
 from optclass.likelihood.terms import CustomTerm, corner_signs
@@ -29,8 +29,7 @@ def _subtracted(problem: Problem, T: Array, budget: Budget) -> Array:
     values = np.zeros(len(T))
     step = min(1 + _CELLS // len(problem.codes), 8 if problem.has_custom_family else _CELLS)
     for start in range(0, len(T), step):
-        if out_of_time(budget):
-            raise TimeoutError
+        check_time(budget)
         for term, part, own in zip(problem.terms, problem.slices, problem.own, strict=True):
             values[start : start + step] += term.weighted_parts(T[start : start + step, part], own, problem.weights)
     return values

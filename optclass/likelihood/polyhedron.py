@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dtrtrs
 from scipy.optimize import LinearConstraint, milp, nnls
 
 from optclass.core.errors import SolverError
@@ -34,6 +35,23 @@ def shortest_vector(A: Array, b: Array) -> tuple[Array, Array] | None:
     return -size * residual[:-1] / residual[-1], -size * weights / lengths / residual[-1]
 
 
+def quadratic_step(factor: Array, gradient: Array, A: Array, room: Array) -> tuple[Array, Array] | None:
+    """The least ``gradient·x + ‖factorᵀx‖²/2`` with ``A x ≤ room``, and its multipliers; ``None`` if none is found."""
+    free = -dtrtrs(factor, gradient, lower=True)[0]
+    if not len(A):
+        return dtrtrs(factor, free, lower=True, trans=1)[0], room
+    whitened = dtrtrs(factor, A.T, lower=True)[0].T
+    multipliers = np.zeros(len(A))
+    for _ in range(3):  # A free step that goes far outside comes back with few digits, so it is projected again.
+        if (found := shortest_vector(whitened, room - whitened @ free)) is None:
+            break
+        free, multipliers = free + found[0], multipliers + found[1]
+        move = dtrtrs(factor, free, lower=True, trans=1)[0]
+        if (A @ move <= room + 1e-11 * (1 + np.abs(A) @ np.abs(move))).all():
+            return move, multipliers
+    return None
+
+
 @dataclass(frozen=True)
 class Polyhedron:
     """The points t with ``lower ≤ t ≤ upper`` and ``low ≤ A t ≤ high``. Any side may be infinite."""
@@ -44,7 +62,7 @@ class Polyhedron:
     low: Array
     high: Array
 
-    @property
+    @cached_property
     def is_boxed(self) -> bool:
         """Whether all bounds are finite."""
         return bool(np.isfinite(self.lower).all() and np.isfinite(self.upper).all())

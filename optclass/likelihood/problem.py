@@ -1,5 +1,6 @@
 """The problem that every solver takes: the least negative log-likelihood over a polyhedron."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,16 +9,10 @@ import numpy as np
 
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
-from optclass.likelihood.families import (
-    DEFAULT_LIMIT,
-    Family,
-    LocationFamily,
-    ProfileFamily,
-    column_moments,
-    is_built_in,
-)
+from optclass.likelihood.columns import blurred_columns, column_moments, ordinary_summary, row_slices
+from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
-from optclass.likelihood.space import Chart, all_logistic, allowed_parameters, blurred_columns, parameter_count
+from optclass.likelihood.space import Chart, all_logistic, allowed_parameters, parameter_count
 from optclass.likelihood.terms import CustomTerm, ProfileTerm, Term
 
 # Below this size of weights and of working values, no product in a bound overflows.
@@ -32,6 +27,26 @@ def softmax_loss(scores: Array, codes: Indices, weights: Array) -> tuple[Any, Ar
     total = probabilities.sum(axis=0)
     probabilities /= total
     return (np.log(total) - own) @ weights, probabilities
+
+
+def two_class_loss(leads: Array, weights: Array | float) -> tuple[float, Array]:
+    """The same from the wrong class's ``log f`` less the right one's, with the wrong class's probability."""
+    capped = np.minimum(leads, 80.0)
+    beyond, odds = leads - capped, np.exp(capped, out=capped)
+    total = odds + 1
+    if isinstance(weights, float):  # One logarithm then serves eight rows.
+        tail = len(total) % 8
+        loss = weights * (
+            np.log(total[tail:].reshape(8, -1).prod(axis=0)).sum() + math.log(total[:tail].prod()) + beyond.sum()
+        )
+    else:  # A heavy row may have a loss too small to add to 1.
+        loss = (np.log1p(odds) + beyond) @ weights
+    return loss, np.divide(odds, total, out=odds)
+
+
+def common_weight(weights: Array) -> float | None:
+    """The weight of every row, if they are all alike."""
+    return float(weights[0]) if weights.min() == weights.max() else None
 
 
 def log_densities(families: list[Family], theta: Array, X: Array) -> Array:
@@ -52,7 +67,18 @@ def negative_log_likelihood(families: list[Family], theta: Array, X: Array, code
     """``−Σ wᵢ log P(yᵢ | xᵢ)``, by which every answer is scored. ``codes`` gives each row's class by position."""
     if not weights.all():
         X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
-    return float(softmax_loss(log_densities(families, theta, X), codes, weights)[0])
+    total, common = 0.0, common_weight(weights)
+    for rows in row_slices(len(X), len(families), least=4096):
+        scores, own = log_densities(families, theta, X[rows]), codes[rows]
+        if len(scores) == 2:
+            total += two_class_loss((scores[1] - scores[0]) * (1.0 - 2.0 * own), common or weights[rows])[0]
+            continue
+        # A heavy row may have a loss too small to add to 1.
+        scores -= scores.max(axis=0)
+        place = own, np.arange(len(own))
+        behind, scores[place] = scores[place], -np.inf
+        total += (np.log1p(np.exp(scores, out=scores).sum(axis=0) + np.expm1(behind)) - behind) @ weights[rows]
+    return float(total)
 
 
 @dataclass(frozen=True)
@@ -241,14 +267,22 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
         )
         key = np.concatenate([shift, factor, [width]]).tobytes()
         if key not in tables:
-            table = tables[key] = np.ones((n, width))
-            np.subtract(X, shift, out=table[:, :p])
-            table[:, :p] *= factor
+            table = tables[key] = np.empty((n, width), order="C" if radial else "F")
+            table[:, p:] = 1.0
+            for rows in row_slices(n, p // 2):
+                piece = table[rows, :p]
+                piece[:] = X[rows]
+                piece -= shift
+                piece *= factor
         table, fixed = tables[key], ~moves[:width]
         rest = (
-            np.square(table[:, fixed] - values[:width][fixed]).sum(axis=1)
-            if radial
-            else table[:, fixed] @ values[:width][fixed]
+            np.zeros(n)
+            if not fixed.any()
+            else (
+                np.square(table[:, fixed] - values[:width][fixed]).sum(axis=1)
+                if radial
+                else table[:, fixed] @ values[:width][fixed]
+            )
         )
         prior = 0.0 if len(moves) == width else None if moves[width] else float(values[width])
         terms.append(ProfileTerm(family, p, table[:, ~fixed] if fixed.any() else table, rest, prior))
@@ -256,9 +290,18 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
 
 
 def build_problem(
-    families: list[Family], X: Array, codes: Indices, weights: Array, bounds: Any = None, constraints: Any = None
+    families: list[Family],
+    X: Array,
+    codes: Indices,
+    weights: Array,
+    bounds: Any = None,
+    constraints: Any = None,
+    merge: bool = True,
 ) -> Problem:
-    """The problem of fitting one family to each class, with bounds and constraints as the estimator takes them."""
+    """The problem of fitting one family to each class, with bounds and constraints as the estimator takes them.
+
+    Without ``merge``, equal rows of a long logistic table stay apart: finding them takes as long as Newton's method.
+    """
     if not weights.all():
         X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
     weight_unit = float(weights.max())
@@ -266,13 +309,16 @@ def build_problem(
         raise InvalidInputError(
             f"The largest weight is {weight_unit:g}; rescale the weights to between 1e-30 and 1e30."
         )
-    X, codes, weights = _distinct_rows(X, codes, weights)
-    X.flags.writeable = False  # A user's family sees these rows.
+    if merge or not all_logistic(families) or len(X) < 10 * X.shape[1]:
+        X, codes, weights = _distinct_rows(X, codes, weights)
+        X.flags.writeable = False  # A user's family sees these rows.
     mean, deviation = column_moments(X, weights)
+    blurred = blurred_columns(X, weights, deviation)
+    if blurred.any() and not all_logistic(families):
+        mean, deviation, _, _ = ordinary_summary(X, weights)
     fitted = {id(family): family.fitted_to(X, weights) for family in {id(f): f for f in families}.values()}
     families = [fitted[id(family)] for family in families]
     allowed = allowed_parameters(families, X, weights, mean, bounds, constraints)
-    blurred = blurred_columns(X)
     chart = Chart.of(families, allowed, X, mean, deviation, blurred)
     region, free, held = _free_region(chart.region(allowed))
 
@@ -282,6 +328,8 @@ def build_problem(
         if isinstance(family, LocationFamily) or (count == X.shape[1] and not family.reference):
             rows = codes == g
             guess[g, : X.shape[1]] = weights[rows] @ X[rows] / weights[rows].sum() if rows.any() else mean
+            if blurred.any() and rows.any():
+                guess[g, np.flatnonzero(blurred)] = ordinary_summary(X[rows][:, blurred], weights[rows])[0]
         else:
             guess[g] = chart.offset[g]
     start = region.nearest(chart.working(guess)[free])
@@ -293,7 +341,7 @@ def build_problem(
         region = region.boxed()
     terms = _terms(families, X, chart, free.reshape(guess.shape), held.reshape(guess.shape), region)
     defaults = bounds is None and not all_logistic(families)
-    blurred = np.isin(np.flatnonzero(free) % len(guess[0]), np.flatnonzero(blurred))
+    blurred = np.append(blurred, np.zeros(len(guess[0]), bool))[np.flatnonzero(free) % len(guess[0])]
     problem = Problem(
         families, terms, codes, weights, region, start, allowed, chart, free, held, weight_unit, defaults, blurred
     )
@@ -313,5 +361,5 @@ def _check_terms(problem: Problem) -> None:
     if not np.max(sizes) < _LARGEST:
         raise InvalidInputError(
             f"The data or the bounds reach {np.max(sizes):.3g} times the scale, and the limit is {_LARGEST:g}. "
-            "Narrow the bounds, or give a larger scale."
+            "Narrow the bounds, give a larger scale, or replace a huge code for missing values."
         )

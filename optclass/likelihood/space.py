@@ -102,16 +102,6 @@ def allowed_parameters(
     return Polyhedron(lower.ravel(), upper.ravel(), A, low, high)
 
 
-def blurred_columns(X: Array) -> Any:
-    """Which columns have distinct values that look alike beside their largest, such as a code for "missing"."""
-    sizes = np.abs(X)
-    tiny = sizes < 1e-8 * sizes.max(axis=0)
-    found = np.zeros(X.shape[1], bool)
-    for j in np.flatnonzero((tiny & (sizes > 0)).any(axis=0)):
-        found[j] = np.ptp(X[tiny[:, j], j]) > 0
-    return found
-
-
 @dataclass(frozen=True)
 class Chart:
     """Working coordinates: ``θ = offset + unit·t``, after which each intercept loses ``center·θ``.
@@ -138,16 +128,19 @@ class Chart:
         unit, offset, center = np.ones(lower.shape), np.zeros(lower.shape), np.zeros(lower.shape)
         for g, family in enumerate(families):
             if isinstance(family, LinearFamily):
-                unit[g, :p] = 1 / deviation
+                # A power of 2 keeps every digit of the huge values, which may have to cancel.
+                unit[g, :p] = np.where(blurred, np.ldexp(1.0, -np.frexp(deviation)[1]), 1 / deviation)
                 unbounded = lower[g, p] == -np.inf and upper[g, p] == np.inf
                 if unbounded or (lower[g, p] < upper[g, p] and lower.size <= _MOST_CENTERED):
                     center[g, :p] = np.where(unbounded | (np.abs(mean) > 0.1 * deviation), mean, 0.0)
                     wide = np.maximum(-lower[g, :p], upper[g, :p]) > 1e3 / deviation
                     center[g, :p][blurred & wide] = 0.0
             elif isinstance(family, LocationFamily) and is_built_in(family):
-                typical = np.where(blurred, 0.0, np.median(X, axis=0))
                 unit[g, :p] = family.scale
-                offset[g, :p] = np.where(np.abs(mean - typical) > 1e3 * unit[g, :p], typical, mean)
+                offset[g, :p] = mean
+                for j in np.flatnonzero(deviation > 1e3 * unit[g, :p]):
+                    typical = 0.0 if blurred[j] else np.median(X[:, j])
+                    offset[g, j] = typical if abs(mean[j] - typical) > 1e3 * unit[g, j] else mean[j]
             else:
                 wide = np.isfinite(lower[g]) & np.isfinite(upper[g]) & (lower[g] < upper[g])
                 unit[g, wide] = (upper[g, wide] - lower[g, wide]) / 4

@@ -1,0 +1,265 @@
+"""Newton's method for logistic regression beside huge values or weights, which no one choice of coordinates suits.
+
+While an outlier's class is in doubt its curvature dwarfs that of all other rows, and once it is not, the outlier counts
+for nothing. So each step here whitens the coordinates by the last Hessian, and works on each row's *leads*: the other
+classes' scores less its own. The proof is that of :mod:`~optclass.likelihood.newton`, but rounding is measured entry by
+entry, against the terms that were really summed.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from optclass.core.budget import Budget
+from optclass.core.certificate import Status
+from optclass.core.validation import Array
+from optclass.likelihood.local import check_time
+from optclass.likelihood.polyhedron import quadratic_step
+from optclass.likelihood.problem import Problem
+from optclass.likelihood.regression import chunks, class_points, triangle_of
+from optclass.likelihood.solution import Solution
+
+# What a short sum of products may be off by, relative to the sizes of its terms.
+_ROUNDING = 4e-16
+
+
+def _usual_sizes(points: Array, budget: Budget) -> Array:
+    """The lower quartile of the distinct sizes in each column, without 0."""
+    sizes = np.ones(points.shape[1])
+    for j, column in enumerate(points.T):
+        check_time(budget)
+        if len(found := np.unique(np.abs(column[column != 0]))):
+            sizes[j] = max(found[(len(found) - 1) // 4], 1e-300 * found[-1])
+    return sizes
+
+
+def _needed_columns(points: Array, sizes: Array, budget: Budget) -> Array:
+    """Which columns to keep. One is dropped only if the others give each of its entries, to 10 digits."""
+    even = np.empty_like(points)
+    for rows in chunks(*points.shape, budget):
+        scaled = points[rows] / sizes
+        even[rows] = scaled / np.maximum(np.abs(scaled).max(axis=1, keepdims=True), 1e-300)
+    triangle = triangle_of(even, budget)
+    lengths = np.maximum(np.linalg.norm(triangle, axis=0), 1e-150)
+    triangle, order = qr(triangle / lengths, mode="r", pivoting=True)
+    rank = int((np.abs(triangle.diagonal()) > 1e-10).sum())
+    ties = np.zeros((len(order), len(order) - rank))
+    ties[order] = np.vstack([solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]), -np.eye(len(ties.T))])
+    ties = np.where(np.abs(ties) > 1e-9, ties, 0.0) / lengths[:, None]
+    needed = np.isin(np.arange(len(order)), order[:rank])
+    for rows in chunks(*points.shape, budget):
+        needed[order[rank:]] |= (np.abs(even[rows] @ ties) > 1e-10 * np.abs(even[rows]) @ np.abs(ties)).any(axis=0)
+    return needed
+
+
+@dataclass(frozen=True)
+class _Derivatives:
+    """In the coordinates of the basis. ``reach`` is the most that a unit step along each moves a lead that counts."""
+
+    gradient: Array
+    hessian: Array
+    reach: Array
+
+
+class _Refinement:
+    """The point t, its leads, and a basis of the directions that matter.
+
+    The leads follow the steps, and so have more digits than t can hold. ``path`` bounds the terms summed into them.
+    """
+
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self.problem, self.budget, self.points = problem, budget, class_points(problem)
+        known = {}
+        for points in self.points:
+            if id(points) not in known and points.shape[1]:
+                sizes = _usual_sizes(points, budget)
+                known[id(points)] = sizes, _needed_columns(points, sizes, budget), np.abs(points).max(axis=0)
+        found = (known[id(points)] for points in self.points if points.shape[1])
+        self.usual, self.needed, self.largest = map(np.concatenate, zip(*found, strict=True))
+        # A dependent column may still be the way around a constraint. It is then kept in check by a little curvature.
+        self.spare = ~self.needed & problem.region.inequalities[0].any(axis=0)
+        self.needed |= self.spare
+        self.wrong = problem.codes != np.arange(len(self.points))[:, None]
+
+    @property
+    def far_rows(self) -> Any:
+        """Which rows hold a huge value."""
+        far = np.zeros(len(self.problem.codes), bool)
+        for points, part in zip(self.points, self.problem.slices, strict=True):
+            for j in np.flatnonzero(self.problem.blurred[part]):
+                far |= np.abs(points[:, j]) > 1e4 * self.usual[part][j]
+        return far
+
+    def run(self, t: Array, left_out: Any) -> Iterator[Status | None]:
+        """Take steps from t, without these rows, and yield after each. Leaving rows out lowers the loss and its bound."""
+        self.basis, self.stuck = np.eye(len(t))[:, self.needed], 0
+        self.t, self.path, self.leads = t, np.abs(t), np.where(self.wrong & left_out, -np.inf, self.leads_at(t))
+        # A step takes an outlier's lead down by about 1, until its probability makes up for its size.
+        orders = np.log(self.largest / self.usual + 1).max() + np.ptp(np.log(self.problem.weights))
+        for _ in range(100 + int(4 * orders)):
+            if self.budget.stop or (outcome := self.step()) is False:
+                return
+            if outcome is not True:
+                yield Status.NO_MAXIMUM
+                return
+            yield None
+
+    def leads_at(self, t: Array) -> Array:
+        """The leads, computed afresh."""
+        scores = self.problem.log_densities(t[None])[0][:, 0]
+        return scores - scores[self.problem.codes, np.arange(scores.shape[1])]
+
+    def changes(self, moves: Array, rows: slice = slice(None), *, sizes: bool = False) -> Array:
+        """What one move, or each column of several, adds to the leads; or the ``sizes`` of the terms in those sums."""
+        codes = self.problem.codes[rows]
+        scores = np.array(
+            [
+                np.abs(points[rows]) @ np.abs(moves[part]) if sizes else points[rows] @ moves[part]
+                for points, part in zip(self.points, self.problem.slices, strict=True)
+            ]
+        )
+        own = scores[codes, np.arange(len(codes))]
+        return scores + own if sizes else scores - own
+
+    def noise(self, path: Array) -> Array:
+        """How far rounding may have moved each lead."""
+        return _ROUNDING * self.changes(path, sizes=True) * self.wrong
+
+    def loss(self, leads: Array) -> tuple[float, Array]:
+        """The loss and the probabilities, of which even the smallest have all their digits."""
+        check_time(self.budget)
+        losses = np.logaddexp.reduce(leads, axis=0)
+        return float(losses @ self.problem.weights), np.exp(leads - losses)
+
+    def derivatives(self, q: Array) -> _Derivatives:
+        """The gradient and the Hessian at these probabilities."""
+        size = self.basis.shape[1]
+        gradient, hessian, reach = np.zeros(size), np.zeros((size, size)), np.zeros(size)
+        for rows in chunks(q.shape[1], size * len(q), self.budget, least=1 + 512 // len(q)):
+            Z, shares, weights = self.changes(self.basis, rows), q[:, rows], self.problem.weights[rows]
+            Z[shares == 0] = 0.0
+            reach = np.maximum(reach, np.abs(Z).max(axis=(0, 1)))
+            mean = np.einsum("gi,gik->ik", shares, Z)
+            gradient += weights @ mean
+            Z -= mean
+            Z *= np.sqrt(shares * weights)[:, :, None]
+            hessian += Z.reshape(-1, size).T @ Z.reshape(-1, size)
+        return _Derivatives(gradient, hessian, reach)
+
+    def pulled_back(self, amounts: Array, *, sizes: bool = False) -> Array:
+        """The gradient in t of a weighted sum of the leads; or the ``sizes`` of its terms."""
+        others = amounts * self.wrong
+        amounts = others + (1 if sizes else -1) * others.sum(axis=0) * ~self.wrong
+        return np.concatenate([w @ (np.abs(x) if sizes else x) for w, x in zip(amounts, self.points, strict=True)])
+
+    def length(self, changes: Array, value: float, gain: float) -> float:
+        """The whole step if it does no harm; else a part that ends where the slope has flattened, but not turned.
+
+        An outlier can be a wall at any tiny part of the step, so the bisection is on the bits of the number.
+        """
+        if self.loss(self.leads + changes)[0] <= value * (1 + 1e-15) - 1e-4 * gain:
+            return 1.0
+        low, high = 0, int(np.float64(1).view(np.int64))
+        while high - low > 1:
+            middle = (low + high) // 2
+            q = self.loss(self.leads + np.int64(middle).view(np.float64) * changes)[1]
+            slope = (q * changes).sum(axis=0) @ self.problem.weights
+            low, high = (middle, high) if slope <= 0 else (low, middle)
+            if -0.5 * gain <= slope <= 0:
+                break
+        return float(np.int64(low).view(np.float64))
+
+    def separates(self, move: Array) -> bool:
+        """Whether ``move``, or it without entries that may be noise, lowers some leads for ever and raises none."""
+        A = self.problem.region.inequalities[0]
+        effects = np.abs(move) * self.usual, np.abs(move) * self.largest
+        for way in (move, *(move * (effect > 1e-9 * effect.max()) for effect in effects)):
+            changes = self.changes(way)
+            if changes.min() < -0.1 and changes.max() <= -1e-12 * changes.min():
+                allowed = (A @ way <= 1e-12 * np.abs(A) @ np.abs(way)).all()
+                if allowed and (changes <= 1e-13 * self.changes(way, sizes=True)).all():
+                    return True
+        return False
+
+    def step(self) -> Status | bool:
+        """Take a Newton step and record the bound that it proves. Returns whether to go on, or the final status."""
+        problem, budget = self.problem, self.budget
+        value, q = self.loss(self.leads)
+        found, residuals = self.derivatives(q), q * problem.weights * self.wrong
+        spare = self.basis[self.spare] * self.usual[self.spare, None]
+        curved = found.hessian + 1e-9 * problem.weights.sum() * spare.T @ spare
+        scale = np.sqrt(curved.diagonal())
+        scale[scale == 0] = 1.0
+        A, room = problem.region.inequalities[0], np.maximum(problem.region.room(self.t), 0.0)
+        # The shift lets the basis recover, in a few steps, directions in which the curvature is lost to rounding.
+        for shift in (1e-13, 1e-9, 1e-5, 1e-1):
+            factor, failed = dpotrf(curved / scale / scale[:, None] + shift * np.eye(len(scale)), lower=True)
+            factor *= scale[:, None]
+            sound = not failed and np.isfinite(factor).all()
+            if sound and (solved := quadratic_step(factor, found.gradient, A @ self.basis, room)) is not None:
+                break
+        else:
+            return False
+        move, multipliers = solved
+        force, way = found.hessian @ move, self.basis @ move
+        changes, gain = self.changes(way), float(-found.gradient @ move)
+
+        # The dual's equations hold up to `error`, so the step that meets them exactly is within `doubt` of this one.
+        terms = (self.pulled_back(residuals, sizes=True) + multipliers @ np.abs(A)) @ np.abs(self.basis)
+        error = np.abs(found.gradient + force + multipliers @ A @ self.basis) + 4 * _ROUNDING * terms
+        check_time(budget)
+        inverse = dtrtri(factor, lower=True)[0]
+        doubt = 2 * (np.abs(inverse) @ error) @ np.abs(inverse)
+        resolved = np.square(inverse * scale).sum() < 0.01 / shift
+        largest = np.abs(changes[q > 0]).max()
+        unsure = found.reach @ doubt + self.noise(np.abs(self.basis) @ (np.abs(move) + doubt))[q > 0].max()
+        bound = -np.inf
+        if resolved and largest + unsure < 0.25 and not len(spare):
+            cost = (np.sqrt(max(move @ force, 0.0)) + np.sqrt(error @ doubt)) ** 2
+            bound = value * (1 - 1e-14) - multipliers @ room - cost
+            # The leads are those of t only up to noise, which the dual's probabilities, at most 1.5 q, pay for.
+            budget.record(bound=bound - 1.5 * np.vdot(residuals, self.noise(self.path)))
+        budget.record(nodes=1)
+
+        length = self.length(changes, value, gain)
+        self.t, self.path = self.t + length * way, self.path + length * np.abs(way)
+        self.leads += length * changes
+        self.basis = self.basis @ inverse.T
+        tolerance = budget.tolerance(value) * min(1.0, problem.weight_unit)
+        undecided = budget.bound <= 0 and not problem.region.is_boxed
+        if undecided and gain <= tolerance / 100 and (self.separates(way) or self.separates(self.t)):
+            return Status.NO_MAXIMUM
+        close = value - bound <= tolerance / 1000
+        self.stuck = 0 if length > 0 else self.stuck + 1  # A better basis may help.
+        return bool(self.stuck < 3 and not close and (largest > 1e-9 or not resolved))
+
+    def safest(self, first: Array) -> Array:
+        """The best, under the worst rounding, of ``first``, t, and t moved back from outliers that it nearly misplaces."""
+        residuals = self.loss(self.leads)[1] * self.problem.weights
+        back = self.basis @ (self.pulled_back(residuals * self.noise(self.path)) @ self.basis)
+        tries = (self.problem.region.nearest(self.t - times * back) for times in (0, 4, 64))
+        points = [first, *(point for point in tries if point is not None and np.isfinite(point).all())]
+        return min(points, key=lambda t: self.loss(self.leads_at(t) + self.noise(t))[0])
+
+
+def refine(problem: Problem, start: Array, budget: Budget) -> Solution:
+    """Go on from a point at which plain Newton steps have stalled. A node is one step."""
+    point, status = start, None
+    with suppress(TimeoutError), np.errstate(over="ignore", invalid="ignore"):
+        search = _Refinement(problem, budget)
+        # The best fit of the other rows may classify the outliers rightly, and is then the answer.
+        for left_out in [far, False] if (far := search.far_rows).any() else [False]:
+            for number, found in enumerate(search.run(point if left_out is False else problem.start, left_out)):
+                status = status or found
+                if number % 8 == 7:
+                    point = search.safest(point)
+            point = search.safest(point)
+            budget.record(search.loss(search.leads_at(point))[0])
+            if budget.proved and (status or budget.bound > 0):
+                break
+    return Solution(point, status)

@@ -1,0 +1,267 @@
+"""The loss of logistic regression and its derivatives, in as few passes over the rows as can be."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.linalg.lapack import dpotrf
+
+from optclass.core.budget import Budget
+from optclass.core.validation import Array, Indices
+from optclass.likelihood.columns import row_slices, spread_rows
+from optclass.likelihood.local import check_time
+from optclass.likelihood.problem import Problem, common_weight, two_class_loss
+from optclass.likelihood.terms import ProfileTerm
+
+
+def chunks(n: int, width: int, budget: Budget, least: int = 256) -> Iterator[slice]:
+    """Slices of the rows, small enough for the cache. Raises ``TimeoutError`` if the time runs out."""
+    for rows in row_slices(n, width, least):
+        check_time(budget)
+        yield rows
+
+
+def class_points(problem: Problem) -> list[Array]:
+    """Each class's working columns. Classes with the same columns share one array."""
+    return [term.points for term in problem.terms if isinstance(term, ProfileTerm)]
+
+
+def triangle_of(points: Array, budget: Budget) -> Array:
+    """The R of a QR factorization."""
+    n, d = points.shape
+    triangle: Any = np.zeros((d, d))
+    for rows in chunks(n, d // 4, budget):
+        triangle = np.linalg.qr(np.vstack([triangle, points[rows]]), mode="r")
+    return triangle
+
+
+def _whitened(points: Array, shift: Array, blurred: Any, budget: Budget) -> tuple[Array, Array | None, bool]:
+    """``points @ basis`` with columns far from dependent, the basis if one is needed, and whether nothing was lost.
+
+    A dependency becomes a column of zeros. ``shift`` is what centering took from each column.
+    """
+    n, d = points.shape
+    for some in [points[spread_rows(n, 8 * d)], points] if n > 40 * d else [points]:
+        spectrum = np.linalg.eigvalsh(sum(some[rows].T @ some[rows] for rows in chunks(len(some), d, budget)))
+        if spectrum[0] > 1e-6 * spectrum[-1]:
+            return points, None, True
+    triangle = triangle_of(points, budget)
+    sizes = np.linalg.norm(triangle, axis=0) / np.sqrt(n)
+    far, sizes = np.where(sizes > 0, np.abs(shift), 0.0), np.where(sizes > 0, sizes, 1.0)
+    _, values, directions = np.linalg.svd(triangle / sizes)
+    # A column far from 0 has lost digits, and a coefficient large enough to use its last ones cannot be stored.
+    far = np.abs(directions) @ (far / sizes)
+    real = values > np.clip(1e-12 * far, 1e-10, 1e-3) * values[0]
+    doubtful = (values > np.maximum(1e-15 * far, 1e-10) * values[0]) | (np.abs(directions) @ blurred > 1e-6)
+    basis = directions.T / sizes[:, None] * np.where(real, np.sqrt(n) / np.where(real, values, 1.0), 1.0)
+    whitened = np.empty((n, d), order="F")
+    for rows in chunks(n, d, budget):
+        whitened[rows] = points[rows] @ (basis * real)
+    return whitened, basis, not (doubtful & ~real).any()
+
+
+@dataclass(frozen=True)
+class Point:
+    """The loss at u, its gradient, and the probabilities; with two classes, only that of the wrong one."""
+
+    u: Array
+    value: float
+    gradient: Array
+    q: Array
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A run of classes that share their columns, here as rows, and those classes' part of the parameters."""
+
+    columns: Array
+    classes: slice
+    part: slice
+
+    def of(self, u: Array) -> Array:
+        """A view of u with a row for each of these classes."""
+        return u[self.part].reshape(-1, len(self.columns))
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The loss on some rows, as a function of u, where ``t = start + basis @ u``.
+
+    Attributes
+    ----------
+    base
+        The scores at u = 0, in shape (classes, rows); ``None`` if they are 0.
+    basis
+        ``None`` for the identity.
+    whole
+        Whether the directions that whitening left out are true dependencies.
+    """
+
+    blocks: list[_Block]
+    base: Array | None
+    codes: Indices
+    weights: Array
+    n_classes: int
+    basis: Array | None
+    whole: bool
+    budget: Budget
+
+    @classmethod
+    def of(cls, problem: Problem, budget: Budget) -> Self:
+        """On all the rows, with columns that are whitened unless the parameters lie in a box."""
+        shift = (problem.chart.center * problem.chart.unit).ravel()[problem.free]
+        blocks: list[_Block] = []
+        bases, whole, previous = [], True, None
+        for g, (points, part) in enumerate(zip(class_points(problem), problem.slices, strict=True)):
+            if points is previous:
+                last = blocks[-1]
+                blocks[-1] = _Block(last.columns, slice(last.classes.start, g + 1), slice(last.part.start, part.stop))
+                bases.append(bases[-1])
+            elif points.shape[1]:
+                table, basis, kept = (
+                    (points, None, True)
+                    if problem.region.is_boxed
+                    else _whitened(points, shift[part], problem.blurred[part], budget)
+                )
+                blocks.append(_Block(table.T, slice(g, g + 1), part))
+                bases.append((basis, points.shape[1]))
+                whole &= kept
+            previous = points if points.shape[1] else None
+        plain = all(basis is None for basis, _ in bases)
+        basis = None if plain else block_diag(*(np.eye(d) if basis is None else basis for basis, d in bases))
+        moved = problem.start.any() or problem.held.any()
+        base = problem.log_densities(problem.start[None])[0][:, 0] if moved else None
+        return cls(blocks, base, problem.codes, problem.weights, len(problem.terms), basis, whole, budget)
+
+    def on(self, rows: Indices) -> Self:
+        """On these rows alone."""
+        blocks = [replace(block, columns=block.columns.take(rows, axis=1)) for block in self.blocks]
+        base = None if self.base is None else self.base[:, rows]
+        return replace(self, blocks=blocks, base=base, codes=self.codes[rows], weights=self.weights[rows])
+
+    @cached_property
+    def size(self) -> int:
+        """The length of u."""
+        return self.blocks[-1].part.stop
+
+    @cached_property
+    def total(self) -> float:
+        """The sum of the weights."""
+        return float(self.weights.sum())
+
+    @cached_property
+    def seen(self) -> Any:
+        """Which entries of u change a score."""
+        seen = np.empty(self.size, bool)
+        for block in self.blocks:
+            first = block.columns[:, :64].any(axis=1)
+            block.of(seen)[:] = first if first.all() else block.columns.any(axis=1)
+        return seen
+
+    @cached_property
+    def _signs(self) -> Array:
+        return 1.0 - 2.0 * self.codes
+
+    @cached_property
+    def _signed_weights(self) -> Array:
+        return self._signs * self.weights
+
+    @cached_property
+    def _common(self) -> float | None:
+        return common_weight(self.weights) if len(self.weights) > 2000 else None
+
+    def in_t(self, move: Array) -> Array:
+        """What a move of u adds to t."""
+        return move if self.basis is None else self.basis @ move
+
+    def changes(self, u: Array, rows: slice = slice(None)) -> Array:
+        """What a move adds to the scores."""
+        changes = np.zeros((self.n_classes, len(self.codes[rows])))
+        for block in self.blocks:
+            np.matmul(block.of(u), block.columns[:, rows], out=changes[block.classes])
+        return changes
+
+    def evaluate(self, u: Array) -> Point:
+        """The loss and its gradient, in one pass over the rows."""
+        n, two = len(self.codes), self.n_classes == 2
+        value, gradient, q = 0.0, np.zeros(self.size), np.empty((1 if two else self.n_classes, n))
+        for rows in chunks(n, (len(self.blocks[0].columns) + 2 * self.n_classes) // 3, self.budget):
+            scores, weights = self.changes(u, rows), self.weights[rows]
+            if self.base is not None:
+                scores += self.base[:, rows]
+            if two:  # The first class is the reference.
+                loss, q[0, rows] = two_class_loss(scores[1] * self._signs[rows], self._common or weights)
+                np.multiply(q[0, rows], self._signed_weights[rows], out=scores[1])
+            else:
+                scores -= scores.max(axis=0)
+                own = self.codes[rows] * len(weights) + np.arange(len(weights))
+                behind = scores.take(own)
+                total = np.exp(scores, out=scores).sum(axis=0)
+                loss = (np.log(total) - behind) @ weights
+                np.multiply(np.divide(scores, total, out=q[:, rows]), weights, out=scores)
+                scores.ravel()[own] -= weights
+            value += loss
+            for block in self.blocks:
+                block.of(gradient)[:] += scores[block.classes] @ block.columns[:, rows].T
+        return Point(u, float(value), gradient, q)
+
+    def advance(self, at: Point, step: Array) -> tuple[Point, float]:
+        """Go along a step as far as lowers the loss. Returns that point, and the share of the step."""
+        length = 1.0 if (size := np.abs(step).max()) <= 100 else min(1.0, max(100, np.abs(at.u).max()) / size)
+        for _ in range(50):
+            trial = self.evaluate(at.u + length * step)
+            if trial.value <= at.value + 1e-4 * length * (at.gradient @ step) + 1e-15 * self.total:
+                return trial, length
+            length /= 2
+        return at, 0.0
+
+    def curves(self, H: Array, least: float) -> bool:
+        """Whether every eigenvalue of H is above ``least``, in the entries that are :attr:`seen`."""
+        return bool(dpotrf(H + np.diag(np.where(self.seen, -least, self.total)))[1] == 0)
+
+    def gram(self, shares: Array) -> Array:
+        """``Σ weight·share·x xᵀ`` over the rows, for the first block."""
+        columns, roots = self.blocks[0].columns, np.sqrt(self.weights * shares)
+        parts = (columns[:, rows] * roots[rows] for rows in chunks(len(roots), len(columns), self.budget))
+        return sum((part @ part.T for part in parts), np.zeros((len(columns),) * 2))
+
+    def least_hessian(self, q: Array) -> Array:
+        """For one block: the Hessian if each row had only its least probability, in every class. It costs one class's."""
+        moving = self.size // len(self.blocks[0].columns)
+        return np.kron(np.eye(moving) - 1 / self.n_classes, self.gram(q.min(axis=0)))
+
+    @cached_property
+    def _rough_columns(self) -> list[Array]:
+        return [block.columns.astype(np.float32) for block in self.blocks]
+
+    def hessian(self, q: Array, rough: bool = False) -> Array:
+        """The Hessian at the probabilities that :meth:`evaluate` gave. A ``rough`` one is in single precision."""
+        tables = self._rough_columns if rough else [block.columns for block in self.blocks]
+        moving = [
+            (table, g, slice(start, start + len(table)))
+            for block, table in zip(self.blocks, tables, strict=True)
+            for g, start in enumerate(range(block.part.start, block.part.stop, len(table)), block.classes.start)
+        ]
+        unit, kind = self.total / len(self.codes), tables[0].dtype
+        H, blocks = np.zeros((self.size, self.size)), [np.zeros((len(table),) * 2) for table, _, _ in moving]
+        for rows in chunks(len(self.codes), self.size // 2, self.budget):
+            shares, weights = q[:, rows], self.weights[rows] / unit
+            # Products of tiny numbers would leave the range of single precision, which is slow.
+            floor = 1e-12 * rough
+            scaled = np.empty((self.size, len(weights)), kind)
+            roots = np.sqrt(weights * shares * (1 - shares) + floor**2, dtype=kind)
+            for (table, g, part), block in zip(moving, blocks, strict=True):
+                own = np.multiply(table[:, rows], roots[min(g, len(q) - 1)], out=scaled[part])
+                block += own @ own.T
+            if len(moving) > 1:
+                roots = (np.sqrt(weights) * shares + floor).astype(kind)
+                for table, g, part in moving:
+                    np.multiply(table[:, rows], roots[g], out=scaled[part])
+                H -= scaled @ scaled.T
+        for (_, _, part), block in zip(moving, blocks, strict=True):
+            H[part, part] = block
+        H *= unit
+        return H
