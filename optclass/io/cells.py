@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from optclass.core.errors import InvalidInputError
 
@@ -26,6 +26,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?+\0)++")
 _DECORATION = " $€£¥₹%()-"
 
 
@@ -42,7 +43,7 @@ def to_number(cell: str, decimal: str) -> float | None:
 
 def looks_numeric(cell: str) -> bool:
     """Whether ``cell`` is a number in either notation, perhaps with a currency, a per cent sign or brackets."""
-    if cell.replace(".", "", 1).isdecimal():
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():
         return True
     cell = _plain(cell).strip(_DECORATION)
     return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
@@ -65,21 +66,20 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if votes == 0 else "." if votes > 0 else ","
 
 
-def is_number_column(cells: Sequence[str], marks: Collection[str]) -> bool | None:
+def is_number_column(cells: Sequence[str], marks: Set[str]) -> bool | None:
     """Whether half of the cells, or most of their different values, look like numbers; ``None`` if all are missing."""
+    if _PLAIN_NUMBERS.fullmatch("\0".join(cells) + "\0") and marks.isdisjoint(cells):
+        return True
     counts = Counter(cell for cell in cells if cell not in marks)
     numbers = [count for cell, count in counts.items() if looks_numeric(cell)]
     return (2 * sum(numbers) >= counts.total() or 2 * len(numbers) > len(counts)) if counts else None
 
 
-def relabel(column: pd.Categorical, labels: Sequence[str | None]) -> pd.Categorical:
-    """``column`` with these labels for its categories, sorted. Equal labels merge, and ``None`` is missing."""
-    if list(labels) == column.categories.tolist() and column.categories.is_monotonic_increasing:
-        return column
-    kept = sorted({label for label in labels if label is not None})
-    position: dict[str | None, int] = {label: code for code, label in enumerate(kept)}
-    codes = np.array([*(position.get(label, -1) for label in labels), -1])
-    return pd.Categorical.from_codes(codes[column.codes], pd.Index(kept, dtype="str"))
+def whole_numbers(column: Any) -> Any:
+    """``column`` as integers if it holds floats that all are whole, and otherwise as it is."""
+    if column.dtype == np.float64 and (np.abs(column) < 2**53).all() and (column == np.round(column)).all():
+        return column.astype(np.int64)
+    return column
 
 
 def label_key(label: str) -> str:
@@ -114,7 +114,7 @@ def find_column(wanted: str, names: Sequence[str]) -> int | None:
 
 def require_columns(wanted: Sequence[str], names: Sequence[str], role: str) -> list[int]:
     """As :func:`find_columns`, for columns that must be there."""
-    positions = find_columns(wanted, names)
+    positions = find_columns(wanted, names) if wanted else []
     if None in positions:
         absent = wanted[positions.index(None)]
         raise InvalidInputError(f"There is no column {absent!r} {role}. The columns are {listed(names)}.")

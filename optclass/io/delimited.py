@@ -4,10 +4,8 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from optclass.core.errors import InvalidInputError
 from optclass.io.cells import (
@@ -17,12 +15,13 @@ from optclass.io.cells import (
     is_number_column,
     is_word,
     looks_numeric,
-    relabel,
     to_number,
 )
 from optclass.io.layout import Record, after_lines, find_layout, records
 from optclass.io.options import ReadOptions
-from optclass.io.rows import Block, Column, as_labels, parse_quickly
+from optclass.io.parsers import Dialect, parse_quickly
+from optclass.io.rows import Block, Column, Labels
+from optclass.io.source import count_lines
 
 _log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ class DelimitedRows:
 
     def __init__(self, first: str, rest: Iterator[str], options: ReadOptions, expected: Collection[str] = ()) -> None:
         self._number_marks = MISSING_NUMBERS | set(options.missing)
-        self._given_marks = options.missing
+        self._has_marks = bool(options.missing)
         self._label_marks = {"", *options.missing} if options.missing else MISSING_LABELS
         self._layout = layout = find_layout(first, options, self._number_marks, expected)
         self._texts = chain([after_lines(first, layout.first_line - 1)], rest)
@@ -48,11 +47,11 @@ class DelimitedRows:
         """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None)."""
         self._numeric = dict(numeric)
         self._inferred = {j for j, known in numeric.items() if known is None}
-        line = self._layout.first_line
-        for text in self._whole_rows():
+        line, text = self._layout.first_line, ""
+        for following in self._whole_rows():
+            line, text = line + count_lines(text), following
             if columns := self._quickly(text) or self._carefully(text, line):
                 yield Block(columns)
-            line += text.count("\n")
 
     def _whole_rows(self) -> Iterator[str]:
         """The blocks of text, cut again so that none ends inside a quoted cell."""
@@ -63,41 +62,41 @@ class DelimitedRows:
                 rows = list(records(text, self._layout.separator, whole=False))
                 held = after_lines(text, rows[-1].last_line if rows else 0)
             yield text[: len(text) - len(held)]
-        yield held
+        if held:
+            yield held
 
     def _quickly(self, text: str) -> dict[int, Column] | None:
-        """The columns by pandas, if the block is regular."""
+        """The columns by a compiled parser, if the block is regular."""
         separator, width = self._layout.separator, self._layout.width
         if not text or (self._decimal is None and separator == ";" and "." in text):
             return None
-        sample = [cells for cells in self._layout.sample[:5] if len(cells) >= width]
+        sample = list(zip(*(row for row in self._layout.sample[:5] if len(row) >= width), strict=False)) or [()] * width
         numbers = {
             j
             for j, known in self._numeric.items()
-            if known or (known is None and is_number_column([cells[j] for cells in sample], self._number_marks))
+            if known or (known is None and is_number_column(sample[j], self._number_marks))
         }
         numeric = [j in numbers for j in range(width)]
-        words = all(any(is_word(cells[j]) for cells in sample) for j in range(width) if j not in numbers)
-        options: dict[str, Any] = {"sep": separator, "decimal": self._decimal or ".", "words": words}
+        words = all(any(map(is_word, sample[j])) for j in range(width) if j not in numbers)
+        dialect = Dialect(separator, decimal=self._decimal or ".")
         # Marks cost time in every cell, so they are looked for only once a plain reading has failed.
-        parsed = None if self._given_marks else parse_quickly(text, numeric, na_filter=False, **options)
+        parsed = None if self._has_marks else parse_quickly(text, numeric, dialect, words=words)
         if parsed is None or not numbers:
             if re.search(rf'\n[- "{re.escape(separator)}]++\n', "\n" + text):  # An empty row, or a rule.
                 return None
-            parsed = parsed or parse_quickly(
-                text, numeric, na_values=dict.fromkeys(numbers, self._number_marks), **options
-            )
+            self._has_marks = bool(numbers)
+            parsed = parsed or parse_quickly(text, numeric, dialect._replace(marks=self._number_marks), words=words)
         if parsed is None:
             return None
         last = parsed[-1]
-        padded = "" in last.categories if isinstance(last, pd.Categorical) else np.isnan(last).any()
+        padded = "" in last.names if isinstance(last, Labels) else np.isnan(last).any()
         if padded and not self._all_rows_full(text, len(last)):
             return None
         columns = {}
         for j in self._numeric:
             if j in numbers:
                 self._numeric[j], columns[j] = True, parsed[j]
-            elif self._numeric[j] is None and any(map(looks_numeric, parsed[j].categories.tolist())):
+            elif self._numeric[j] is None and any(map(looks_numeric, parsed[j].names)):
                 return None
             else:
                 columns[j] = self._labels(j, parsed[j])
@@ -121,7 +120,9 @@ class DelimitedRows:
                 self._numeric[j] = is_number_column(cells[j], self._number_marks)
         self._decimal = self._decimal or decimal_mark(chain.from_iterable(cells[j] for j in cells if self._numeric[j]))
         return {
-            j: self._numbers(j, cells[j], rows) if self._numeric[j] else self._labels(j, as_labels(cells[j]))
+            j: self._numbers(j, cells[j], rows)
+            if self._numeric[j]
+            else self._labels(j, Labels.of(np.array(cells[j], object)))
             for j in cells
         }
 
@@ -140,8 +141,8 @@ class DelimitedRows:
     def _name(self, j: int) -> str:
         return self.names[j] or f"x{j}"
 
-    def _labels(self, j: int, column: pd.Categorical) -> Column:
-        labels = [" ".join(label.split()) for label in column.categories.tolist()]
+    def _labels(self, j: int, column: Labels) -> Column:
+        labels = [" ".join(label.split()) for label in column.names]
         if self._numeric[j] is None:
             if self._number_marks.issuperset(labels) and len(set(labels) - self._label_marks) < 2:
                 return np.full(len(column), np.nan)
@@ -153,7 +154,7 @@ class DelimitedRows:
                 f"Column {self._name(j)!r} starts with words and goes on with numbers. Name those words with "
                 f"--missing, or give --categorical {self._name(j)!r} if the column holds categories."
             )
-        return relabel(column, [None if label in self._label_marks else label for label in labels])
+        return column.renamed([None if label in self._label_marks else label for label in labels])
 
     def _numbers(self, j: int, cells: Sequence[str], rows: Sequence[Record]) -> Column:
         name = self._name(j)

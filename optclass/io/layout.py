@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -57,6 +57,7 @@ class Layout:
 def records(text: str, separator: str, first_line: int = 1, *, whole: bool = True) -> Iterator[Record]:
     """The rows of ``text`` that are not empty or a rule of dashes, with the spaces around each cell removed."""
     reader = csv.reader(io.StringIO(text + _END), delimiter=separator, skipinitialspace=True)
+    spaced = not text.isascii() or any(space in text for space in '" \t\v\f\x1c\x1d\x1e\x1f')
     line = first_line
     try:
         for cells in reader:
@@ -64,8 +65,8 @@ def records(text: str, separator: str, first_line: int = 1, *, whole: bool = Tru
                 if whole and cells != [_END]:
                     raise csv.Error
                 return
-            cells = [cell.strip() for cell in cells]
-            if "".join(cells).strip("-"):
+            cells = list(map(str.strip, cells)) if spaced else cells
+            if cells and (cells[0].strip("-") or "".join(cells).strip("-")):
                 yield Record(line, first_line + reader.line_num - 1, cells)
             line = first_line + reader.line_num
     except csv.Error as error:
@@ -83,7 +84,7 @@ def after_lines(text: str, count: int) -> str:
     return text[start:]
 
 
-def find_layout(text: str, options: ReadOptions, marks: Collection[str], expected: Collection[str] = ()) -> Layout:
+def find_layout(text: str, options: ReadOptions, marks: Set[str], expected: Collection[str] = ()) -> Layout:
     """The layout of the file that starts with ``text``. A row that holds ``expected`` names is a header."""
     skipped = options.skip_rows
     text = after_lines(text, skipped)
@@ -110,7 +111,7 @@ def find_layout(text: str, options: ReadOptions, marks: Collection[str], expecte
     has_header = options.header
     if has_header is None:
         keys = set(map(name_key, expected))
-        named = sum(name_key(cell) in keys and not looks_numeric(cell) for cell in first.cells)
+        named = sum(name_key(cell) in keys and not looks_numeric(cell) for cell in first.cells) if keys else 0
         has_header = 2 * named > len(keys) or _is_header(first, [row.cells for row in rest], numeric, marks)
     title_lines = first.line - 1 if start or skipped else 0
     if has_header:
@@ -164,6 +165,8 @@ def _separator(text: str) -> str:
             return 0.0
         return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
 
+    if not any(separator in text for separator in "\t;| "):
+        return ","
     scores = {separator: regularity(separator) for separator in "\t;|,"}
     best = max(scores, key=scores.__getitem__)
     if scores[best] <= 0.5 and regularity(" ") > max(scores[best], 0.5):

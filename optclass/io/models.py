@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator
 
 from optclass import __version__
 from optclass.core.errors import InvalidInputError
+from optclass.io.arrays import json_text
 from optclass.io.atomic import write_atomically
 from optclass.io.codec import decode, encode
 from optclass.io.options import ReadOptions
 from optclass.io.parts import Part
-from optclass.io.tables import Schema
+from optclass.io.schema import Schema
 
 FORMAT = "optclass-model"
 FORMAT_VERSION = 1
@@ -92,21 +93,23 @@ def to_json(saved: Saved) -> str:
     """The text of a model file."""
     content = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": f"optclass {__version__}"}
     content |= {name: encode(part, name) for name, part in saved._asdict().items() if part is not None}
-    return json.dumps(content, allow_nan=False, check_circular=False) + "\n"
+    return json_text(content)
 
 
 def read_saved(path: str | os.PathLike[str]) -> Saved:
     """The model in a file, with what was noted about its training."""
-    try:
-        data = Path(path).expanduser().read_bytes()
-    except OSError as error:
-        raise InvalidInputError(f"{path}: {error.strerror}; give the path of a saved model.") from error
     foreign = InvalidInputError(f"{path} is no saved model; give a file from optclass.save or optclass fit --output.")
     try:
-        content = json.loads(data)
+        with Path(path).expanduser().open("rb") as file:
+            # This tells a large file of another kind before all of it is read.
+            if (start := file.peek(1)[:64]) and not start.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith(b"{"):
+                raise foreign
+            content = json.loads(file.read())
+    except OSError as error:
+        raise InvalidInputError(f"{path}: {error.strerror}; give the path of a saved model.") from error
+    except InvalidInputError:
+        raise
     except (ValueError, RecursionError) as error:
-        if data and not data.lstrip().startswith(b"{"):
-            raise foreign from error
         raise InvalidInputError(f"{path} is cut short or damaged ({error}); copy or save it again.") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise foreign
@@ -121,10 +124,16 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         if not isinstance(saved.model, BaseEstimator):
             raise InvalidInputError("it holds no estimator")
         if saved.training is not None:
-            training = Part(saved.training, "training").of("Training")
-            training["schema"].of("Schema")
-            replace(training["options"].of("ReadOptions").value)  # A copy is checked as new options are.
+            saved = saved._replace(training=_checked(saved.training))
     except Exception as error:  # NumPy, pandas and networkx each refuse wrong parts with errors of their own.
         cause = error if isinstance(error, InvalidInputError) else f"{type(error).__name__}: {error}"
         raise InvalidInputError(f"{path} is damaged or was edited ({cause}); save the model again.") from error
     return saved
+
+
+def _checked(training: Any) -> Training:
+    part = Part(training, "training").of("Training")
+    part["schema"].of("Schema")
+    options = ReadOptions(**vars(training.options))  # An option that the file lacks has its default.
+    Part(options, "training.options").of("ReadOptions")
+    return replace(training, options=options)

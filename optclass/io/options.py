@@ -18,6 +18,8 @@ class ReadOptions:
         Columns to leave out, such as identifiers.
     categorical
         Columns that hold categories, even if they look like numbers.
+    weight
+        A column that holds each row's weight. It is no feature.
     missing
         Further marks for a missing value. In text columns they replace the usual ones.
     header
@@ -38,6 +40,7 @@ class ReadOptions:
 
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    weight: str | None = None
     missing: tuple[str, ...] = ()
     header: bool | None = None
     skip_rows: int = 0
@@ -52,6 +55,8 @@ class ReadOptions:
             given = getattr(self, name)
             values = (given,) if isinstance(given, str | int | float) else given or ()
             object.__setattr__(self, name, tuple(map(str, values)))
+        if self.weight is not None:
+            object.__setattr__(self, "weight", str(self.weight))
         check_integer("skip_rows", self.skip_rows, 0)
         if self.header is not None and not isinstance(self.header, bool):
             raise InvalidInputError(f"header is {self.header!r}; give True or False, and skip_rows for lines above it.")

@@ -19,9 +19,9 @@ _annotations: Any = cache(typing.get_type_hints)
 
 def has_type(value: Any, kind: Any) -> bool:
     """Whether ``value`` suits the annotation ``kind``. NumPy's numbers pass for Python's."""
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if kind is Any or type(value) is kind:
         return True
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin in (UnionType, typing.Union):
         return any(has_type(value, part) for part in parts)
     if origin is typing.Literal:
@@ -55,7 +55,10 @@ class Part:
 
     def require(self, holds: Any, fault: str) -> None:
         if not holds:
-            raise InvalidInputError(f"{self.where} {fault}")
+            self.refuse(fault)
+
+    def refuse(self, fault: str) -> None:
+        raise InvalidInputError(f"{self.where} {fault}")
 
     def typed(self, kind: Any) -> Any:
         """The value, which suits the annotation ``kind``."""
@@ -85,8 +88,10 @@ class Part:
         """The value, which is an array of this shape; ``None`` is any length."""
         found = self.typed(np.ndarray).shape
         fits = len(found) == len(shape) and all(n in (None, m) for n, m in zip(shape, found, strict=True))
-        self.require(fits, f"has the shape {found}, not {tuple(n and int(n) for n in shape)}".replace("None", "any"))
-        self.require(dtype is None or self.value.dtype == dtype, f"holds {self.value.dtype}, not {np.dtype(dtype)}")
+        if not fits:
+            self.refuse(f"has the shape {found}, not {tuple(n and int(n) for n in shape)}".replace("None", "any"))
+        if dtype is not None and self.value.dtype != dtype:
+            self.refuse(f"holds {self.value.dtype}, not {np.dtype(dtype)}")
         return self.value
 
     def floats(self, *shape: int | None) -> NDArray[Any]:

@@ -7,20 +7,20 @@ import pandas as pd
 
 from optclass.core.errors import InvalidInputError
 from optclass.io.cells import listed, name_key
-from optclass.io.rows import Column
+from optclass.io.rows import Column, Labels
 
 _FEW = 10
 
 
 def names_class(name: str) -> bool:
     """Whether ``name`` is what a class column is usually called."""
-    return name_key(name) in ("class", "target", "label")
+    return len(name.strip()) > 4 and name_key(name) in ("class", "target", "label")
 
 
 def _classes(column: Column) -> int | None:
     """How many classes ``column`` would give, or ``None`` if it holds measurements or identifiers."""
-    if isinstance(column, pd.Categorical):
-        count = len(column.categories)
+    if isinstance(column, Labels):
+        count = len(column.names)
         return count if count <= max(_FEW, len(column) / 2) else None
     values = pd.unique(column[~np.isnan(column)])
     whole = len(values) and (values == np.round(values)).all()
@@ -31,7 +31,7 @@ def default_target(columns: Mapping[str, Column], declared: bool) -> str:
     """The name of the class column. ``declared`` says that the file states the columns' types, as ARFF does."""
     names = list(columns)
     first, last = names[0], names[-1]
-    texts = [name for name in names if isinstance(columns[name], pd.Categorical)]
+    texts = [name for name in names if isinstance(columns[name], Labels)]
     if names_class(last) or (declared and last in texts):
         return last
     named = [name for name in names if names_class(name) and _classes(columns[name])]

@@ -19,12 +19,23 @@ HEADER = """% A comment, with @data in it
 @attribute class{0,1,2}
 @DATA
 """
+BAGS = """@relation r
+@attribute id {a,b}
+@attribute bag relational
+  @attribute f numeric
+  @attribute k {x,y}
+  @attribute note string
+@end bag
+@attribute class {p,q}
+@data
+"""
 DENSE = "1.5,2,red,1\n0,?,'dark blue',0\n-3e2,0,NA,1\n"
 SAME = {
     "dense": DENSE,
     "spaces": DENSE.replace(",", " , "),
     "tabs": DENSE.replace(",", "\t"),
     "no commas": DENSE.replace(",", " "),
+    "commas and spaces": DENSE.replace(",", " ", 1),
     "comments": "% first\n" + DENSE.replace("\n", " % why\n\n%\n"),
     "double quotes": DENSE.replace("'", '"'),
     "both quotes": DENSE.replace("red", '"red"'),
@@ -64,6 +75,29 @@ def test_strings_are_categories_and_dates_are_seconds(read):
     assert X.iloc[1].isna().all()
 
 
+def test_a_bag_becomes_its_size_statistics_and_counts(read):
+    rows = [r"a,'1,x,s\n4,y,\'t u\',{2}\n?,x,s',p", r'b,"{0 5}",q', "a,?,p", "{0 b}"]
+    X, y = read(BAGS + "\n".join(rows))
+    assert list(X) == ["id", "bag.size", *(f"bag.f.{s}" for s in ("mean", "std", "min", "max")), "bag.k=x", "bag.k=y"]
+    expected = [[4, 3, np.sqrt(2), 1, 4, 2, 2], [1, 5, 0, 5, 5, 1, 0], [np.nan] * 7, [0, *[np.nan] * 4, 0, 0]]
+    np.testing.assert_allclose(X.iloc[:, 1:], expected)
+    assert y.tolist() == ["p", "q", "p", "p"]
+
+
+def test_a_bag_in_a_bag_is_summed_up_twice(read):
+    header = "@attribute o relational\n@attribute i relational\n@attribute f real\n@end i\n@end o\n@attribute c {p}\n"
+    X, _ = read(header + "@data\n" + r"'\'1\\n3\'\n\'8\'',p")
+    assert X.loc[0, ["o.size", "o.i.size.max", "o.i.f.mean.mean", "o.i.f.max.min"]].tolist() == [2, 2, 5, 3]
+
+
+def test_weights_of_attributes_octal_escapes_and_strings_left_out(read):
+    X, _ = read(
+        "@relation r\n@attribute n real {2}\n@attribute d date {0.5}\n@attribute s string\n"
+        "@attribute c {p, % the first\n q} {3}\n@data\n{1 1970-01-02T00:00:00, 2 '\\101\\tb'}\n{0 2, 3 q}\n"
+    )
+    assert X.to_numpy().tolist() == [[0, 86400, "A\tb"], [2, 0, ""]]
+
+
 def test_row_weights_are_returned_and_never_dropped_in_silence(write):
     path = write(HEADER + "1,2,red,1,{2.5}\n{0 1},{0}\n1,2,red,0\n")
     assert TableReader(path).read().weights.tolist() == [2.5, 0, 1]
@@ -86,7 +120,9 @@ def test_row_weights_are_returned_and_never_dropped_in_silence(write):
         (HEADER.replace("@DATA", ""), "not followed by a line @data"),
         (HEADER.replace("REAL", "money") + DENSE, "Line 4: 'size' has the type 'money'"),
         (HEADER.replace("2}", "2") + DENSE, "no closing brace"),
-        (HEADER.replace("REAL", "relational") + DENSE, "'size' is relational"),
+        (HEADER.replace("REAL", "relational") + DENSE, "'size' is not closed by a line @end"),
+        (HEADER + "{0 1, 0 2}\n", "position 0 is given twice"),
+        (BAGS + "a,'1,x,s\\n2,z,s',p\n", "Line 10: in the bag 'bag', 'z' is not among"),
         (HEADER.replace("colour", "size") + DENSE, "More than one column"),
     ],
     ids=lambda value: value[-24:],
@@ -94,12 +130,6 @@ def test_row_weights_are_returned_and_never_dropped_in_silence(write):
 def test_a_fault_is_named_with_its_line(read, text, message):
     with pytest.raises(InvalidInputError, match=message):
         read(text)
-
-
-def test_a_sparse_file_too_large_for_a_dense_table_is_refused(read):
-    header = "@relation r\n" + "".join(f"@attribute a{j} real\n" for j in range(2_000)) + "@data\n"
-    with pytest.raises(InvalidInputError, match="100,000,000 cells"):
-        read(header + "{}\n" * 50_001)
 
 
 def test_the_reference_sets_agree_with_liac_arff(shared):

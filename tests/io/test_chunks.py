@@ -100,3 +100,34 @@ def test_a_schema_finds_its_columns_and_keeps_their_types(write, schema, text, h
 def test_a_file_that_does_not_fit_the_schema_is_refused(write, schema, text, message):
     with pytest.raises(InvalidInputError, match=message):
         TableReader(write(text), schema=schema).read()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_both_compiled_parsers_give_what_the_careful_reader_gives(write, monkeypatch, seed):
+    random = np.random.default_rng(seed)
+    odd = ["", "?", " ?", "nan", " 1.5", "1_0", "x", "-", '"2.5"', "+3", "0x10", "1e", "True", ".5", '"1,5"', "1,2"]
+    labels = ["a", "b c", " a", "a ", '"a"', '"c,d"', ' "a"', "", "?", 'x"y', '"e\nf"', "01", "é", "#z"]
+
+    def outcome(path, **patches):
+        with monkeypatch.context() as context:
+            for name, value in patches.items():
+                context.setattr(f"optclass.io.{name}", value)
+            try:
+                return repr(pd.concat(read_table(path, "class", header=True), axis=1).to_dict("list"))
+            except InvalidInputError as error:
+                return str(error)
+
+    for _ in range(15):
+        numbers = [repr(x) for x in (random.normal(size=20) * 10.0 ** random.integers(-20, 20, 20)).tolist()]
+        numbers[random.integers(20)] = random.choice([*odd, *numbers])
+        rows = zip(numbers, random.choice(["p", "q", random.choice(labels)], 20), strict=True)
+        path = write("n,class\n" + "".join(f"{number},{label}\n" for number, label in rows))
+        careful = outcome(path, **{"delimited.parse_quickly": lambda *_, **__: None})
+        assert outcome(path) == careful == outcome(path, **{"parsers._SHORT": 0, "parsers._VERY_SHORT": 0})
+
+
+def test_a_column_of_weights_is_no_feature_and_no_class(write):
+    X, y, weights = TableReader(write("a,kind,w\n1.5,p,2\n2.5,q,0\n"), None, ReadOptions(weight="W")).read()
+    assert (list(X), y.name, weights.tolist()) == (["a"], "kind", [2, 0])
+    with pytest.raises(InvalidInputError, match="'w' has no weight in data row 2"):
+        TableReader(write("a,kind,w\n1.5,p,2\n2.5,q,\n"), None, ReadOptions(weight="w")).read()

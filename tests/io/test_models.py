@@ -1,3 +1,4 @@
+import base64
 import datetime
 import errno
 import json
@@ -17,13 +18,16 @@ from scipy.optimize import LinearConstraint
 from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from optclass import Certificate, InvalidInputError, Status, load, save
+from optclass.baselines import MDLDiscretizer, NaiveBayes
 from optclass.io import write_atomically
+from optclass.io.arrays import json_text
 from optclass.io.codec import decode, encode
 
 X = pd.DataFrame({"a": [0.0, 1, 2, 3, 4, 6], "b": [1.0, 0, 3, 1, 2, 2], "c": list("uvuvuv")})
@@ -31,7 +35,7 @@ Y = np.array([0, 0, 0, 1, 1, 1])
 
 
 def again(value):
-    return decode(json.loads(json.dumps(encode(value, "value"), allow_nan=False)))
+    return decode(json.loads(json_text(encode(value, "value"))))
 
 
 PLAIN = st.recursive(
@@ -71,7 +75,7 @@ def test_zeros_take_little_room_and_keep_their_sign():
     array = np.zeros((300, 301), order="F")
     array[3, 4], array[5, 6] = 0.1, -0.0
     assert again(array).tobytes("A") == array.tobytes("A")
-    assert len(json.dumps(encode(array, "value"))) < array.size / 4
+    assert len(json_text(encode(array, "value"))) < array.size / 4
 
 
 @pytest.mark.parametrize(
@@ -214,3 +218,14 @@ def test_a_write_follows_a_link_and_keeps_the_permissions(write):
     (link := path.with_name("link.json")).symlink_to(path)
     write_atomically(link, "é")
     assert (link.is_symlink(), path.read_bytes(), path.stat().st_mode & 0o777) == (True, "é".encode(), 0o600)
+
+
+def test_a_model_with_a_frozen_discretizer_is_saved(tmp_path):
+    model = NaiveBayes(FrozenEstimator(MDLDiscretizer().fit(X, Y))).partial_fit(X[:4], Y[:4]).partial_fit(X[4:], Y[4:])
+    save(model, tmp_path / "m.json")
+    np.testing.assert_array_equal(load(tmp_path / "m.json").predict_proba(X), model.predict_proba(X))
+
+
+def test_a_large_array_is_plain_base64_of_its_bytes():
+    array = np.arange(1.0, 3000)
+    assert base64.b64decode(json.loads(json_text(encode(array, "")))["base64"]) == array.astype("<f8").tobytes()

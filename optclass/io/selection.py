@@ -1,0 +1,123 @@
+"""Which of a file's columns are the features, the class and the weights."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from optclass.core.errors import InvalidInputError
+from optclass.io.cells import find_column, listed, require_columns, whole_numbers
+from optclass.io.options import ReadOptions
+from optclass.io.rows import Column, Labels, Rows
+from optclass.io.schema import Schema
+from optclass.io.target import default_target, names_class
+
+_log = logging.getLogger(__name__)
+
+
+class Selection:
+    """The columns to read, as far as the header tells; :meth:`settle` decides the rest.
+
+    Attributes
+    ----------
+    names
+        A name for each column of the file.
+    positions
+        Where each feature, and the class, is in the file.
+    target
+        The name of the class column, if there is one.
+    weight
+        The position of the column of weights, if there is one.
+    forced
+        The positions of the columns that hold categories whatever they look like.
+    numeric
+        For each position to be read, whether it is known to hold numbers.
+    """
+
+    def __init__(self, rows: Rows, target: str | None, options: ReadOptions, given: Schema | None) -> None:
+        self._rows, self._given = rows, given
+        self.names = names = [name or f"x{j}" for j, name in enumerate(rows.names)]
+        if given and not any(rows.names):
+            self.names = names = _names_by_position(given, len(names))
+        elif not any(rows.names):
+            _log.info("The file has no header, so its columns are called x0 to x%d.", len(names) - 1)
+        if len(set(names)) < len(names):
+            repeated = next(name for name, count in Counter(names).items() if count > 1)
+            raise InvalidInputError(f"More than one column is called {repeated!r}; rename one, or give --no-header.")
+        self.target = self.weight = None
+        if target is not None:
+            self.target = names[require_columns([str(target)], names, "to use as the target")[0]]
+        if options.weight is not None:
+            self.weight = require_columns([options.weight], names, "to use as weights")[0]
+        if given:
+            positions = require_columns(given.features, names, "as the model needs")
+            self.positions = dict(zip(given.features, positions, strict=True))
+            position = find_column(self.target or given.target or "", names)
+            self.target = None if position is None else given.target or names[position]
+            if self.target is not None and position is not None:
+                self.positions[self.target] = position
+        else:
+            dropped = {*require_columns(options.drop, names, "to drop"), self.weight}
+            self.positions = {name: j for j, name in enumerate(names) if j not in dropped or name == self.target}
+        self.forced = set(require_columns(options.categorical, names, "to read as categories"))
+        unforced = None
+        if given and given.labels is not None:
+            self.forced, unforced = {j for name, j in self.positions.items() if name in given.labels}, True
+        self.numeric: dict[int, bool | None] = {j: j not in self.forced and unforced for j in self.positions.values()}
+        if self.weight is not None:
+            self.numeric[self.weight] = True
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns of ``X``."""
+        return [name for name in self.positions if name != self.target]
+
+    def settle(self, columns: Mapping[int, Column], n_features: int | None) -> None:
+        """With the first rows in hand, leave out what holds no data and find the class column."""
+        if self._given:
+            return
+        header, empty = self._rows.names, {j for j, column in columns.items() if _is_empty(column)}
+        unused = {j for j in empty if not header[j]}
+        if any(header) and not header[0] and 0 in columns and _names_rows(columns[0]):
+            _log.info("The first column has no name and numbers or names the rows, so it was left out.")
+            unused.add(0)
+        self.positions = {name: j for name, j in self.positions.items() if j not in unused or name == self.target}
+        filled = {name: columns[j] for name, j in self.positions.items() if j not in empty or names_class(name)}
+        unlabelled = len(self.positions) == n_features
+        if n_features is not None and len(self.positions) - n_features not in (0, 1):
+            raise InvalidInputError(
+                f"The file has {len(self.positions)} columns, but the model takes {n_features}, which it knows "
+                "only by position. Leave out others with --drop."
+            )
+        if len(filled) < 2 and not unlabelled:
+            raise InvalidInputError(
+                f"A table needs a class column and at least one other, but values are only in {[*filled]}. "
+                "Drop fewer columns, or give --separator if several have run together."
+            )
+        if self.target is None and not unlabelled:
+            self.target = default_target(filled, self._rows.declared)
+
+
+def _is_empty(column: Column) -> bool:
+    if isinstance(column, Labels):
+        return column.codes[0] < 0 and column.codes.max() < 0
+    return column[0] != column[0] and bool(np.isnan(column).all())
+
+
+def _names_rows(column: Column) -> bool:
+    """Whether ``column`` has a different name or whole number in each row, as the index of a data frame has."""
+    values = column.codes if isinstance(column, Labels) else whole_numbers(column)
+    return values.dtype.kind == "i" and len(pd.unique(values)) == len(values)
+
+
+def _names_by_position(schema: Schema, width: int) -> list[str]:
+    without_target = [name for name in schema.file_columns if name != schema.target]
+    for names in (schema.features, schema.file_columns, without_target, [*schema.features, schema.target or "class"]):
+        if len(names) == width:
+            return list(names)
+    raise InvalidInputError(
+        f"The file has no header and {width} columns, but the model needs {len(schema.features)}: "
+        f"{listed(schema.features)}. Add a header."
+    )
