@@ -1,7 +1,8 @@
 """Classifiers trained by mathematical programming, with a proof of how good each answer is."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from optclass.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from optclass.core.certificate import Certificate, Status
@@ -27,27 +28,15 @@ __all__ = [
     "save",
 ]
 
-# Each name is imported at its first use, so that `import optclass` loads no solver, numba or pandas.
-_HOMES = {
-    "Certificate": "core.certificate",
-    "Status": "core.certificate",
-    "InvalidInputError": "core.errors",
-    "OptclassError": "core.errors",
-    "SolverError": "core.errors",
-    "HyperplaneClassifier": "hyperplane",
-    "LikelihoodClassifier": "likelihood",
-    "PrototypeClassifier": "prototypes",
-    "load": "io",
-    "read_table": "io",
-    "save": "io",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'optclass' has no attribute {name!r}")
-    return getattr(import_module(f"optclass.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+# `import optclass` loads no solver, numba or pandas.
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "core.certificate": "Certificate Status",
+        "core.errors": "InvalidInputError OptclassError SolverError",
+        "hyperplane": "HyperplaneClassifier",
+        "likelihood": "LikelihoodClassifier",
+        "prototypes": "PrototypeClassifier",
+        "io": "load read_table save",
+    },
+)

@@ -10,7 +10,9 @@ def main() -> None:
     gc.set_threshold(200_000, 30, 30)
     try:
         from optclass.cli.app import run
+        from optclass.cli.deferred import defer_unused_modules
 
+        defer_unused_modules()
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130

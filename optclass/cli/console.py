@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 FAILED = 1
 BAD_INPUT = 2
@@ -57,23 +56,3 @@ def messages_shown() -> Iterator[None]:
     finally:
         logger.removeHandler(notes)
         logger.setLevel(level)
-
-
-@contextmanager
-def compilation_explained() -> Iterator[None]:
-    """Say why the run is slow if a kernel has to be compiled. Loading one from the cache says nothing."""
-    from numba.core import event
-
-    class Notice(event.Listener):
-        said = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
-                say("Compiling this method for your machine. That takes some seconds, and only the first time.")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
-        yield

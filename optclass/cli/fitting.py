@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from optclass.cli import summary
 from optclass.cli.catalog import MODELS, build, model_name
-from optclass.cli.console import BAD_INPUT, INTERRUPTED, compilation_explained
+from optclass.cli.console import BAD_INPUT, INTERRUPTED
 from optclass.cli.learning import Learned, learn_stream, learn_whole, streams
 from optclass.cli.outputs import check_writable, write_or_rescue
 from optclass.cli.training import TrainingData
@@ -42,19 +42,18 @@ def fit_and_report(request: Request, output: Path | None, plot: Path | None, as_
 
         check_plot(plot, name)
 
-    with compilation_explained():
-        learned = _learn(model, name, data, request)
-        schema, written = data.schema, True
-        with Budget():  # Holds back one Ctrl-C, which would now only lose the answer.
-            if output is not None:
-                training = Training(schema, request.reading, learned.rows, learned.correct)
-                written = write_or_rescue(output, to_json(Saved(learned.whole, training)))
-            same_problem = posed is not None and name == model_name(posed) and _only_effort(request)
-            result = summary.fields(name, learned, schema, data.instance.best if same_problem else None)
-            certificate = getattr(model, "certificate_", None)
-            print(json.dumps(result) if as_json else summary.text(result, request.data, certificate), flush=True)
-        if plot is not None:
-            write_plot(plot, name, learned)
+    learned = _learn(model, name, data, request)
+    schema, written = data.schema, True
+    with Budget():  # Holds back one Ctrl-C, which would now only lose the answer.
+        if output is not None:
+            training = Training(schema, request.reading, learned.rows, learned.correct)
+            written = write_or_rescue(output, to_json(Saved(learned.whole, training)))
+        same_problem = posed is not None and name == model_name(posed) and _only_effort(request)
+        result = summary.fields(name, learned, schema, data.instance.best if same_problem else None)
+        certificate = getattr(model, "certificate_", None)
+        print(json.dumps(result) if as_json else summary.text(result, request.data, certificate), flush=True)
+    if plot is not None:
+        write_plot(plot, name, learned)
     return BAD_INPUT if not written else INTERRUPTED if learned.interrupted else 0
 
 

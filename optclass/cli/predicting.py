@@ -5,7 +5,6 @@ import io
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optclass.cli.console import compilation_explained, say
+from optclass.cli.console import say
 from optclass.cli.counts import count_correct, count_pairs
 from optclass.cli.outputs import check_writable
 from optclass.cli.saved import blamed_on, model_input
@@ -35,7 +34,7 @@ def write_predictions(
         raise InvalidInputError(f"The model in {path} gives no probabilities; leave out --probabilities.")
     stream = sys.stdout if output is None else io.StringIO()
     pairs: Counter[tuple[Any, Any]] = Counter()
-    with blamed_on(path), compilation_explained() if "numba" in sys.modules else nullcontext():
+    with blamed_on(path):
         for number, (table, y, _) in enumerate(_chunks(saved, data, target, options)):
             X = model_input(model, table)
             refuse_infinity(table, data)

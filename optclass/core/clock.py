@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from numba.core import event
-
 _lock = threading.RLock()
 _depth = 0
 _stopped_at = 0.0
@@ -19,7 +17,8 @@ def now() -> float:
         return (_stopped_at if _depth else time.perf_counter()) - _lost
 
 
-def _pause(step: int) -> None:
+def pause(step: int) -> None:
+    """Begin a pause with 1, and end it with -1. Pauses may overlap."""
     global _depth, _stopped_at, _lost
     with _lock:
         if _depth == 0:
@@ -32,20 +31,8 @@ def _pause(step: int) -> None:
 @contextmanager
 def paused() -> Iterator[None]:
     """Leave work that a process does only once out of every time limit."""
-    _pause(1)
+    pause(1)
     try:
         yield
     finally:
-        _pause(-1)
-
-
-class _PauseWhileCompiling(event.Listener):
-    def on_start(self, _: event.Event) -> None:
-        _pause(1)
-
-    def on_end(self, _: event.Event) -> None:
-        _pause(-1)
-
-
-# numba holds this lock both to compile and to load from its cache.
-event.register("numba:compiler_lock", _PauseWhileCompiling())
+        pause(-1)

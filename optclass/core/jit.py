@@ -1,11 +1,40 @@
 """The one decorator for hot loops."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
+from numba.core import event
+
+from optclass.core import clock
+
+
+class _PauseTheClock(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        clock.pause(1)
+
+    def on_end(self, _: event.Event) -> None:
+        clock.pause(-1)
+
+
+class _SayWhyItIsSlow(event.Listener):
+    said = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.said:
+            self.said = True
+            _log.info("Compiling this method for your machine. That takes some seconds, and only the first time.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+_log = logging.getLogger(__name__)
+event.register("numba:compiler_lock", _PauseTheClock())  # It is held both to compile and to load from the cache.
+event.register("numba:compile", _SayWhyItIsSlow())
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import check_random_state, column_or_1d, validate_data
 
 from optclass.core.errors import InvalidInputError
 
@@ -28,6 +28,14 @@ def as_invalid_input() -> Iterator[None]:
         raise
     except ValueError as error:
         raise InvalidInputError(str(error)) from error
+
+
+def draw_seed(random_state: Any) -> int:
+    """``random_state`` as a whole number, so that the draws can be repeated whatever it was."""
+    if isinstance(random_state, (int, np.integer)) and random_state >= 0:
+        return int(random_state) % 2**32
+    with as_invalid_input():
+        return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def plain_array(values: Any) -> Array:

@@ -1,7 +1,8 @@
 """The research workbench: suites, the runner, statistics and reports."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from optclass.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from optclass.experiments.document import Report
@@ -43,18 +44,16 @@ __all__ = [
     "write_report",
 ]
 
-# Each name is imported at its first use, so that a worker process loads only what it needs.
-_HOMES = {
-    **dict.fromkeys(("Holdout", "Method", "Protocol", "Suite", "read_suite"), "suite"),
-    **dict.fromkeys(("Skip", "Task"), "task"),
-    "Report": "document",
-    "Results": "results",
-    "run_suite": "runner",
-    "write_report": "report",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'optclass.experiments' has no attribute {name!r}")
-    return getattr(import_module(f"optclass.experiments.{_HOMES.get(name, 'statistics')}"), name)
+# A worker process loads only what it needs.
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "document": "Report",
+        "report": "write_report",
+        "results": "Results",
+        "runner": "run_suite",
+        "statistics": "Comparison bias_variance compare critical_difference friedman holm iman_davenport nemenyi",
+        "suite": "Holdout Method Protocol Suite read_suite",
+        "task": "Skip Task",
+    },
+)

@@ -7,8 +7,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
 
+from optclass.core import clock
 from optclass.core.budget import Budget
 from optclass.core.validation import Array, plain_array
 from optclass.hyperplane import boxes
@@ -69,6 +69,9 @@ def minimize_convex(incumbent: Incumbent, by_cvxpy: bool, most_steps: float = ma
 
 def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None:
     """Wolfe's method. For every mixture ``z`` of cuts ``f(u) >= -|z| |u|``, with equality at the shortest one."""
+    with clock.paused():
+        from scipy.optimize import nnls
+
     problem, budget = incumbent.problem, incumbent.budget
     n, d = problem.points.shape
     # The oracle keeps to the standardized coordinates, for which its search for the quantiles is scaled.

@@ -49,7 +49,7 @@ def _two_groups(X: Array, codes: Indices) -> tuple[Indices, Indices] | None:
 
 def fit_tree(
     X: Array, codes: Indices, weights: Array, labels: list[Any], task: Task, budget: Budget, rng: np.random.Generator
-) -> tuple[nx.DiGraph, Certificate]:
+) -> tuple["nx.DiGraph", Certificate]:
     """The tree, with root 0, and a certificate that adds up those of its splits.
 
     Each node has ``classes``. A split has a ``rule`` and a ``certificate``, and each of its two edges a ``side``.
@@ -92,12 +92,12 @@ def fit_tree(
     return tree, Certificate(status, value, bound, budget.nodes, seconds, task.method, tuple(history))
 
 
-def rules_of(tree: nx.DiGraph) -> list[Rule]:
+def rules_of(tree: "nx.DiGraph") -> list[Rule]:
     """The rules of the splits, parents first."""
     return [rule for _, rule in sorted(nx.get_node_attributes(tree, "rule").items())]
 
 
-def route(tree: nx.DiGraph, X: Array) -> Indices:
+def route(tree: "nx.DiGraph", X: Array) -> Indices:
     """The class at which each row arrives."""
     arrived = np.zeros(len(X), dtype=np.intp)
     splits, leaves = _parts(tree)
@@ -110,7 +110,7 @@ def route(tree: nx.DiGraph, X: Array) -> Indices:
     return arrived
 
 
-def class_scores(tree: nx.DiGraph, X: Array, classes: int) -> Array:
+def class_scores(tree: "nx.DiGraph", X: Array, classes: int) -> Array:
     """For each class, the least of the scores on the way to it. Only the predicted class has a positive one."""
     result = np.empty((classes, len(X)))
     splits, leaves = _parts(tree)
@@ -126,13 +126,13 @@ def class_scores(tree: nx.DiGraph, X: Array, classes: int) -> Array:
     return result.T
 
 
-def _parts(tree: nx.DiGraph) -> tuple[list[tuple[int, ...]], list[tuple[int, int]]]:
+def _parts(tree: "nx.DiGraph") -> tuple[list[tuple[int, ...]], list[tuple[int, int]]]:
     """Each split, parents first, with its children on the sides -1 and +1; and each leaf with its class."""
     splits = [(node, *sorted(tree[node], key=lambda child: tree[node][child]["side"])) for node in sorted(tree)]
     return [split for split in splits if len(split) > 1], list(nx.get_node_attributes(tree, "code").items())
 
 
-def _block_scores(tree: nx.DiGraph, X: Array) -> Iterator[tuple[slice, Array]]:
+def _block_scores(tree: "nx.DiGraph", X: Array) -> Iterator[tuple[slice, Array]]:
     """Runs of rows, each with its scores at every split. One product serves all splits."""
     rules = rules_of(tree)
     coef = np.array([rule.coef for rule in rules]).reshape(-1, X.shape[1])

@@ -17,6 +17,7 @@ from optclass.core.validation import (
     check_labels,
     column_names,
     cost_weights,
+    draw_seed,
     encode_labels,
     numeric_table,
     require_two_classes,
@@ -27,7 +28,7 @@ from optclass.hyperplane import dichotomy
 from optclass.hyperplane.duals import parse_gauge
 from optclass.hyperplane.problem import OBJECTIVES
 from optclass.hyperplane.rule import TWO_SIDES, Rule, Task, fit_rule, given_rule, pose
-from optclass.hyperplane.solve import choose_method, generator
+from optclass.hyperplane.solve import choose_method
 from optclass.hyperplane.text import describe_rule, describe_tree
 
 
@@ -142,7 +143,7 @@ class HyperplaneClassifier(CertifiedClassifier):
             for name in ("rule_", "tree_", "certificate_"):
                 self.__dict__.pop(name, None)
             X, self.classes_, codes, weights, task = self._read(X, y, sample_weight)
-            rng = generator(self.random_state)
+            rng = np.random.default_rng(draw_seed(self.random_state))
             self._note_inputs(sample_weight=sample_weight is not None)
             if len(self.classes_) == 2:
                 self.rule_, self.certificate_ = fit_rule(X, codes, weights, TWO_SIDES, task, budget, rng)

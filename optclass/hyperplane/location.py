@@ -13,7 +13,7 @@ from optclass.core.validation import Array, numeric_table, row_weights
 from optclass.hyperplane.duals import parse_gauge
 from optclass.hyperplane.hull import affine_hull
 from optclass.hyperplane.rule import TWO_SIDES, Task, given_rule, pose, to_columns
-from optclass.hyperplane.solve import choose_method, generator, solve
+from optclass.hyperplane.solve import choose_method, solve
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _locate(
             return Hyperplane(normal, float(normal @ hull.mean), budget.certificate(0.0, method))
         X, codes, weights = np.vstack([X, X]), np.repeat([0, 1], len(X)), np.tile(weights, 2)
         problem, hull, groups = pose(X, codes, weights, TWO_SIDES, Task([gauge, gauge], objective))
-        plane = solve(problem, method, budget, generator(random_state), solver).plane
+        plane = solve(problem, method, budget(random_state), solver).plane
         line = to_columns(hull, gauge, plane.normal, plane.offset)
         rule = given_rule(problem, hull, groups, line[:-1], line[-1])
         certificate = budget.certificate(rule.value(X, codes, weights, objective, 0.5), method)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from optclass.core.validation import Array, Indices, as_invalid_input
 from optclass.gauges import Gauge
 from optclass.hyperplane.duals import lift
 from optclass.hyperplane.hull import EPSILON, Hull, affine_hull
-from optclass.hyperplane.local_search import Incumbent
 from optclass.hyperplane.problem import Problem, make_problem, objective_of, tail_mass
 from optclass.hyperplane.solve import solve
 from optclass.hyperplane.tilt import tilt
+
+if TYPE_CHECKING:
+    from optclass.hyperplane.local_search import Incumbent
 
 MOST_COLUMNS = 2000
 TWO_SIDES = np.array([-1, 1], dtype=np.intp)
@@ -162,7 +164,7 @@ def fit_rule(
     return rule, budget.certificate(rule.value(X, codes, weights, task.objective, task.nu), task.method)
 
 
-def _support(incumbent: Incumbent, points: Array, signs: Indices, weights: Array, groups: Indices) -> Indices:
+def _support(incumbent: "Incumbent", points: Array, signs: Indices, weights: Array, groups: Indices) -> Indices:
     problem, plane = incumbent.problem, incumbent.plane
     scores, band = points @ plane.normal, problem.band(plane.normal)
     if problem.objective == "minimax" and not incumbent.costless:

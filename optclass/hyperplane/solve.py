@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from optclass.core import clock
 from optclass.core.budget import Budget
 from optclass.core.errors import check_choice
-from optclass.core.validation import Array, as_invalid_input
-from optclass.hyperplane.convex import minimize_convex, widest_margin
-from optclass.hyperplane.local_search import Incumbent
+from optclass.core.validation import Array
 from optclass.hyperplane.problem import Problem
+
+if TYPE_CHECKING:
+    from optclass.hyperplane.local_search import Incumbent
 
 # Each solver takes the incumbent, improves its plane and records bounds. A module is loaded only if it is used.
 _SOLVERS = {
@@ -32,14 +32,6 @@ def choose_method(method: Any) -> str:
     return "branch_bound" if check_choice("method", method, ("auto", *_SOLVERS)) == "auto" else method
 
 
-def generator(random_state: Any) -> np.random.Generator:
-    """A generator for anything that scikit-learn takes as a ``random_state``."""
-    if isinstance(random_state, int) and random_state >= 0:
-        return np.random.default_rng(random_state)
-    with as_invalid_input():
-        return np.random.default_rng(check_random_state(random_state).randint(2**31))
-
-
 def solve(
     problem: Problem,
     method: str,
@@ -47,10 +39,13 @@ def solve(
     rng: np.random.Generator,
     solver: str | None = None,
     start: Array | None = None,
-) -> Incumbent:
+) -> "Incumbent":
     """The best plane that ``method`` finds within ``budget``, on which it records its bounds."""
     module, name = _SOLVERS[method]
     with clock.paused():
+        from optclass.hyperplane.convex import minimize_convex, widest_margin
+        from optclass.hyperplane.local_search import Incumbent
+
         run: Callable[[Incumbent], None] = getattr(import_module(f"optclass.hyperplane.{module}"), name)
     budget.rel_gap = max(budget.rel_gap, LEAST_GAP)
     incumbent = Incumbent(problem, budget, rng, solver)

@@ -35,7 +35,7 @@ def describe_rule(rule: Rule, columns: Sequence[str], above: str, below: str) ->
     ]
 
 
-def describe_tree(tree: nx.DiGraph, columns: Sequence[str], labels: Sequence[Any]) -> list[str]:
+def describe_tree(tree: "nx.DiGraph", columns: Sequence[str], labels: Sequence[Any]) -> list[str]:
     """The lines that state every split of a tree, from the root."""
     numbers = split_numbers(tree)
 
@@ -56,6 +56,6 @@ def describe_tree(tree: nx.DiGraph, columns: Sequence[str], labels: Sequence[Any
     return lines
 
 
-def split_numbers(tree: nx.DiGraph) -> dict[int, int]:
+def split_numbers(tree: "nx.DiGraph") -> dict[int, int]:
     """The number by which each split is known in print and in drawings."""
     return {node: place + 1 for place, node in enumerate(sorted(nx.get_node_attributes(tree, "rule")))}

@@ -15,7 +15,7 @@ from optclass.core.estimator import conclude
 from optclass.core.validation import Array
 from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
 from optclass.hyperplane.rule import TWO_SIDES, given_rule, pose, to_columns
-from optclass.hyperplane.solve import generator, solve
+from optclass.hyperplane.solve import solve
 
 # A correct row may move across by this share of the largest cost while searching; that is mended afterwards.
 _LEEWAY = 1e-10
@@ -159,7 +159,7 @@ def dominating_hyperplane(
             budget.record(bound=1.0)
             return Domination(None, None, budget.certificate(1.0, task.method))
         weighted = pose(X, codes, 1 / np.maximum(before, _LEEWAY * before.max()), TWO_SIDES, task)[0]
-        plane = solve(weighted, task.method, budget, generator(random_state), start=rule.coef @ posed[1].basis).plane
+        plane = solve(weighted, task.method, budget(random_state), start=rule.coef @ posed[1].basis).plane
         line = to_columns(posed[1], task.gauges[1], plane.normal, plane.offset)
         new = given_rule(*posed, line[:-1], line[-1])
         # A trace of the old plane takes the correct rows that ended on the new one back to their side.

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.errors import check_choice, check_number
-from optclass.core.validation import encode_labels
-from optclass.prepare.steps import draw_seed
+from optclass.core.validation import draw_seed, encode_labels
 
 
 def balance(

@@ -8,12 +8,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.core.errors import check_choice, check_integer, check_number
-from optclass.core.validation import Array
+from optclass.core.validation import Array, draw_seed
 from optclass.prepare.base import ColumnStep, Plan
 from optclass.prepare.numbering import Target, number_bins, number_categories
 from optclass.prepare.recipes import SHAPES, Drop, Fill, Indicators, Keep, Reshape, Squash
 from optclass.prepare.selection import choose_columns
-from optclass.prepare.steps import SMOOTH, SPREAD, draw_seed, useless
+from optclass.prepare.steps import SMOOTH, SPREAD, useless
 
 _ROWS_FOR_BINS = 100
 

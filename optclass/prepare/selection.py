@@ -13,9 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from optclass.core.columns import coded_table
 from optclass.core.errors import check_choice, check_integer
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, encode_labels
+from optclass.core.validation import Array, Indices, draw_seed, encode_labels
 from optclass.prepare.base import input_names
-from optclass.prepare.steps import draw_seed
 
 _SHUFFLES = 3
 _STANDARD_ERRORS = 4.0

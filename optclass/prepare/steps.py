@@ -1,28 +1,19 @@
 """The steps of the preparation, each usable alone."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
-from optclass.core.validation import Array, as_invalid_input, column_names
+from optclass.core.validation import Array, column_names, draw_seed
 from optclass.prepare.base import ColumnStep, Plan
 from optclass.prepare.numbering import Target, number_categories
 from optclass.prepare.recipes import SHAPES, Drop, Fill, Keep, Recipe, Reshape, Squash
 
 SPREAD = 2.0
 SMOOTH = 10.0
-
-
-def draw_seed(random_state: Any) -> int:
-    """``random_state`` as a whole number, so that the draws can be repeated whatever it was."""
-    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
-        return int(random_state)
-    with as_invalid_input():
-        return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def useless(column: Array, categories: list[str] | None) -> Drop | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.core.errors import InvalidInputError, check_choice
@@ -15,10 +15,10 @@ from optclass.core.estimator import CertifiedClassifier
 from optclass.core.validation import (
     Array,
     Indices,
-    as_invalid_input,
     check_labels,
     column_names,
     cost_weights,
+    draw_seed,
     encode_labels,
     require_two_classes,
 )
@@ -155,13 +155,10 @@ class PrototypeClassifier(CertifiedClassifier):
         solve = METHODS[check_choice("method", self.method, METHODS)]
         if self.solver is not None and not self.method.startswith("pyomo"):
             raise InvalidInputError(f"solver is {self.solver!r}, which only the Pyomo methods use; set method='pyomo'.")
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            with as_invalid_input():
-                seed = int(check_random_state(seed).randint(2**31))
+        seed = draw_seed(self.random_state)
         with self._searching() as budget:
             problem, table = self._pose(X, y, sample_weight, candidates)
-            search = Search(problem, budget, int(seed), self.solver or "highs")
+            search = Search(problem, budget, seed, self.solver or "highs")
             method = solve(search)
             self.prototype_indices_ = problem.candidates[search.best]
             self.prototypes_ = take_rows(table, self.prototype_indices_)

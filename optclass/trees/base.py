@@ -13,8 +13,7 @@ from sklearn.utils import Tags
 from optclass.core.columns import coded_table, holds_categories
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, check_cells, column_names, encode_labels, plain_array
-from optclass.prepare.steps import draw_seed
+from optclass.core.validation import Array, Indices, check_cells, column_names, draw_seed, encode_labels, plain_array
 from optclass.trees.rules import Wording
 from optclass.trees.tree import Question, Tree, widened
 

@@ -2,13 +2,12 @@
 
 import gzip
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-
-from optclass.cli.console import compilation_explained
 
 
 def process(*arguments, **options):
@@ -45,14 +44,24 @@ def test_the_model_is_saved_though_the_report_cannot_be_printed(optclass):
     assert optclass("verify", "m.json", "plain.csv").status == 0
 
 
-def test_compiling_is_explained_once(capsys):
-    import numba
+def test_compiling_is_explained_once_and_only_the_first_time(optclass, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
+    command = "-m", "optclass.cli", "fit", "plain.csv", "--model", "equal-width"
+    assert [process(*command).stderr.count(b"Compiling") for _ in range(2)] == [1, 0]
 
-    double = numba.njit(lambda x: 2 * x)
-    for expected in (1, 0):
-        with compilation_explained():
-            assert double(1) + double(1.5) == 5
-        assert capsys.readouterr().err.count("Compiling") == expected
+
+def test_predicting_with_a_hyperplane_runs_no_module_that_it_does_not_need(optclass):
+    assert optclass("fit", "plain.csv", "-o", "m.json").status == 0
+    done = process("-X", "importtime", "-m", "optclass.cli", "predict", "m.json", "plain.csv")
+    assert done.stdout.decode() == optclass("predict", "m.json", "plain.csv").out
+    assert not re.findall(rb" (numba|networkx|scipy\.stats|scipy\.optimize|pyomo|cvxpy|matplotlib)\.", done.stderr)
+
+
+def test_a_deferred_module_works_however_it_is_first_used():
+    start = "from optclass.cli.deferred import defer_unused_modules as defer; defer(); import sklearn.base"
+    uses = "from scipy.stats.mstats import gmean; from numpy.testing import *; import networkx as nx"
+    done = process("-c", f"{start}; {uses}; assert_allclose(gmean([2, 8]), 4); print(len(nx.path_graph(3)))")
+    assert (done.stdout, done.stderr) == (b"3\n", b"")
 
 
 @pytest.mark.parametrize("arguments", [["fit"], ["nonesuch"], ["predict", "m.json"], ["bench"]])
