@@ -11,8 +11,7 @@ from tqdm import tqdm
 
 from optclass.core.errors import InvalidInputError
 from optclass.io import ReadOptions, Schema, Table, TableReader
-from optclass.io.cells import find_column
-from optclass.io.tables import whole_numbers
+from optclass.io.cells import find_column, whole_numbers
 
 _log = logging.getLogger(__name__)
 
