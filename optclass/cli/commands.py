@@ -159,13 +159,16 @@ def verify(
     /,
     *,
     target: str | None = None,
+    candidates: str | None = None,
+    batches: str | None = None,
     time_limit: float = 10.0,
     json: Flag = False,
     reading: Reading = None,
 ) -> int:
     """Check a saved model against its training table: recompute the objective, and try to beat it.
 
-    A model with no objective is fitted again, and must come out the same. The exit status is 1 if a check fails.
+    A model with no objective is fitted again, and must come out the same. The exit status is 1 if a check fails,
+    and 3 if one needs weights, candidates or batches that were not given.
 
     Parameters
     ----------
@@ -175,11 +178,16 @@ def verify(
         The table or instance file that the model was fitted on.
     target
         The class column, if the model file does not name it.
+    candidates
+        The column that marks, with 1 or true, the rows that could become prototypes.
+    batches
+        The rows in each call of partial_fit, or a column whose value changes where a call ended.
     time_limit
         Seconds for the attempts to beat the objective.
     json
         Print one JSON object instead of text.
     """
-    from optclass.cli.verifying import verify_and_report
+    from optclass.cli.verifying import Request, verify_and_report
 
-    return verify_and_report(model, data, target, reading or ReadOptions(), time_limit, json)
+    request = Request(data, target, reading or ReadOptions(), candidates, batches)
+    return verify_and_report(model, request, time_limit, json)

@@ -1,21 +1,23 @@
 """A model file in use: its parts, and a table in the form that it takes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
 
+from optclass.core.columns import category_text
 from optclass.core.errors import InvalidInputError, OptclassError
 from optclass.io.cells import listed, require_columns
 
 
 def steps(model: Any) -> list[Any]:
     """The estimators in ``model``, in the order in which the data passes them."""
-    if not isinstance(model, Pipeline):
+    if not hasattr(model, "steps"):
         return [model]
     return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in steps(step)]
 
@@ -29,6 +31,41 @@ def model_input(model: Any, X: pd.DataFrame) -> Any:
     if X.shape[1] != model.n_features_in_:
         raise InvalidInputError(f"The model takes {model.n_features_in_} columns, not these: {listed(list(X))}.")
     return X.set_axis(range(X.shape[1]), axis=1)
+
+
+def fitted_columns(step: Any, X: Any) -> Any:
+    """``X`` with the types that ``step`` was given in Python, which a file cannot state.
+
+    Numbers may stand for categories and words for truth values, and categories may have been declared.
+    """
+    ours = type(step).__module__.startswith("optclass.")
+    if not isinstance(X, pd.DataFrame) or (not ours and {"categories_", "transformers_"} & set(vars(step))):
+        return X
+    X = X.copy(deep=False)
+    for j, (dtype, known) in enumerate(zip(X.dtypes, getattr(step, "categories_", repeat(None)), strict=False)):
+        if known is not None:
+            X.isetitem(j, _declared(X.iloc[:, j], {text: text for text in known}, category_text))
+        elif isinstance(dtype, pd.CategoricalDtype) and {"True", "False"}.issuperset(dtype.categories):
+            X.isetitem(j, X.iloc[:, j].map({"True": 1.0, "False": 0.0}).astype(float))
+    return X
+
+
+def fitted_classes(model: Any, y: Any) -> Any:
+    """``y`` in the labels of ``model``. For a Bayesian classifier they are declared, since each counts in its prior."""
+    if y is None or not hasattr(model, "classes_"):
+        return y
+    known = {text(label): label for label in model.classes_.tolist() for text in (category_text, str)}
+    y = _declared(y, known, lambda label: label)
+    return y if hasattr(model, "counts_") else y.astype(y.dtype.categories.dtype)
+
+
+def _declared(column: pd.Series, known: dict[str, Any], new: Callable[[Any], Any]) -> pd.Series:
+    """``column`` as categories: first the ``known`` ones, which are found by their text, and then any ``new`` ones."""
+    codes, found = pd.factorize(column)
+    labels = [known.get(category_text(value), new(value)) for value in found.tolist()]
+    categories = pd.Index(list(dict.fromkeys([*known.values(), *labels])))
+    codes = np.append(categories.get_indexer(labels), -1)[codes]
+    return pd.Series(pd.Categorical.from_codes(codes, categories), column.index, name=column.name)
 
 
 @contextmanager

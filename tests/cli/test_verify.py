@@ -4,21 +4,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler, TargetEncoder
 
 from optclass import Status, load, read_table, save
+from optclass.baselines import AODE, GAODE, HAODE, HODE, TAN, EqualFrequencyDiscretizer, NaiveBayes
+from optclass.hyperplane import HyperplaneClassifier
 from optclass.io.models import read_saved, to_json
 from optclass.likelihood import LikelihoodClassifier
+from optclass.prepare import InformationSelector, LogisticSquasher, Preparer
+from optclass.prototypes import PrototypeClassifier
+from optclass.trees import ICEClassifier, IIMDTClassifier, IncrementalTreeClassifier
+from tests.io.test_every_estimator import CASES, FOLDER
 
 
-def failures(optclass, data, alter):
+def failures(optclass, data, alter, *options):
     saved = read_saved("m.json")
     alter(saved.model)
     Path("altered.json").write_text(to_json(saved))
-    run = optclass("verify", "altered.json", data, "--json")
-    assert run.status == (0 if run.json["verified"] else 1)
-    return {check["name"] for check in run.json["checks"] if not check["passed"]}
+    run = optclass("verify", "altered.json", data, "--json", *options)
+    failed = {check["name"] for check in run.json["checks"] if check["passed"] is False}
+    unsettled = {f"open {check['name']}" for check in run.json["checks"] if check["passed"] is None}
+    assert (run.status, run.json["verified"]) == (1 if failed else 3 if unsettled else 0, not failed | unsettled)
+    return failed | unsettled
+
+
+def untouched(model):
+    pass
 
 
 def claim(model, **changes):
@@ -44,7 +57,11 @@ def test_an_altered_objective_bound_or_rule_is_caught(optclass, name):
 @pytest.mark.parametrize("name", ["hyperplane", "likelihood"])
 def test_a_false_proof_is_beaten_and_an_honest_stop_is_not_blamed(optclass, name):
     optclass("fit", "plain.csv", "--model", name, "-o", "m.json")
-    SPOIL[name](model := load("m.json"))
+    model = load("m.json")
+    if name == "hyperplane":
+        model.rule_ = replace(model.rule_, intercept=model.rule_.intercept + 0.5)
+    else:
+        model.theta_[1] *= 1.5
     value = model.objective_value(*read_table("plain.csv"))
     save(model, "m.json")
     assert failures(optclass, "plain.csv", lambda m: claim(m, objective=value, lower_bound=value)) >= {"search"}
@@ -60,6 +77,12 @@ def test_a_prototype_that_is_no_training_row_is_caught(optclass):
 
 def test_a_model_without_an_objective_is_fitted_again(optclass):
     optclass("fit", "plain.csv", "--model", "fisher", "-o", "m.json")
+    assert failures(optclass, "plain.csv", lambda model: model.coef_.__imul__(1.0001)) == {"rule"}
+
+
+def test_a_seed_that_is_not_used_excuses_no_change(optclass):
+    save(LogisticRegression().fit(*read_table("plain.csv")), "m.json")
+    assert failures(optclass, "plain.csv", lambda model: None) == set()
     assert failures(optclass, "plain.csv", lambda model: model.coef_.__imul__(1.0001)) == {"rule"}
 
 
@@ -97,3 +120,149 @@ def test_a_pipeline_saved_from_python_is_verified(optclass):
     X, y = read_table("plain.csv")
     save(make_pipeline(PolynomialFeatures(include_bias=False), LikelihoodClassifier()).fit(X, y), "m.json")
     assert failures(optclass, "plain.csv", lambda model: None) == set()
+
+
+@pytest.fixture
+def rows(optclass):
+    """The table t.csv: two columns, the class, and then weights, candidates and batches."""
+    table = pd.read_csv("plain.csv")
+    table = table.assign(w=np.arange(45) % 4 * 0.5, may=np.arange(45) % 5 == 0, batch=np.arange(45) ** 2 // 700)
+    table.to_csv("t.csv", index=False)
+    return table
+
+
+ASIDE = ["--target", "kind"]
+WEIGHTED = [
+    HyperplaneClassifier(),
+    LikelihoodClassifier(),
+    PrototypeClassifier(2),
+    AODE(),
+    EqualFrequencyDiscretizer(3),
+]
+
+
+@pytest.mark.parametrize("model", WEIGHTED, ids=lambda model: type(model).__name__)
+def test_a_weighted_fit_is_open_without_its_weights_and_verified_with_them(optclass, rows, model):
+    save(model.fit(rows[["length", "width"]], rows["kind"], sample_weight=rows["w"]), "m.json")
+    certified = hasattr(model, "certificate_")
+    assert failures(optclass, "t.csv", untouched, *ASIDE) == (
+        {"open objective", "open search"} if certified else {"open rule"}
+    )
+    assert "give --weight" in optclass("verify", "m.json", "t.csv", *ASIDE).out
+    assert failures(optclass, "t.csv", untouched, *ASIDE, "--weight", "w") == set()
+    assert failures(optclass, "t.csv", untouched, *ASIDE, "--weight", "batch") == {"objective" if certified else "rule"}
+    unnoted = lambda model: delattr(model, "fitted_with_")  # noqa: E731
+    assert failures(optclass, "t.csv", unnoted, *ASIDE, "--weight", "w") == set()
+
+
+def test_weights_that_the_fit_did_not_use_are_set_aside(optclass, rows):
+    save(HyperplaneClassifier().fit(rows[["length", "width"]], rows["kind"]), "m.json")
+    run = optclass("verify", "m.json", "t.csv", *ASIDE, "--weight", "w")
+    assert (run.status, "without the table's weights" in run.out) == (0, True)
+
+
+def test_fit_takes_a_column_of_weights_and_verify_remembers_it(optclass, rows):
+    run = optclass("fit", "t.csv", "--weight", "w", "--drop", "may", "--drop", "batch", "-o", "m.json", "--json")
+    expected = HyperplaneClassifier().fit(rows[["length", "width"]], rows["kind"], rows["w"]).certificate_.objective
+    assert run.json["objective"] == pytest.approx(expected)
+    assert failures(optclass, "t.csv", untouched) == set()
+    assert optclass("predict", "m.json", "plain.csv").status == 0
+
+
+def test_a_weighted_step_of_a_pipeline_is_found(optclass, rows):
+    model = make_pipeline(StandardScaler(), HyperplaneClassifier("l2"))
+    weights = {"standardscaler__sample_weight": rows["w"], "hyperplaneclassifier__sample_weight": rows["w"]}
+    save(model.fit(rows[["length", "width"]], rows["kind"], **weights), "m.json")
+    assert failures(optclass, "t.csv", untouched, *ASIDE, "--weight", "w") == set()
+
+
+def test_a_choice_among_candidates_is_not_blamed_for_the_other_rows(optclass, rows):
+    X, y = rows[["length", "width"]], rows["kind"]
+    save(model := PrototypeClassifier(2).fit(X, y, candidates=rows["may"]), "m.json")
+    assert PrototypeClassifier(2).fit(X, y).certificate_.objective < model.certificate_.objective
+    assert failures(optclass, "t.csv", untouched, *ASIDE) == {"open heuristic", "open search"}
+    assert failures(optclass, "t.csv", untouched, *ASIDE, "--candidates", "may") == set()
+    rows.assign(may=1).to_csv("all.csv", index=False)
+    assert "search" in failures(optclass, "all.csv", untouched, *ASIDE, "--candidates", "may")
+    rows.assign(may=~rows["may"]).to_csv("others.csv", index=False)
+    assert failures(optclass, "others.csv", untouched, *ASIDE, "--candidates", "may") == {"prototypes"}
+
+
+STREAMED = [NaiveBayes(), HAODE(), GAODE(), TAN(), IncrementalTreeClassifier(10), IIMDTClassifier(4), ICEClassifier(9)]
+
+
+@pytest.mark.parametrize("model", STREAMED, ids=lambda model: type(model).__name__)
+def test_a_model_that_learned_in_batches(optclass, model):
+    X, y = read_table("mixed.csv")
+    X = X.astype(dict.fromkeys(X.select_dtypes("category"), object))
+    for start in range(0, 45, 20):
+        model.partial_fit(X[start : start + 20], y[start : start + 20].astype(str))
+    save(model, "m.json")
+    assert failures(optclass, "mixed.csv", untouched, "--batches", 20) == set()
+    pd.read_csv("mixed.csv").assign(call=np.arange(45) // 20).to_csv("t.csv", index=False)
+    assert failures(optclass, "t.csv", untouched, "--batches", "call") == set()
+    assert failures(optclass, "mixed.csv", untouched) <= {"open rule"}
+
+    def miscounted(model):
+        (model.counts_.singles if hasattr(model, "counts_") else model.class_count_)[-1] += 1
+
+    assert failures(optclass, "mixed.csv", miscounted) == {"rule"}
+
+
+def test_what_no_seed_repeats_is_open_or_taken_as_saved(optclass):
+    X, y = read_table("mixed.csv")
+    save(HODE(n_states=3, random_state=None).fit(X, y), "m.json")
+    assert failures(optclass, "mixed.csv", untouched) == {"open rule"}
+    for model in (IIMDTClassifier(4, random_state=None), Preparer(random_state=np.random.RandomState(1))):
+        save(model.fit(X, y), "m.json")
+        assert failures(optclass, "mixed.csv", untouched) == set()
+    save(make_pipeline(InformationSelector(random_state=None), NaiveBayes()).fit(X, y), "m.json")
+    assert failures(optclass, "mixed.csv", untouched) == set()
+    X = X.select_dtypes("category")
+    save(make_pipeline(TargetEncoder(), LikelihoodClassifier(bounds=(-5, 5))).fit(X, y), "m.json")
+    assert failures(optclass, "mixed.csv", untouched) == {"open objective", "open search"}
+
+
+@pytest.mark.parametrize("model", [AODE(), PrototypeClassifier(2), ICEClassifier(), Preparer()], ids=repr)
+def test_types_that_a_file_cannot_state(optclass, rows, model):
+    X = pd.DataFrame({"x": rows["length"], "flag": rows["may"], "code": pd.Categorical(rows["batch"], [2, 7, 1, 0])})
+    y = pd.Series(pd.Categorical(np.where(rows["kind"] == "oak", 1.0, 2.0), [1.0, 2.0, 3.0]), name="class")
+    X.join(y).to_csv("t.csv", index=False)
+    save(model.fit(X, y), "m.json")
+    assert failures(optclass, "t.csv", untouched) == set()
+
+
+@pytest.mark.parametrize("model", [LogisticSquasher(), EqualFrequencyDiscretizer()], ids=repr)
+def test_a_transformer_that_saw_no_classes(optclass, rows, model):
+    rows[["length", "width"]].to_csv("t.csv", index=False)
+    save(model.fit(rows[["length", "width"]]), "m.json")
+    assert failures(optclass, "t.csv", untouched) == failures(optclass, "plain.csv", untouched) == set()
+
+
+def test_an_altered_count_that_no_training_row_reads_is_caught(optclass):
+    optclass("fit", "plain.csv", "--model", "aode", "-o", "m.json")
+    unread = lambda model: model.counts_.pairs.__setitem__(-5, 1.0)  # noqa: E731
+    assert failures(optclass, "plain.csv", unread) == {"rule"}
+
+
+def test_an_objective_that_is_measured_otherwise_than_the_parameters_say_is_caught(optclass):
+    def shrunk(model):
+        model.rule_.scales[:] *= 2
+        claim(model, objective=model.certificate_.objective / 2, lower_bound=0.0, status=Status.HEURISTIC)
+
+    optclass("fit", "plain.csv", "-o", "m.json")
+    assert "problem" in failures(optclass, "plain.csv", shrunk)
+    optclass("fit", "plain.csv", "--model", "prototypes", "-o", "m.json")
+    assert failures(optclass, "plain.csv", lambda model: model.metrics_[0].scale.__imul__(2)) == {"problem"}
+    optclass("fit", "plain.csv", "--model", "likelihood", "-o", "m.json")
+    assert "problem" in failures(optclass, "plain.csv", lambda model: model.set_params(bounds=(-0.01, 0.01)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_stored_sample_is_verified(optclass, name):
+    _, X, y = CASES[name]
+    pd.DataFrame(X).rename(columns=lambda c: f"x{c}" if isinstance(c, int) else c).assign(label=y).to_csv(
+        "t.csv", index=False
+    )
+    run = optclass("verify", FOLDER / f"{name}.json", "t.csv", "--time-limit", 0.3)
+    assert run.status == 0, run
