@@ -10,8 +10,8 @@ from optclass.core.threads import Workers
 from optclass.core.validation import Array
 from optclass.likelihood import box_kernels as kernels
 from optclass.likelihood.families import Gaussian, Laplace, Logistic, NoisyLogistic, StudentT
-from optclass.likelihood.local import check_time
 from optclass.likelihood.problem import Problem
+from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import CustomTerm
 
 _KINDS: dict[type, int] = {
@@ -75,6 +75,7 @@ class BoxBounds:
 
     def _in_blocks(self, values: Array) -> Array:
         """From (..., k, rows) to (..., blocks, k, length), with rows dealt out in turn and padded by zeros."""
+        check_time(self._budget)
         padded = np.zeros((*values.shape[:-1], self._blocks * self._length))
         padded[..., : values.shape[-1]] = values[..., self._order]
         return np.moveaxis(padded.reshape(*values.shape[:-1], self._length, self._blocks), -1, -3).copy()

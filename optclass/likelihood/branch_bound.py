@@ -10,14 +10,11 @@ from optclass.core.budget import Budget
 from optclass.core.threads import Workers
 from optclass.core.validation import Array
 from optclass.likelihood.box_bounds import BoxBounds
-from optclass.likelihood.local import Incumbent, out_of_time, starts
+from optclass.likelihood.local import Incumbent, starts
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.stopping import out_of_time
 
-#: The most free parameters in one class, whose box has 2 to that power corners, and in all.
-MAX_PER_CLASS, MAX_PARAMETERS = 10, 40
-#: For families of the user's own, the most values in one box: distinct rows times corners, over all classes.
-MAX_CORNER_VALUES = 10_000_000
 # Past this many bytes of open boxes the search goes depth first, so that memory stops growing.
 _POOL_BYTES = 1 << 29
 _BATCH_NANOSECONDS = 1.5e7

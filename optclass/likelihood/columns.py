@@ -1,4 +1,4 @@
-"""The location and spread of columns, some of which hold values far from all the others, such as a code for "missing"."""
+"""The location and spread of columns, some of which hold huge values such as a code for "missing"."""
 
 import math
 from collections.abc import Iterator
@@ -73,7 +73,11 @@ def ordinary_values(column: Array) -> Any:
 
 def column_summary(X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     """The weighted mean and deviation, the least and the greatest of each column's values."""
-    return *column_moments(X, weights), X.min(axis=0), X.max(axis=0)
+    # NumPy is slow along short rows, so many rows are laid side by side.
+    rest = len(X) % 64
+    long = X[rest:].reshape(-1, 64 * X.shape[1])
+    ends = np.vstack([X[:rest], *(end(long, axis=0).reshape(64, -1) for end in (np.min, np.max) if len(long))])
+    return *column_moments(X, weights), ends.min(axis=0), ends.max(axis=0)
 
 
 def ordinary_summary(X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:

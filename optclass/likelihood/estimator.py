@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.core import clock
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.errors import InvalidInputError, check_integer
@@ -29,7 +31,7 @@ from optclass.likelihood.description import bounds_note, describe_model
 from optclass.likelihood.families import Family, as_family
 from optclass.likelihood.formulations import pyomo_model
 from optclass.likelihood.local import local_minima
-from optclass.likelihood.methods import choose_method, solve
+from optclass.likelihood.methods import check_size, choose_method, solve
 from optclass.likelihood.problem import Problem, build_problem, log_densities, negative_log_likelihood
 from optclass.likelihood.solution import Options
 from optclass.likelihood.space import all_logistic
@@ -41,6 +43,15 @@ class BoundWarning(UserWarning):
 
 class NoMaximumWarning(UserWarning):
     """The classes are separable, so the likelihood has no maximum."""
+
+
+def _time_to_score(problem: Problem, X: Array, codes: Indices, weights: Array) -> float:
+    """The seconds to set aside for the objective of the answer, judged by a fiftieth of a large table."""
+    if len(X) * len(problem.families) < 2_000_000:
+        return 0.0
+    theta, some, started = problem.theta(problem.start), slice(len(X) // 50 + 1), clock.now()
+    negative_log_likelihood(problem.families, theta, X[some], codes[some], weights[some] + 1)
+    return 50 * (clock.now() - started)
 
 
 class LikelihoodClassifier(CertifiedClassifier):
@@ -153,14 +164,18 @@ class LikelihoodClassifier(CertifiedClassifier):
         return Options(self.random_state, check_integer("n_starts", self.n_starts), self.solver)
 
     def _prepare(
-        self, X: Any, y: Any, sample_weight: Any
+        self, X: Any, y: Any, sample_weight: Any, to_solve: bool = False
     ) -> tuple[Problem, NDArray[Any], tuple[Array, Indices, Array]]:
         X = numeric_table(self, X, reset=True)
         classes, codes = encode_labels(y, len(X))
         weights = cost_weights(classes, codes, sample_weight, self.class_weight)
         require_two_classes(classes, codes, weights)
         families, merge = self._families(classes.tolist()), self.method not in ("auto", "newton", "heuristic")
-        problem = build_problem(families, X, codes, weights, self.bounds, self.constraints, merge)
+        check = partial(check_size, self.method if to_solve else "auto", families)
+        unlimited = all_logistic(families) and not (to_solve and self.method != "auto")
+        problem = build_problem(
+            families, X, codes, weights, self.bounds, self.constraints, merge, None if unlimited else check
+        )
         return problem, classes, (X, codes, weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -169,8 +184,9 @@ class LikelihoodClassifier(CertifiedClassifier):
             if not (budget.abs_gap or budget.rel_gap):
                 raise InvalidInputError("abs_gap and rel_gap are both 0, which no bound can meet; make one positive.")
             options = self._options()
-            problem, classes, rows = self._prepare(X, y, sample_weight)
+            problem, classes, rows = self._prepare(X, y, sample_weight, to_solve=True)
             method = choose_method(problem, self.method)
+            budget.time_limit = max(budget.time_limit - _time_to_score(problem, *rows), 0.0)
             solution = solve(problem, method, budget, options)
             theta, allowed = problem.theta(solution.point), problem.allowed
             objective = negative_log_likelihood(problem.families, theta, *rows)
@@ -263,7 +279,8 @@ class LikelihoodClassifier(CertifiedClassifier):
     def local_optima(self, X: Any, y: Any, sample_weight: Any = None) -> list[tuple[float, Array]]:
         """The distinct ends of ``n_starts`` local searches as ``(objective, theta)``, best first. Needs no ``fit``."""
         problem = self.problem(X, y, sample_weight)
-        ends = sorted(local_minima(problem, Budget(self.time_limit), self._options()), key=lambda end: end[0])
+        found = local_minima(problem, Budget(self.time_limit), self._options())
+        ends = sorted(((problem.value(t), t) for _, t in found), key=lambda end: end[0])
         distinct: list[tuple[float, Array]] = []
         for value, t in ends:
             if not distinct or value - distinct[-1][0] > max(

@@ -10,9 +10,10 @@ from optclass.core.budget import Budget
 from optclass.core.errors import InvalidInputError
 from optclass.core.solvers import Outcome, solve_cvxpy, solve_pyomo
 from optclass.core.validation import Array
-from optclass.likelihood.local import Incumbent, out_of_time
+from optclass.likelihood.local import Incumbent
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.stopping import out_of_time
 from optclass.likelihood.terms import ProfileTerm
 
 # Solvers take a number much above the exponential of this for infinite, and discard the points that give one.
@@ -101,14 +102,14 @@ def cvxpy_problem(problem: Problem) -> Any:
         import cvxpy as cp
 
     t = cp.Variable(problem.size, name="t")
-    scores = cp.vstack(
-        [
-            term.points @ t[part] + term.rest if term.size else term.rest
-            for term, part in zip(problem.terms, problem.slices, strict=True)
-            if isinstance(term, ProfileTerm)
-        ]
-    )
-    loss = problem.weights @ cp.log_sum_exp(scores, axis=0) - cp.sum(cp.multiply(problem.own, scores))
+    terms = [term for term in problem.terms if isinstance(term, ProfileTerm)]
+    scores = [
+        term.points @ t[part] + term.rest if term.size else term.rest
+        for term, part in zip(terms, problem.slices, strict=True)
+    ]
+    slope = np.concatenate([own @ term.points for own, term in zip(problem.own, terms, strict=True)])
+    constant = sum(own @ term.rest for own, term in zip(problem.own, terms, strict=True))
+    loss = problem.weights @ cp.log_sum_exp(cp.vstack(scores), axis=0) - slope @ t - constant
     A, b = problem.region.inequalities
     return cp.Problem(cp.Minimize(loss), [A @ t <= b] if len(b) else [])
 

@@ -14,20 +14,10 @@ from optclass.core.validation import Array, as_invalid_input
 from optclass.likelihood.polyhedron import Polyhedron
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.stopping import check_time, out_of_time
 
 #: Gives the objective at a point, or nearly that, and its gradient.
 Probe = Callable[[Array], tuple[float, Array]]
-
-
-def out_of_time(budget: Budget) -> bool:
-    """Whether to stop even work that the limit on nodes does not count."""
-    return budget.interrupted or budget.remaining == 0
-
-
-def check_time(budget: Budget) -> None:
-    """Raise ``TimeoutError`` if :func:`out_of_time`."""
-    if out_of_time(budget):
-        raise TimeoutError
 
 
 def _settings(region: Polyhedron) -> dict[str, Any]:
@@ -44,26 +34,30 @@ def _settings(region: Polyhedron) -> dict[str, Any]:
 
 
 def descend(problem: Problem, start: Array, budget: Budget, probe: Probe | None = None) -> tuple[float, Array]:
-    """The value and the place of a local minimum near the feasible point ``start``, by L-BFGS-B or SLSQP."""
-    region, total, probe = problem.region, problem.weights.sum(), probe or problem.value_and_gradient
+    """The value and the place of a local minimum near the feasible point ``start``, by L-BFGS-B or SLSQP.
+
+    If the time runs out, this is the best point so far; and ``start`` with an infinite value if there is none.
+    """
+    region, total = problem.region, problem.weights.sum()
     least, best = np.inf, start
 
     def mean_loss(t: Array) -> tuple[float, Array]:
         nonlocal least, best
         check_time(budget)
         t = np.minimum(np.maximum(t, region.lower), region.upper)
-        value, gradient = probe(t)
+        value, gradient = probe(t) if probe else problem.value_and_gradient(t, budget)
         if value < least and region.violation(t) <= 1e-12:
             least, best = value, t
         return value / total, gradient / total
 
     if problem.size:
         with suppress(TimeoutError):
+            check_time(budget)
             bounds = list(zip(region.lower.tolist(), region.upper.tolist(), strict=True))
             end = minimize(mean_loss, start, jac=True, bounds=bounds, **_settings(region)).x
             if len(region.A) and np.isfinite(end).all() and (end := region.nearest(end)) is not None:
                 best = min(best, end, key=problem.value)
-    return problem.value(best), best
+    return least if out_of_time(budget) else problem.value(best), best
 
 
 def starts(problem: Problem, options: Options) -> Iterator[Array]:
@@ -98,12 +92,17 @@ def multistart(problem: Problem, budget: Budget, options: Options) -> Solution:
 
 
 class Incumbent:
-    """The best point so far, which starts as the end of a local search from the problem's own start."""
+    """The best point so far, which starts as the end of a local search from the problem's own start.
+
+    Raises ``TimeoutError`` if there is no time even for that start's value.
+    """
 
     def __init__(self, problem: Problem, budget: Budget, probe: Probe | None = None) -> None:
         self._problem, self._budget, self._probe = problem, budget, probe
         self.value, self.point = descend(problem, problem.start, budget, probe)
         budget.record(self.value, 0.0)
+        if self.value == np.inf:
+            check_time(budget)
 
     @property
     def cutoff(self) -> float:
@@ -119,7 +118,8 @@ class Incumbent:
             return
         value = self._probe(feasible)[0] if self._probe else self._problem.value(feasible)
         if explore or value < self.value - (self.value - self.cutoff) / 100:
-            value, end = descend(self._problem, feasible, self._budget, self._probe)
+            found = descend(self._problem, feasible, self._budget, self._probe)
+            value, end = (value, feasible) if found[0] == np.inf else found
             if value < self.value:
                 self.value, self.point = value, end
                 self._budget.record(value)

@@ -1,23 +1,44 @@
 """The solvers by name, and which problems each one takes."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 
-import numpy as np
-
+from optclass.core import clock
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.errors import InvalidInputError, check_choice
-from optclass.likelihood import branch_bound, formulations, newton, outer_approximation
+from optclass.likelihood.families import Family, is_built_in
 from optclass.likelihood.local import multistart
+from optclass.likelihood.newton import newton
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
-from optclass.likelihood.terms import CustomTerm
+
+Solver = Callable[[Problem, Budget, Options], Solution]
+
+_PER_CLASS, _PARAMETERS = "free parameters in one class", "free parameters"
+_LIMITED = "free parameters under bounds or constraints"
+_CELLS = "values, distinct rows times the sum of free parameters and classes"
+_CORNERS = "values of your own family in each box"
+_OWN = "free parameters in a class of your own family"
+#: For any method. A gradient calls such a family twice for each parameter.
+MAX_OWN = 500
+#: The most that each method takes. These keep short the steps that nothing can interrupt: a factorization, the bound
+#: on one box with its 2^p corners a class, the first 2^p vertices, and an outside solver's set-up.
+LIMITS = {
+    "branch_bound": {_PER_CLASS: 10, _PARAMETERS: 40, _CELLS: 10_000_000, _CORNERS: 10_000_000},
+    "outer_approximation": {_PARAMETERS: 10, _CELLS: 10_000_000},
+    "newton": {_PER_CLASS: 600, _PARAMETERS: 2500, _LIMITED: 400},
+    "pyomo": {_CELLS: 100_000},
+    "cvxpy": {_CELLS: 500_000},
+}
 
 
 def _without_proof(problem: Problem, budget: Budget, options: Options) -> Solution:
     """Newton's method, with its bound set aside."""
     part = budget.share()
-    solution = newton.newton(problem, part, options)
+    solution = newton(problem, part, options)
     budget.record(part.value, 0.0)
     return solution
 
@@ -28,47 +49,61 @@ def _heuristic(problem: Problem, budget: Budget, options: Options) -> Solution:
     if not _too_large(problem, "newton"):
         return _without_proof(problem, budget, options)
     point = multistart(problem, budget, Options(options.random_state, 1)).point
-    scores = problem.log_densities(point[None])[0][:, 0]
-    unlimited = not problem.region.is_limited and not problem.held.any()
-    separated = unlimited and ((scores >= scores[problem.codes, np.arange(len(problem.codes))]).sum(axis=0) == 1).all()
+    # Below this loss, each row's own class has a probability over one half.
+    separated = budget.value < problem.weights.min() * math.log(2)
+    separated = separated and not problem.region.is_limited and not problem.held.any()
     return Solution(point, Status.NO_MAXIMUM if separated and not budget.stop else None)
 
 
-SOLVERS: dict[str, Callable[[Problem, Budget, Options], Solution]] = {
-    "branch_bound": branch_bound.branch_and_bound,
-    "outer_approximation": outer_approximation.outer_approximation,
-    "newton": newton.newton,
-    "pyomo": formulations.solve_with_pyomo,
-    "cvxpy": formulations.solve_with_cvxpy,
+def _imported_late(module: str, name: str) -> Solver:
+    """A solver whose module is imported at its first use: logistic regression needs no numba."""
+
+    def run(problem: Problem, budget: Budget, options: Options) -> Solution:
+        with clock.paused():
+            solver: Solver = getattr(import_module(f"optclass.likelihood.{module}"), name)
+        return solver(problem, budget, options)
+
+    return run
+
+
+SOLVERS: dict[str, Solver] = {
+    "branch_bound": _imported_late("branch_bound", "branch_and_bound"),
+    "outer_approximation": _imported_late("outer_approximation", "outer_approximation"),
+    "newton": newton,
+    "pyomo": _imported_late("formulations", "solve_with_pyomo"),
+    "cvxpy": _imported_late("formulations", "solve_with_cvxpy"),
     "heuristic": _heuristic,
 }
 
 
-def _too_large(problem: Problem, method: str) -> str | None:
-    """The limit on size that the problem is past, in words."""
-    widest = max(term.size for term in problem.terms)
-    corners = sum(2**term.size for term in problem.terms if isinstance(term, CustomTerm))
-    limits = {
-        "branch_bound": [
-            (widest, branch_bound.MAX_PER_CLASS, "free parameters in one class"),
-            (problem.size, branch_bound.MAX_PARAMETERS, "free parameters"),
-            (corners * len(problem.codes), branch_bound.MAX_CORNER_VALUES, "values of your own family in each box"),
-        ],
-        "outer_approximation": [(problem.size, outer_approximation.MAX_PARAMETERS, "free parameters")],
-        "newton": [
-            (widest, newton.MAX_PER_CLASS, "free parameters in one class"),
-            (problem.size, newton.MAX_PARAMETERS, "free parameters"),
-            (
-                problem.size * problem.region.is_limited,
-                newton.MAX_LIMITED,
-                "free parameters under bounds or constraints",
-            ),
-        ],
+def _excess(method: str, families: list[Family], rows: int, free: list[int], limited: bool) -> str | None:
+    """The limit on size that so many rows and free parameters are past, in words."""
+    own = [count for family, count in zip(families, free, strict=True) if not is_built_in(family)]
+    sizes = {
+        _OWN: max(own, default=0),
+        _PER_CLASS: max(free),
+        _PARAMETERS: sum(free),
+        _LIMITED: sum(free) * limited,
+        _CELLS: rows * (sum(free) + len(free)),
+        _CORNERS: rows * sum(2 ** min(count, 30) for count in own),
     }
-    for size, limit, what in limits.get(method, []):
-        if size > limit:
-            return f"There are {size:,} {what}, and method={method!r} takes at most {limit:,}"
+    for what, limit in (LIMITS.get(method, {}) | {_OWN: MAX_OWN}).items():
+        if sizes[what] > limit:
+            return f"There are at least {sizes[what]:,} {what}, and method={method!r} takes at most {limit:,}"
     return None
+
+
+def _too_large(problem: Problem, method: str) -> str | None:
+    free = [term.size for term in problem.terms]
+    return _excess(method, problem.families, len(problem.codes), free, problem.region.is_limited)
+
+
+def check_size(method: str, families: list[Family], rows: int, free: list[int], limited: bool = False) -> None:
+    """Refuse so many distinct rows, and free parameters in each class, if they are too many for ``method``."""
+    if reason := _excess(check_choice("method", method, ["auto", *SOLVERS]), families, rows, free, limited):
+        raise InvalidInputError(
+            f"{reason}. Use a smaller table{'' if _OWN in reason else ', or method=' + repr('auto')}."
+        )
 
 
 def choose_method(problem: Problem, method: str) -> str:
@@ -80,8 +115,8 @@ def choose_method(problem: Problem, method: str) -> str:
         raise InvalidInputError(f"method={method!r} takes only the convex family, 'logistic'; use method='auto'.")
     if method in ("branch_bound", "outer_approximation"):
         problem.require_box(f"method={method!r} searches a bounded set")
-    if reason := _too_large(problem, method):
-        raise InvalidInputError(f"{reason}. Use fewer columns, or method='heuristic'.")
+    free = [term.size for term in problem.terms]
+    check_size(method, problem.families, len(problem.codes), free, problem.region.is_limited)
     return method
 
 
@@ -90,10 +125,20 @@ def solve(problem: Problem, method: str, budget: Budget, options: Options) -> So
     if not problem.size:
         budget.record(value := problem.value(problem.start), value * (1 - 1e-14))
         return Solution(problem.start)
+    try:
+        return _solve(problem, method, budget, options)
+    except TimeoutError:  # There was no time to begin.
+        budget.record(bound=0.0)
+        return Solution(problem.start)
+
+
+def _solve(problem: Problem, method: str, budget: Budget, options: Options) -> Solution:
     if method in ("pyomo", "cvxpy") and problem.convex:
         # These solvers call a large finite answer optimal on separable data, and stop short on near-collinear columns.
         first = _heuristic(problem, budget, options)
-        if first.status is Status.NO_MAXIMUM:
-            return first
-        return min(SOLVERS[method](problem, budget, options), first, key=lambda found: problem.value(found.point))
+        if first.status is not Status.NO_MAXIMUM:
+            with suppress(TimeoutError):
+                second = SOLVERS[method](problem, budget, options)
+                return min(second, first, key=lambda found: problem.value(found.point))
+        return first
     return SOLVERS[method](problem, budget, options)

@@ -24,10 +24,6 @@ from optclass.likelihood.quasi_newton import QuasiNewton
 from optclass.likelihood.regression import Point, Regression
 from optclass.likelihood.solution import Options, Solution
 
-#: The most free parameters in one class, in all, and in all if there are bounds or constraints. At these sizes a
-#: factorization, which nothing can interrupt, takes some tenths of a second.
-MAX_PER_CLASS, MAX_PARAMETERS, MAX_LIMITED = 600, 2500, 400
-
 
 @dataclass(frozen=True)
 class _Step:
@@ -97,7 +93,7 @@ class _Newton:
         return bool(allowed and margins.max() > 0.1 and margins.min() >= -rounding * margins.max())
 
     def overlap_bound(self) -> float:
-        """A bound where only some rows can be separated. Leaving terms out of a row's sum of densities lowers the loss."""
+        """A bound where only some rows can be separated. Leaving out some of a row's densities lowers the loss."""
         model = self.model
         base = np.zeros((model.n_classes, len(model.codes))) if model.base is None else model.base
         scores = base + model.changes(self.at.u)

@@ -9,14 +9,13 @@ import numpy as np
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.validation import Array
-from optclass.likelihood.local import Incumbent, check_time
+from optclass.likelihood.local import Incumbent
 from optclass.likelihood.problem import Problem, softmax_loss
 from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import CustomTerm, corner_signs
 from optclass.likelihood.vertices import Cuts, Polytope
 
-#: The most free parameters. Each one more multiplies the vertices by tens.
-MAX_PARAMETERS = 10
 # So many values of log f are computed at once: enough to hide Python's overhead, and few enough for the cache.
 _CELLS = 16_000
 # The steps of difference quotients, as shares of the box's width, to try in turn when no cut succeeds. A short step
@@ -59,6 +58,7 @@ def _tangents(problem: Problem, T: Array, share: float, random: np.random.Genera
 
 def _first_polytope(problem: Problem, best: Incumbent, budget: Budget, random: np.random.Generator) -> Polytope:
     """The polyhedron, between the tangent at the best point and a roof above which τ − H cannot be least."""
+    check_time(budget)
     region = problem.region
     corners = np.where(corner_signs(problem.size) > 0, region.upper, region.lower)
     first, _ = _tangents(problem, best.point[None], _STEPS[0], random)

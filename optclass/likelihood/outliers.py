@@ -18,11 +18,11 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.validation import Array
-from optclass.likelihood.local import check_time
 from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.regression import chunks, class_points, triangle_of
 from optclass.likelihood.solution import Solution
+from optclass.likelihood.stopping import check_time
 
 # What a short sum of products may be off by, relative to the sizes of its terms.
 _ROUNDING = 4e-16
@@ -96,7 +96,7 @@ class _Refinement:
         return far
 
     def run(self, t: Array, left_out: Any) -> Iterator[Status | None]:
-        """Take steps from t, without these rows, and yield after each. Leaving rows out lowers the loss and its bound."""
+        """Take steps from t, without these rows, and yield after each. A bound without them holds with them too."""
         self.basis, self.stuck = np.eye(len(t))[:, self.needed], 0
         self.t, self.path, self.leads = t, np.abs(t), np.where(self.wrong & left_out, -np.inf, self.leads_at(t))
         # A step takes an outlier's lead down by about 1, until its probability makes up for its size.
@@ -239,7 +239,7 @@ class _Refinement:
         return bool(self.stuck < 3 and not close and (largest > 1e-9 or not resolved))
 
     def safest(self, first: Array) -> Array:
-        """The best, under the worst rounding, of ``first``, t, and t moved back from outliers that it nearly misplaces."""
+        """The best, under the worst rounding, of ``first``, t, and t moved clear of the outliers."""
         residuals = self.loss(self.leads)[1] * self.problem.weights
         back = self.basis @ (self.pulled_back(residuals * self.noise(self.path)) @ self.basis)
         tries = (self.problem.region.nearest(self.t - times * back) for times in (0, 4, 64))

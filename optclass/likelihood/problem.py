@@ -1,18 +1,28 @@
 """The problem that every solver takes: the least negative log-likelihood over a polyhedron."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from optclass.core.budget import Budget
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
 from optclass.likelihood.columns import blurred_columns, column_moments, ordinary_summary, row_slices
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
-from optclass.likelihood.space import Chart, all_logistic, allowed_parameters, parameter_count
+from optclass.likelihood.space import (
+    Chart,
+    all_logistic,
+    allowed_parameters,
+    least_free,
+    parameter_count,
+    parameter_counts,
+)
+from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import CustomTerm, ProfileTerm, Term
 
 # Below this size of weights and of working values, no product in a bound overflows.
@@ -68,7 +78,7 @@ def negative_log_likelihood(families: list[Family], theta: Array, X: Array, code
     if not weights.all():
         X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
     total, common = 0.0, common_weight(weights)
-    for rows in row_slices(len(X), len(families), least=4096):
+    for rows in row_slices(len(X), len(families), least=512):
         scores, own = log_densities(families, theta, X[rows]), codes[rows]
         if len(scores) == 2:
             total += two_class_loss((scores[1] - scores[0]) * (1.0 - 2.0 * own), common or weights[rows])[0]
@@ -171,20 +181,35 @@ class Problem:
             gradients.append(gradient)
         return scores, gradients
 
+    def pieces(self) -> Iterator["Problem"]:
+        """The problem on runs of rows, each quick to evaluate. The objective is the sum of theirs."""
+        calls = sum(1 + term.size * term.X.shape[1] if isinstance(term, CustomTerm) else 1 for term in self.terms)
+        if len(self.codes) * calls <= 1 << 18:
+            yield self
+            return
+        for rows in row_slices(len(self.codes), calls // 4, least=1000):
+            terms = [term.on(rows) for term in self.terms]
+            yield replace(self, terms=terms, codes=self.codes[rows], weights=self.weights[rows])
+
     def values(self, T: Array) -> Array:
         """The objective at each of a batch of points."""
-        return softmax_loss(self.log_densities(T)[0], self.codes, self.weights)[0]
+        return sum(softmax_loss(some.log_densities(T)[0], some.codes, some.weights)[0] for some in self.pieces())
 
     def value(self, t: Array) -> float:
         """The objective at t."""
         return float(self.values(t[None])[0])
 
-    def value_and_gradient(self, t: Array) -> tuple[float, Array]:
-        """The objective at t and its gradient."""
-        scores, gradients = self.log_densities(t[None])
-        value, probabilities = softmax_loss(scores, self.codes, self.weights)
-        residuals = probabilities * self.weights - self.own[:, None]
-        return float(value[0]), np.concatenate([pull(w)[0] for pull, w in zip(gradients, residuals, strict=True)])
+    def value_and_gradient(self, t: Array, budget: Budget) -> tuple[float, Array]:
+        """The objective at t and its gradient. Raises ``TimeoutError`` if the time runs out."""
+        total, gradient = 0.0, np.zeros(self.size)
+        for some in self.pieces():
+            scores, pulls = some.log_densities(t[None])
+            value, probabilities = softmax_loss(scores, some.codes, some.weights)
+            total += value[0]
+            for pull, part, w in zip(pulls, self.slices, probabilities * some.weights - some.own[:, None], strict=True):
+                check_time(budget)
+                gradient[part] += pull(w)[0]
+        return float(total), gradient
 
     def require_box(self, reason: str) -> None:
         """Refuse a polyhedron that is unbounded."""
@@ -208,6 +233,14 @@ def _distinct_rows(X: Array, codes: Indices, weights: Array) -> tuple[Array, Ind
     new[tied] = (X[order[tied]] != X[order[tied - 1]]).any(axis=1)
     starts = np.flatnonzero(new)
     return X.take(order[starts], axis=0), codes[starts], np.add.reduceat(weights[order], starts)
+
+
+def _may_repeat(X: Array, codes: Indices, weights: Array) -> bool:
+    """False only for a table so long that sorting it takes time, and in a random sample of which no row repeats."""
+    if len(X) < 100_000:
+        return True
+    rows = np.random.default_rng(0).choice(len(X), 5 * math.isqrt(len(X)), replace=False)
+    return len(_distinct_rows(X[rows], codes[rows], weights[rows])[0]) < len(rows)
 
 
 def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
@@ -246,13 +279,13 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
     n, p = X.shape
     terms: list[Term] = []
     tables: dict[bytes, Array] = {}
-    first = 0
+    first, zeros = 0, np.zeros(n)
     for g, (family, moves, values) in enumerate(zip(families, free, held, strict=True)):
         part = slice(first, first := first + moves.sum())
         if not (isinstance(family, ProfileFamily) and is_built_in(family)):
             count = parameter_count(family, p)
-            origin = chart.theta(held)[g]
-            steps = chart.steps(g * len(moves) + np.flatnonzero(moves))[:, g]
+            own = Chart(chart.unit[g : g + 1], chart.offset[g : g + 1], chart.center[g : g + 1], p)
+            origin, steps = own.theta(values)[0], own.steps(np.flatnonzero(moves))[:, 0]
             terms.append(
                 CustomTerm(family, X, origin[:count], steps[:, :count], region.lower[part], region.upper[part])
             )
@@ -260,7 +293,7 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
         radial = isinstance(family, LocationFamily)
         width = p if radial else p + 1
         if not (radial or moves.any() or values.any()):
-            terms.append(ProfileTerm(family, p, np.empty((n, 0)), np.zeros(n), 0.0))
+            terms.append(ProfileTerm(family, p, np.empty((n, 0)), zeros, 0.0))
             continue
         shift, factor = (
             (chart.offset[g, :p], 1 / chart.unit[g, :p]) if radial else (chart.center[g, :p], chart.unit[g, :p])
@@ -276,7 +309,7 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
                 piece *= factor
         table, fixed = tables[key], ~moves[:width]
         rest = (
-            np.zeros(n)
+            zeros
             if not fixed.any()
             else (
                 np.square(table[:, fixed] - values[:width][fixed]).sum(axis=1)
@@ -297,10 +330,12 @@ def build_problem(
     bounds: Any = None,
     constraints: Any = None,
     merge: bool = True,
+    check_size: Callable[[int, list[int]], None] | None = None,
 ) -> Problem:
     """The problem of fitting one family to each class, with bounds and constraints as the estimator takes them.
 
     Without ``merge``, equal rows of a long logistic table stay apart: finding them takes as long as Newton's method.
+    ``check_size`` is told early how many rows, and free parameters in each class, there will be at the least.
     """
     if not weights.all():
         X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
@@ -309,9 +344,13 @@ def build_problem(
         raise InvalidInputError(
             f"The largest weight is {weight_unit:g}; rescale the weights to between 1e-30 and 1e30."
         )
-    if merge or not all_logistic(families) or len(X) < 10 * X.shape[1]:
+    merge = (merge or not all_logistic(families) or len(X) < 10 * X.shape[1]) and _may_repeat(X, codes, weights)
+    if check_size:
+        check_size(1 if merge else len(X), least_free(families, X, bounds, constraints))
+    if merge:
         X, codes, weights = _distinct_rows(X, codes, weights)
-        X.flags.writeable = False  # A user's family sees these rows.
+    X = X.view()
+    X.flags.writeable = False  # A user's family sees these rows.
     mean, deviation = column_moments(X, weights)
     blurred = blurred_columns(X, weights, deviation)
     if blurred.any() and not all_logistic(families):
@@ -323,13 +362,12 @@ def build_problem(
     region, free, held = _free_region(chart.region(allowed))
 
     guess = np.zeros(chart.unit.shape)
-    for g, family in enumerate(families):
-        count = parameter_count(family, X.shape[1])
+    for g, (family, count) in enumerate(zip(families, parameter_counts(families, X.shape[1]), strict=True)):
         if isinstance(family, LocationFamily) or (count == X.shape[1] and not family.reference):
-            rows = codes == g
-            guess[g, : X.shape[1]] = weights[rows] @ X[rows] / weights[rows].sum() if rows.any() else mean
-            if blurred.any() and rows.any():
-                guess[g, np.flatnonzero(blurred)] = ordinary_summary(X[rows][:, blurred], weights[rows])[0]
+            own = X.take(rows := np.flatnonzero(codes == g), axis=0)
+            guess[g, : X.shape[1]] = weights[rows] @ own / weights[rows].sum() if len(rows) else mean
+            if blurred.any() and len(rows):
+                guess[g, np.flatnonzero(blurred)] = ordinary_summary(own[:, blurred], weights[rows])[0]
         else:
             guess[g] = chart.offset[g]
     start = region.nearest(chart.working(guess)[free])
@@ -356,8 +394,8 @@ def _check_terms(problem: Problem) -> None:
     for term in problem.terms:
         if isinstance(term, CustomTerm):
             term.check_convexity()
-        else:
-            sizes.append(np.abs(term.points).max(initial=0.0))
+    for points in {id(term.points): term.points for term in problem.terms if isinstance(term, ProfileTerm)}.values():
+        sizes += [points.max(initial=0.0), -points.min(initial=0.0)]
     if not np.max(sizes) < _LARGEST:
         raise InvalidInputError(
             f"The data or the bounds reach {np.max(sizes):.3g} times the scale, and the limit is {_LARGEST:g}. "

@@ -12,8 +12,8 @@ from scipy.linalg.lapack import dpotrf
 from optclass.core.budget import Budget
 from optclass.core.validation import Array, Indices
 from optclass.likelihood.columns import row_slices, spread_rows
-from optclass.likelihood.local import check_time
 from optclass.likelihood.problem import Problem, common_weight, two_class_loss
+from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import ProfileTerm
 
 
@@ -229,7 +229,7 @@ class Regression:
         return sum((part @ part.T for part in parts), np.zeros((len(columns),) * 2))
 
     def least_hessian(self, q: Array) -> Array:
-        """For one block: the Hessian if each row had only its least probability, in every class. It costs one class's."""
+        """For one block: the Hessian if each row had only its least probability, in every class. It is cheap."""
         moving = self.size // len(self.blocks[0].columns)
         return np.kron(np.eye(moving) - 1 / self.n_classes, self.gram(q.min(axis=0)))
 

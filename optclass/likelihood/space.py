@@ -9,11 +9,14 @@ from scipy.sparse import issparse
 
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
+from optclass.likelihood.columns import spread_rows
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LinearFamily, LocationFamily, Logistic, is_built_in
 from optclass.likelihood.polyhedron import Polyhedron, value_range
 
 # With more parameters than this, bounds on an intercept are not worth turning into constraints by centering.
 _MOST_CENTERED = 200
+# The default constraints have a dense row for each linear class.
+_MOST_DEFAULT_ENTRIES = 10_000_000
 
 
 def all_logistic(families: list[Family]) -> bool:
@@ -24,6 +27,12 @@ def all_logistic(families: list[Family]) -> bool:
 def parameter_count(family: Family, n_columns: int) -> int:
     """The length of a family's ``theta``."""
     return len(family.parameter_names([f"x{j}" for j in range(n_columns)]))
+
+
+def parameter_counts(families: list[Family], n_columns: int) -> list[int]:
+    """The :func:`parameter_count` of each."""
+    known = {key: parameter_count(family, n_columns) for key, family in {id(f): f for f in families}.items()}
+    return [known[id(family)] for family in families]
 
 
 def _given_bounds(bounds: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
@@ -59,17 +68,42 @@ def _given_constraints(constraints: Any, shape: tuple[int, int]) -> list[tuple[A
     return rows
 
 
+def least_free(families: list[Family], X: Array, bounds: Any, constraints: Any) -> list[int]:
+    """How many free parameters each class has at the least, found without a pass over the rows."""
+    counts = np.array(parameter_counts(families, X.shape[1]))
+    if bounds is not None:
+        lower, upper = _given_bounds(bounds, (len(families), counts.max()))
+        free = ((lower < upper) & (np.arange(counts.max()) < counts[:, None])).sum(axis=1)
+    else:  # Default bounds fix the parameter of a constant column, and a user's own may fix any.
+        constant = 0 if all_logistic(families) else (X[spread_rows(len(X), 64)] == X[0]).all(axis=0).sum()
+        free = (counts - constant) * [
+            is_built_in(f) or type(f).default_bounds is Family.default_bounds for f in families
+        ]
+    if all(family.reference for family in families):
+        free[0] = 0
+    elif counts[0] > X.shape[1]:
+        free[0] -= 1
+    if rows := sum(len(A) for A, _, _ in _given_constraints(constraints, (len(families), counts.max()))):
+        free -= rows
+    return free.clip(0).tolist()
+
+
 def allowed_parameters(
     families: list[Family], X: Array, weights: Array, mean: Array, bounds: Any, constraints: Any
 ) -> Polyhedron:
     """The polyhedron of ``theta_.ravel()``: what the user asked for, the defaults, and the parameters held at 0."""
     p = X.shape[1]
-    counts = [parameter_count(family, p) for family in families]
+    counts = parameter_counts(families, p)
     shape = len(families), max(counts)
     lower, upper = _given_bounds((None, None) if bounds is None else bounds, shape)
     rows = [(np.empty((0, lower.size)), np.empty(0), np.empty(0)), *_given_constraints(constraints, shape)]
     reference = all(family.reference for family in families)
     if bounds is None and not all_logistic(families):
+        if sum(isinstance(family, LinearFamily) for family in families) * lower.size > _MOST_DEFAULT_ENTRIES:
+            raise InvalidInputError(
+                f"With {shape[0]:,} classes of {shape[1]:,} parameters, the default constraints on the intercepts would "
+                f"have over {_MOST_DEFAULT_ENTRIES:,} entries. Give bounds=(lower, upper)."
+            )
         defaults: dict[int, Any] = {}
         for g, family in enumerate(families):
             if id(family) not in defaults:

@@ -4,9 +4,9 @@ Each method takes a batch ``T`` of parameter vectors, one in each row, and retur
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -49,6 +49,10 @@ class ProfileTerm:
     def size(self) -> int:
         """The number of free parameters."""
         return self.points.shape[1] + (self.prior is None)
+
+    def on(self, rows: slice) -> Self:
+        """The same term on these rows alone."""
+        return type(self)(self.family, self.n_columns, self.points[rows], self.rest[rows], self.prior)
 
     def _argument(self, T: Array) -> tuple[Array, Any]:
         axes = T[:, : self.points.shape[1]]
@@ -124,6 +128,10 @@ class CustomTerm:
     def size(self) -> int:
         """The number of free parameters."""
         return len(self.steps)
+
+    def on(self, rows: slice) -> Self:
+        """The same term on these rows alone."""
+        return replace(self, X=self.X[rows])
 
     def parts(self, T: Array) -> Array:
         """α and β, in an array of shape (batch, 2, rows)."""
@@ -210,13 +218,15 @@ class CustomTerm:
     def check_convexity(self, samples: int = 48) -> None:
         """Refuse a family whose α or β rises above a chord, on long and short segments through the box."""
         random = np.random.default_rng(0)
+        stride = 1 + self.X.size // 20_000  # On a large table, each segment is tried on other rows.
         for sample in range(samples):
+            some = self.on(slice(sample % min(stride, len(self.X)), None, stride))
             start, end = random.uniform(self.lower, self.upper, (2, self.size))
             # Twice a rounded step, so that the middle is not moved by rounding.
             start, middle = self._rounded(np.array([start, start + (end - start) * 4.0 ** -(sample % 4) / 2]))
             end = 2 * middle - start
-            first, middle, last = self.parts(np.array([start, (start + end) / 2, end]))
-            self._require_above(((first + last) / 2)[None], middle[None], (start + end) / 2)
+            first, middle, last = some.parts(np.array([start, (start + end) / 2, end]))
+            some._require_above(((first + last) / 2)[None], middle[None], (start + end) / 2)
 
     def _require_above(self, high: Array, low: Array, t: Array) -> None:
         failed = high < low - 1e-8 * (1 + np.abs(high) + np.abs(low))

@@ -51,7 +51,7 @@ def _position(row: Any, value: int) -> int:
 
 @subkernel
 def _beyond(points: Any, links: Any, gone: Any, queue: Any, cut: Any, seed: int) -> tuple[int, int]:
-    """Mark and queue the vertices beyond a cut, which are connected. Returns their number, and that of crossing edges."""
+    """Mark and queue the vertices beyond a cut, which are connected. Counts them, and the edges that cross it."""
     queue[0], gone[seed] = seed, True
     removed, done, crossing = 1, 0, 0
     while done < removed:

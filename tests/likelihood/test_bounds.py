@@ -89,7 +89,7 @@ def test_the_compiled_value_and_gradient_are_the_objectives(name):
     random = np.random.default_rng(1)
     problem = random_problem(random, name, constrained=False)
     t = random.uniform(problem.region.lower, problem.region.upper) / 4
-    value, gradient = problem.value_and_gradient(t)
+    value, gradient = problem.value_and_gradient(t, Budget())
     steps = 1e-6 * np.eye(problem.size)
     quotients = (problem.values(t + steps) - problem.values(t - steps)) / 2e-6
     assert gradient == pytest.approx(quotients, abs=1e-6 * problem.weights.sum())
