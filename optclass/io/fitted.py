@@ -337,10 +337,10 @@ def _fisher(model: Part, width: int) -> None:
 def _support_vectors(model: Part, width: int) -> None:
     """libsvm takes these arrays as pointers."""
     n_vectors = len(model["support_"].array(None, dtype=np.int32))
-    counts = model["_n_support"].within(None, low=0, high=n_vectors, dtype=np.int32)
-    classifies = "BaseSVC" in class_names(model.value)
-    n_classes = _classes(model) if classifies else 2
-    model["_n_support"].require(len(counts) == n_classes and (not classifies or counts.sum() == n_vectors), "is wrong")
+    n_classes = 2
+    if "BaseSVC" in class_names(model.value):
+        counts = model["_n_support"].within(n_classes := _classes(model), low=0, high=n_vectors, dtype=np.int32)
+        model["_n_support"].require(counts.sum() == n_vectors, "does not fit support_")
     precomputed, n_pairs = model["kernel"].value == "precomputed", n_classes * (n_classes - 1) // 2
     if precomputed:
         model["support_"].within(None, low=0, high=width - 1, dtype=np.int32)

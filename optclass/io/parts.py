@@ -26,7 +26,7 @@ def has_type(value: Any, kind: Any) -> bool:
         return any(has_type(value, part) for part in parts)
     if origin is typing.Literal:
         return isinstance(value, str) and value in parts
-    if not isinstance(value, _LIKE.get(kind, origin or kind)):
+    if not isinstance(value, _LIKE.get(kind, origin or kind)) or (kind in (int, float) and isinstance(value, bool)):
         return False
     if origin is dict:
         return all(has_type(item, parts[1]) for item in value.values())

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from optclass.core.errors import InvalidInputError
+from optclass.io.parts import has_type
 
 Table = dict[str, Any]
 T = TypeVar("T")
@@ -29,17 +30,6 @@ def read_toml(path: Path) -> Table:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
         raise InvalidInputError(f"{path} is not TOML in UTF-8: {error}.") from error
-
-
-def _fits(value: Any, kind: Any) -> bool:
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
-    if origin is types.UnionType:
-        return any(_fits(value, part) for part in parts)
-    if origin is list:
-        return isinstance(value, list) and all(_fits(item, parts[0]) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
-    return kind is Any or type(value) is kind or (kind is float and type(value) is int)
 
 
 def _in_words(kind: Any) -> str:
@@ -61,7 +51,7 @@ def from_table(cls: type[T], table: Any, where: str, **known: Any) -> T:
             near = difflib.get_close_matches(key, kinds, 1)
             remedy = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(kinds)}."
             raise InvalidInputError(f"{where} has the unknown key {key!r}. {remedy}")
-        if not _fits(value, kinds[key]):
+        if not has_type(value, kinds[key]):
             raise InvalidInputError(f"{where}: {key} is {value!r}; give {_in_words(kinds[key])}.")
     try:
         return cls(**table, **known)

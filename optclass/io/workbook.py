@@ -13,7 +13,7 @@ from optclass.io.cells import decimal_mark, find_column, listed
 from optclass.io.source import tidy
 
 MAX_UNPACKED_BYTES = 10**9
-MAX_CELLS = 50_000_000
+MAX_CELLS = 40_000_000
 _MAX_ROWS = 2**20  # The format's own limit.
 
 

@@ -42,7 +42,7 @@ PAST = {
     "columns in a later row": (lambda: "a,c\n1,p\n" + "1," * 1_000_000 + "a\n", "more than 1,000,000 cells"),
     "sparse rows": (lambda: SPARSE + "{}\n" * 50_001, "more than 100,000,000 cells"),
     "unpacked workbook": (stating_a_huge_member, "unpacks to more than 1,000,000,000 bytes"),
-    "stray cell": (lambda: workbook({(1, 16_384): 1} | {(i, 1): 1 for i in range(1, 3_100)}), "50,000,000 cells"),
+    "stray cell": (lambda: workbook({(1, 16_384): 1} | {(i, 1): 1 for i in range(1, 2_500)}), "40,000,000 cells"),
 }
 
 
