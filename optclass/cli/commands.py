@@ -167,8 +167,9 @@ def verify(
 ) -> int:
     """Check a saved model against its training table: recompute the objective, and try to beat it.
 
-    A model with no objective is fitted again, and must come out the same. The exit status is 1 if a check fails,
-    and 3 if one needs weights, candidates or batches that were not given.
+    A model with no objective is fitted again, and must come out the same.
+
+    The exit status is 1 if a check fails, and 3 if one needs weights, candidates or batches that were not given.
 
     Parameters
     ----------
