@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from optclass.core import clock
-from optclass.core.budget import Budget
+from optclass.core.budget import Budget, checkpoint
 from optclass.core.errors import InvalidInputError, SolverError
 
 # Pyomo's capture of solver output hangs when two threads are inside it.
@@ -81,7 +81,7 @@ def _watched(budget: Budget) -> Iterator[None]:
     def watched_clarabel(*args: Any) -> Any:
         solver = plain_clarabel(*args)
         if threading.current_thread() is owner:
-            solver.set_termination_callback(lambda _: budget.interrupted)
+            solver.set_termination_callback(lambda _: budget.interrupted or budget.remaining == 0)
         return solver
 
     with _ONE_AT_A_TIME:
@@ -122,6 +122,23 @@ def _pyomo_solver(name: str) -> Any:
     raise InvalidInputError(f"The Pyomo solver {name!r} is unknown or not installed; 'highs' and 'scip' always work.")
 
 
+def _watch_translation(engine: Any, budget: Budget) -> None:
+    """Pyomo translates a model for SCIP inside ``solve``, before SCIP's clock and Ctrl-C handler start."""
+    translate_node, translate_model = engine._expr_visitor.exitNode, engine._create_solver_model
+
+    def node(*args: Any) -> Any:
+        checkpoint()
+        return translate_node(*args)
+
+    def whole(model: Any, config: Any) -> Any:
+        translated = translate_model(model, config)
+        checkpoint()
+        config.time_limit = None if budget.remaining == math.inf else budget.remaining
+        return translated
+
+    engine._expr_visitor.exitNode, engine._create_solver_model = node, whole
+
+
 def _infeasible() -> SolverError:
     return SolverError("The model is infeasible or unbounded: check that something satisfies all its constraints.")
 
@@ -155,13 +172,15 @@ def solve_pyomo(
     def audible(_: logging.LogRecord) -> bool:
         return not budget.interrupted
 
+    if name == "scip_direct":
+        _watch_translation(engine, budget)
     log.addFilter(audible)
+    results = None
     try:
-        with _watched(budget):
+        with _watched(budget), budget.abandonable():
             if name == "highs":
                 engine.set_instance(model)  # Takes long on a large model, and the solver's own clock leaves it out.
-                if budget.stop:
-                    return _NOTHING
+                checkpoint()
             results = engine.solve(
                 model,
                 load_solutions=False,
@@ -178,6 +197,8 @@ def solve_pyomo(
         raise SolverError(f"The solver {solver!r} failed ({error}); try method='auto'.") from error
     finally:
         log.removeFilter(audible)
+    if results is None:
+        return _NOTHING
     ending = results.termination_condition.name
     if ending == "interrupted":  # SCIP catches Ctrl-C itself.
         budget.interrupt()
@@ -226,7 +247,8 @@ def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL", *, unit:
     try:
         with _watched(budget), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            data, chain, inverse = problem.get_problem_data(name, solver_opts=dict(options))
+            # The default backend's time grows as the square of the rows, and nothing can interrupt it.
+            data, chain, inverse = problem.get_problem_data(name, canon_backend="SCIPY", solver_opts=dict(options))
             if budget.stop:
                 return _NOTHING
             if budget.remaining < math.inf:

@@ -123,3 +123,19 @@ print(solve_pyomo(model, Budget()).bound)
 @pytest.mark.parametrize("program", [ORTOOLS + OURS, OURS + ORTOOLS], ids=["before", "after"])
 def test_ortools_which_has_its_own_highs_works_beside_ours(program):
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["2.0", "2.0"]
+
+
+@pytest.mark.parametrize("stop", [Budget.interrupt, Budget.expire])
+def test_a_stop_while_the_model_is_translated_for_scip_ends_the_solve(stop, monkeypatch):
+    from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
+
+    budget, add, added = Budget(20.0), ScipDirect._add_constraint, []
+
+    def add_and_stop(engine, constraint):
+        add(engine, constraint)
+        added.append(constraint)
+        stop(budget)
+
+    monkeypatch.setattr(ScipDirect, "_add_constraint", add_and_stop)
+    assert not endless_pyomo(budget, "scip").has_solution
+    assert (len(added), budget.nodes) == (1, 0)
