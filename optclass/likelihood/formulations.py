@@ -18,6 +18,8 @@ from optclass.likelihood.terms import ProfileTerm
 
 # Solvers take a number much above the exponential of this for infinite, and discard the points that give one.
 _LARGEST_EXPONENT = 30.0
+# SCIP takes a time as the square of a sum's length to simplify it, and meanwhile heeds neither its clock nor Ctrl-C.
+_LONGEST_SUM = 200
 
 
 def _leads(problem: Problem, t: list[Any], row: int, ops: Any) -> list[Any]:
@@ -90,6 +92,11 @@ def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
             losses.append(float(problem.weights[row]) * loss)
         else:
             losses.append(row_loss(problem, t, row, pyo))
+    if budget is not None and len(losses) > _LONGEST_SUM:
+        parts = [pyo.quicksum(losses[start : start + _LONGEST_SUM]) for start in range(0, len(losses), _LONGEST_SUM)]
+        model.part = pyo.Var(range(len(parts)), bounds=(0, None))
+        model.parts = pyo.Constraint(range(len(parts)), rule=lambda _, k: parts[k] <= model.part[k])
+        losses = list(model.part.values())
     model.negative_log_likelihood = pyo.Objective(expr=pyo.quicksum(losses))
     return model
 

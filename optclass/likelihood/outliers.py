@@ -41,7 +41,7 @@ def _usual_sizes(points: Array, budget: Budget) -> Array:
 def _needed_columns(points: Array, sizes: Array, budget: Budget) -> Array:
     """Which columns to keep. One is dropped only if the others give each of its entries, to 10 digits."""
     even = np.empty_like(points)
-    for rows in chunks(*points.shape, budget):
+    for rows in chunks(len(points), len(sizes), budget):
         scaled = points[rows] / sizes
         even[rows] = scaled / np.maximum(np.abs(scaled).max(axis=1, keepdims=True), 1e-300)
     triangle = triangle_of(even, budget)
@@ -52,7 +52,7 @@ def _needed_columns(points: Array, sizes: Array, budget: Budget) -> Array:
     ties[order] = np.vstack([solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]), -np.eye(len(ties.T))])
     ties = np.where(np.abs(ties) > 1e-9, ties, 0.0) / lengths[:, None]
     needed = np.isin(np.arange(len(order)), order[:rank])
-    for rows in chunks(*points.shape, budget):
+    for rows in chunks(len(points), len(sizes), budget):
         needed[order[rank:]] |= (np.abs(even[rows] @ ties) > 1e-10 * np.abs(even[rows]) @ np.abs(ties)).any(axis=0)
     return needed
 

@@ -183,17 +183,21 @@ class Problem:
 
     def pieces(self) -> Iterator["Problem"]:
         """The problem on runs of rows, each quick to evaluate. The objective is the sum of theirs."""
-        calls = sum(1 + term.size * term.X.shape[1] if isinstance(term, CustomTerm) else 1 for term in self.terms)
-        if len(self.codes) * calls <= 1 << 18:
+        # The gradient of a user's family takes two calls for each parameter.
+        work = sum(
+            1 + (term.size * term.X.shape[1] // 50 if isinstance(term, CustomTerm) else 0) for term in self.terms
+        )
+        if len(self.codes) * work <= 1 << 18:
             yield self
             return
-        for rows in row_slices(len(self.codes), calls // 4, least=1000):
+        for rows in row_slices(len(self.codes), work // 4, least=50 if self.has_custom_family else 500):
             terms = [term.on(rows) for term in self.terms]
             yield replace(self, terms=terms, codes=self.codes[rows], weights=self.weights[rows])
 
     def values(self, T: Array) -> Array:
         """The objective at each of a batch of points."""
-        return sum(softmax_loss(some.log_densities(T)[0], some.codes, some.weights)[0] for some in self.pieces())
+        losses = (softmax_loss(some.log_densities(T)[0], some.codes, some.weights)[0] for some in self.pieces())
+        return sum(losses, np.zeros(len(T)))
 
     def value(self, t: Array) -> float:
         """The objective at t."""

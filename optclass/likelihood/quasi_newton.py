@@ -95,7 +95,7 @@ class QuasiNewton:
         inverse, history, gains = self._estimate(), list[tuple[Array, Array]](), list[float]()
         while len(gains) < 40 + model.size // 10 and not budget.stop:
             gradient = self.at.gradient
-            gain = -gradient @ (step := _direction(inverse, history, gradient))
+            gain = -float(gradient @ (step := _direction(inverse, history, gradient)))
             renew = len(history) >= life and gain > max(0.1 * gains[-1], enough)
             if self.by_product:
                 if len(gains) >= 5 and gain > enough:  # At this rate, would a few true Hessians cost less?
@@ -103,7 +103,7 @@ class QuasiNewton:
                 renew = len(gains) == 2 or not self.by_product
             if renew:
                 inverse, history = self._estimate(), []
-                gain = -gradient @ (step := -inverse(gradient))
+                gain = -float(gradient @ (step := -inverse(gradient)))
             if not gain > enough or self.at.value <= 1e-6 * model.total:
                 return
             before = self.at

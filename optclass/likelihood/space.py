@@ -101,7 +101,7 @@ def allowed_parameters(
     if bounds is None and not all_logistic(families):
         if sum(isinstance(family, LinearFamily) for family in families) * lower.size > _MOST_DEFAULT_ENTRIES:
             raise InvalidInputError(
-                f"With {shape[0]:,} classes of {shape[1]:,} parameters, the default constraints on the intercepts would "
+                f"With {shape[0]:,} classes of {shape[1]:,} parameters, the intercepts' default constraints would "
                 f"have over {_MOST_DEFAULT_ENTRIES:,} entries. Give bounds=(lower, upper)."
             )
         defaults: dict[int, Any] = {}

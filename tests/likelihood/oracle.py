@@ -1,6 +1,7 @@
 """The likelihood written out from its definition, and random instances. Nothing here uses the package's formulas."""
 
 from dataclasses import dataclass
+from decimal import Decimal, localcontext
 
 import numpy as np
 from scipy.optimize import LinearConstraint, linprog, minimize
@@ -76,6 +77,33 @@ def dense_minimum(model, X, y, weights, random, points=4000):
         lambda s: values(s[None])[0], shares[found.argmin()], method="Nelder-Mead", options={"maxfev": 60}
     )
     return min(found.min(), polished.fun)
+
+
+def logistic_minimum(X, y, weights):
+    """The least loss of two-class logistic regression, by damped Newton steps in 80 digits."""
+    with localcontext(prec=80):
+        A = np.array([[Decimal(x) for x in row] for row in (np.c_[X, np.ones(len(X))] * (1 - 2 * y)[:, None]).tolist()])
+
+        w = np.array([Decimal(weight) for weight in weights])
+
+        def total(theta):
+            return w @ [max(z, 0) + (1 + (-min(abs(z), Decimal(500))).exp()).ln() for z in A @ theta]
+
+        theta = A[0] * 0
+        for _ in range(300):
+            q = np.array([1 / (1 + min(-z, Decimal(500)).exp()) for z in A @ theta])
+            system = np.column_stack([A.T * (w * q * (1 - q)) @ A, -w * q @ A])
+            for j in range(len(theta)):
+                row = system[j] / system[j, j]
+                system -= np.outer(system[:, j], row)
+                system[j] = row
+            step, before = system[:, -1], total(theta)
+            if -w * q @ A @ step < 1e-45:
+                return float(before)
+            while total(theta + step) > before:
+                step = step / 2
+            theta = theta + step
+    raise AssertionError("There is no minimum.")
 
 
 def is_separable(X, y, n_classes):

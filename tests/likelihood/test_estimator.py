@@ -308,6 +308,51 @@ def test_too_many_parameters_are_refused(method):
         LikelihoodClassifier("student_t", method=method).fit(WINE, CULTIVAR)
 
 
+@pytest.mark.parametrize(
+    ("family", "method", "shape", "message"),
+    [
+        ("logistic", "newton", (20, 700), "701 free parameters in one class"),
+        ("logistic", "cvxpy", (120_000, 3), "720,000 values"),
+        ("laplace", "pyomo", (120_000, 1), "480,000 values"),
+        ("laplace", "branch_bound", (600_000, 8), "10,800,000 values"),
+        (oracle.Ring(), "auto", (20, 501), "501 free parameters in a class of your own"),
+    ],
+)
+def test_a_size_past_a_limit_is_refused_before_the_problem_is_built(family, method, shape, message, monkeypatch):
+    monkeypatch.delattr("optclass.likelihood.problem.column_moments")
+    with pytest.raises(InvalidInputError, match=message):
+        LikelihoodClassifier(family, method=method).fit(np.random.default_rng(0).random(shape), np.arange(shape[0]) % 2)
+
+
+@pytest.mark.parametrize("fixed", [{"bounds": ([0] * 12, [9, 9] + [0] * 10)}, {}], ids=["by bounds", "constant"])
+def test_fixed_parameters_do_not_count_towards_a_limit(fixed):
+    table = np.c_[X, np.zeros((len(X), 10))]
+    assert (
+        LikelihoodClassifier("laplace", method="branch_bound", **fixed).fit(table, y).certificate_.status == "optimal"
+    )
+
+
+@pytest.mark.parametrize("family", ["student_t", oracle.Ring()], ids=["built in", "own"])
+def test_a_long_table_is_evaluated_in_pieces_that_add_up(family):
+    table, labels = np.random.default_rng(0).normal(size=(140_000, 1)), np.arange(140_000) % 2
+    problem = LikelihoodClassifier(family).problem(table, labels)
+    t, step = problem.start + np.array([0.3, -0.2]), np.array([1e-5, 0])
+    value, gradient = problem.value_and_gradient(t, Budget())
+    assert len(list(problem.pieces())) > 1
+    assert value == pytest.approx(oracle.loss(problem.families, problem.theta(t)[None], table, labels)[0])
+    assert gradient[0] == pytest.approx((problem.value(t + step) - problem.value(t - step)) / 2e-5, rel=1e-4)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("bounds", [None, ([0, -9, -99], [0, 9, 99])], ids=["used", "coefficient 0"])
+def test_prediction_refuses_a_cell_that_is_not_finite(bounds, bad, order):
+    table = X.copy(order)
+    table[5, 0] = bad
+    with pytest.raises(InvalidInputError, match="row 5"):
+        LikelihoodClassifier(bounds=bounds).fit(X, y).predict(table)
+
+
 def test_a_slow_family_is_not_called_for_a_whole_batch_after_ctrl_c():
     calls = []
 

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from optclass import LikelihoodClassifier
-from optclass.likelihood import Gaussian, NoisyLogistic, StudentT
+from optclass.likelihood import Gaussian, Laplace, NoisyLogistic, StudentT
 from tests.likelihood import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
@@ -18,14 +20,94 @@ def certificate(X, y, weights=None, **parameters):
     return LikelihoodClassifier(**{"max_nodes": 100, "time_limit": None, **parameters}).fit(X, y, weights).certificate_
 
 
+CODE = 999_999_999_999.0
+THREE = (X @ [[0, 2, -1], [0, 1, 1]] + RANDOM.gumbel(size=(60, 3))).argmax(axis=1)
+
+
+def unpenalized(X, y, weights=None):
+    """scikit-learn's least loss, on a problem that has no huge value."""
+    theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y, weights)
+    return log_loss(y, theirs.predict_proba(X), normalize=False, sample_weight=weights)
+
+
+@pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
 @pytest.mark.parametrize("direction", [(1, 0), (1, 1)], ids=["one column", "two columns"])
-@pytest.mark.parametrize("size", [1e6, 1e8, 1e14, 1e16, 1e20])
-def test_an_outlier_on_its_own_side_neither_separates_the_classes_nor_raises_the_bound(size, direction):
-    optimum = certificate(X, Y).objective  # At that optimum the outlier costs nothing.
-    found = certificate(np.vstack([X, size * np.array(direction)]), np.append(Y, 1))
-    assert found.status != "no_maximum"
-    assert found.lower_bound <= optimum + 1e-9
-    assert size > 1e6 or found.status == "optimal"
+@pytest.mark.parametrize("size", [1e6, 1e8, CODE, 1e16, 1e20, 1e100])
+def test_an_outlier_on_its_own_side_changes_nothing(size, direction, y):
+    found = certificate(np.vstack([X, size * np.array(direction)]), np.append(y, 1))
+    assert found.status == "optimal"
+    assert found.lower_bound - 1e-9 <= unpenalized(X, y) == pytest.approx(found.objective, abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [1e9, CODE, 1e16, 1e20])
+@pytest.mark.parametrize(("direction", "left"), [((1, 0), (0, 1)), ((1, 1), (1, -1))], ids=["one", "two"])
+def test_an_outlier_on_the_wrong_side_takes_away_its_direction(direction, left, size):
+    found = certificate(np.vstack([X, size * np.array(direction)]), np.append(Y, 0), max_nodes=None)
+    assert found.status == "optimal"
+    assert found.lower_bound - 1e-5 <= unpenalized(X @ np.c_[[*left]], Y) == pytest.approx(found.objective, abs=1e-5)
+
+
+@pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
+def test_a_code_in_rows_of_every_class_acts_as_an_indicator(y):
+    missing = np.arange(60) < 15
+    found = certificate(np.c_[np.where(missing, CODE, X[:, 0]), X[:, 1]], y)
+    assert found.status == "optimal"
+    assert found.objective == pytest.approx(unpenalized(np.c_[missing, X[:, 1]], y), abs=1e-5)
+    # Beside a true indicator the column counts again, through terms that cancel to 12 digits.
+    both = certificate(np.c_[np.where(missing, CODE, X[:, 0]), X[:, 1], missing], y)
+    least = unpenalized(np.c_[np.where(missing, 0, X[:, 0]), X[:, 1], missing], y)
+    assert both.lower_bound <= least == pytest.approx(both.objective, abs=5e-3)
+
+
+def test_an_outlier_hides_neither_a_separation_nor_a_dependency_nor_a_bound():
+    table, y = np.vstack([X, [CODE, 0]]), np.append(Y, 1)
+    apart = certificate(table, table[:, 0] + table[:, 1] > 0, max_nodes=None)
+    assert apart.status == "no_maximum" and apart.objective < 1e-3
+    twice = certificate(np.c_[table, table[:, 1], np.ones(61)], y)
+    assert (twice.status, twice.objective) == ("optimal", pytest.approx(unpenalized(X, Y), abs=1e-5))
+    for size in (CODE, 1e20, 3.4e38):
+        held = certificate(np.vstack([X, [size, size]]), y, bounds=(-0.5, 0.5))
+        assert (held.status, held.objective) == (
+            "optimal",
+            pytest.approx(certificate(X, Y, bounds=(-0.5, 0.5)).objective),
+        )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scattered_outliers_against_newtons_method_in_80_digits(seed):
+    random = np.random.default_rng(seed)
+    table = X[:30].copy()
+    table[random.integers(30, size=3), random.integers(2, size=3)] = random.choice([-1, 1], 3) * 10 ** random.uniform(
+        8, 18, 3
+    )
+    found, least = certificate(table, Y[:30], max_nodes=None), oracle.logistic_minimum(table, Y[:30], np.ones(30))
+    assert found.status == "optimal"
+    assert found.lower_bound <= least == pytest.approx(found.objective, abs=1e-4)
+
+
+@pytest.mark.parametrize(("family", "cost"), [("student_t", np.log(2)), ("noisy_logistic", -np.log(0.95))])
+def test_a_code_sets_neither_the_default_scale_nor_the_default_bounds(family, cost):
+    """Far from every center both classes are as likely, and a noisy label costs the same at any distance."""
+    found = certificate(np.append(X[:, 0], CODE)[:, None], np.append(Y, 1), family=family, max_nodes=None)
+    assert found.status == "optimal"
+    assert found.objective == pytest.approx(
+        certificate(X[:, :1], Y, family=family, max_nodes=None).objective + cost, abs=1e-3
+    )
+
+
+def test_a_code_leaves_laplace_as_a_value_does_that_lies_just_beyond_the_centers():
+    scale, far = X[:, 0].std(), np.append(X[:, 0], 1e8)[:, None]
+    near = certificate(
+        np.append(X[:, 0], 50)[:, None], np.append(Y, 1), family=Laplace(scale), bounds=(-3, 3), max_nodes=None
+    )
+    assert certificate(far, np.append(Y, 1), family="laplace", max_nodes=None).objective == pytest.approx(
+        near.objective, abs=1e-3
+    )
+
+
+def test_rounding_noise_around_zero_is_not_taken_for_a_columns_spread():
+    flag = np.where(X[:, :1] > 0, 1.0, 1e-17 * X[:, 1:])
+    assert LikelihoodClassifier("student_t").fit(flag, Y).families_[0].scale == pytest.approx([flag.std()])
 
 
 def test_rounding_noise_in_another_column_does_not_hide_a_separation():
@@ -35,9 +117,10 @@ def test_rounding_noise_in_another_column_does_not_hide_a_separation():
 
 @pytest.mark.parametrize("weight", [1e8, 1e14, 1e20])
 def test_a_heavy_row_does_not_raise_the_bound(weight):
-    found = certificate(np.vstack([X, [40, 0]]), np.append(Y, 1), np.append(np.ones(60), weight))
-    assert found.lower_bound <= certificate(X, Y).objective + 1e-6
-    assert weight > 1e8 or found.status == "optimal"
+    table, y, weights = np.vstack([X, [40, 0]]), np.append(Y, 1), np.append(np.ones(60), weight)
+    found = certificate(table, y, weights, max_nodes=None)
+    assert found.status == "optimal"
+    assert found.lower_bound <= oracle.logistic_minimum(table, y, weights) == pytest.approx(found.objective, abs=1e-5)
 
 
 @pytest.mark.parametrize("spread", [0.0, 100.0])

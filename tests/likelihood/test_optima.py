@@ -119,6 +119,29 @@ def test_logistic_on_many_rows_starts_from_a_sampled_hessian_and_ends_exact():
     assert ours.theta_[1, :-1] == pytest.approx(theirs.coef_[0], abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::scipy.linalg.LinAlgWarning")
+@pytest.mark.parametrize("twist", ["none", "weights", "sorted", "dependent", "rare class", "outlier", "rare flag"])
+@pytest.mark.parametrize(("n", "p", "n_classes"), [(9000, 4, 2), (9000, 4, 3), (1500, 12, 6)])
+def test_a_proof_from_a_sample_or_a_kronecker_product_holds_for_the_whole_problem(n, p, n_classes, twist):
+    random = np.random.default_rng(n_classes)
+    X = random.normal(size=(n, p))
+    y = (X @ random.normal(size=(p, n_classes)) / p + random.gumbel(size=(n, n_classes))).argmax(axis=1)
+    weights = random.uniform(0.1, 9, n) if twist == "weights" else np.ones(n)
+    if twist == "sorted":
+        X, y = X[y.argsort()], np.sort(y)
+    elif twist == "rare class":
+        y[:40] = n_classes
+    elif twist == "outlier":
+        X[7] *= 300
+    elif twist == "rare flag":  # Its rows all have one class, which separates them.
+        X[:, 0], y[1:4] = np.isin(np.arange(n), [1, 2, 3]), 1
+    found = LikelihoodClassifier().fit(np.c_[X, X[:, 1]] if twist == "dependent" else X, y, weights).certificate_
+    theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(X, y, weights)
+    least = log_loss(y, theirs.predict_proba(X), normalize=False, sample_weight=weights)
+    assert found.status == ("no_maximum" if twist == "rare flag" else "optimal")
+    assert least - 1e-3 < found.lower_bound <= least + 1e-9 and found.objective < least + 1e-5
+
+
 @pytest.mark.parametrize(
     "limits",
     [
