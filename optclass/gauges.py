@@ -126,7 +126,9 @@ class Lp(Gauge):
         return True
 
     def dual(self, u: Array) -> Array:
-        if self.q in (1, 2, math.inf):
+        if self.p == 2:
+            return np.sqrt(np.vecdot(u, u))
+        if self.q in (1, math.inf):
             return np.linalg.norm(u, self.q, axis=-1)
         largest = np.abs(u).max(axis=-1, initial=np.finfo(float).tiny)  # A high power would overflow.
         return largest * np.linalg.norm(u / largest[..., None], self.q, axis=-1)

@@ -5,6 +5,8 @@ import math
 import signal
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, Self
 
 from joblib import effective_n_jobs
@@ -16,6 +18,18 @@ from optclass.core.errors import InvalidInputError, SolverError, check_integer, 
 
 _SLICE_SECONDS = 0.03
 _HISTORY_POINTS = 1000
+
+_abandonable: ContextVar["Budget | None"] = ContextVar("abandonable", default=None)
+
+
+class _Abandoned(BaseException):
+    """Like Ctrl-C, this passes the libraries' handlers of errors."""
+
+
+def checkpoint() -> None:
+    """Leave the innermost :meth:`Budget.abandonable` block, if there is one and its budget has ended."""
+    if (budget := _abandonable.get()) is not None and budget.stop:
+        raise _Abandoned
 
 
 class Budget:
@@ -116,6 +130,16 @@ class Budget:
         if self.nodes >= self.max_nodes:
             return Status.NODE_LIMIT
         return Status.TIME_LIMIT if self.remaining == 0 else None
+
+    @contextmanager
+    def abandonable(self) -> Iterator[None]:
+        """A block that may end at any :func:`checkpoint`: for long steps deep inside code that has no budget."""
+        token = _abandonable.set(self)
+        try:
+            with suppress(_Abandoned):
+                yield
+        finally:
+            _abandonable.reset(token)
 
     def tolerance(self, value: float) -> float:
         """How far below ``value`` a bound may be and still prove it."""

@@ -40,7 +40,7 @@ def branch_and_bound(incumbent: Incumbent) -> None:
     dual = problem.duals[0]
     if len(problem.duals) == 1 and isinstance(dual, Vertices):
         # The dual is the largest of some linear functions, so the optimum is the least of one program each.
-        bounds = [search.program(np.eye(d), vertex) for vertex in dual.matrix]
+        bounds = [search.program(vertex) for vertex in dual.matrix]
         incumbent.budget.record(bound=min(bounds))
         return
     search.plant()
@@ -110,9 +110,8 @@ class _Search:
             self._simplex = None
         return improved or refined
 
-    def program(self, change: Array, direction: Array) -> float:
-        """A lower bound on the numerator of every normal ``change @ v`` with ``direction @ v == 1``."""
-        direction = np.linalg.solve(change.T, direction)
+    def program(self, direction: Array) -> float:
+        """A lower bound on the numerator of every normal ``u`` with ``direction @ u == 1``."""
         while not self._incumbent.done:
             problem = self._relaxation.problem
             if self._simplex is None:
@@ -146,7 +145,7 @@ class _Search:
         self._choose_coordinates()
         d = len(self._change)
         directions = np.vstack([-np.eye(d), np.eye(d)])
-        least = np.array([self.program(self._change, direction) for direction in directions])
+        least = np.array([self.program(direction) for direction in np.linalg.solve(self._change.T, directions.T).T])
         self._numerator = float(np.median(least)) or 1.0
         reach = self._numerator / np.where(least > 0, least, self._numerator)
         nodes = np.zeros((2 * d, 4, d))

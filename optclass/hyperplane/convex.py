@@ -36,6 +36,8 @@ def _separating(problem: Problem, budget: Budget, incumbent: Incumbent) -> Incum
 
 def widest_margin(incumbent: Incumbent, by_cvxpy: bool) -> None:
     """Replace a plane of no cost by the one that is farthest from the rows, if any plane keeps clear of them all."""
+    if incumbent.budget.stop and any(isinstance(dual, Opaque) for dual in incumbent.problem.duals):
+        return  # Each of its values may take a search.
     problem = margin_problem(incumbent.problem)
     budget = incumbent.budget.share().quiet()
     budget.abs_gap = 0.0
@@ -64,7 +66,8 @@ def minimize_convex(incumbent: Incumbent, by_cvxpy: bool, most_steps: float = ma
         # It stalls on columns of very different sizes, which the conic form's scaling can absorb.
         if incumbent.budget.proved or incumbent.budget.stop or most_steps < math.inf:
             return
-    _by_cvxpy(incumbent)
+    with incumbent.budget.abandonable():
+        _by_cvxpy(incumbent)
 
 
 def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None:

@@ -9,7 +9,7 @@ from optclass.core import clock
 from optclass.core.errors import InvalidInputError, SolverError
 from optclass.core.solvers import solve_cvxpy
 from optclass.core.validation import Array
-from optclass.hyperplane.duals import Dual, Power, Vertices
+from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
 from optclass.hyperplane.formulation import check_range, explicit, extent, scaled
 from optclass.hyperplane.local_search import Incumbent
 from optclass.hyperplane.problem import Problem
@@ -99,7 +99,9 @@ def solve_conic(incumbent: Incumbent, problem: Problem, proves: bool) -> Array |
     ``proves`` says that ``problem`` is a relaxation, so that its bound holds for the incumbent's.
     """
     normal, budget = None, incumbent.budget
-    lengths = np.diag(incumbent.problem.scales(np.eye(problem.dimension)).mean(axis=1))
+    # Rough lengths will do, without a search for each.
+    duals = (replace(g, normals=g.normals[:, :0]) if isinstance(g, Opaque) else g for g in incumbent.problem.duals)
+    lengths = np.diag(np.mean([dual.value(np.eye(problem.dimension)) for dual in duals], axis=0))
     unit = -incumbent.plane.value
     for _ in range(8):
         # In these coordinates a step of 1 changes neither the gauge nor the value, counted in units, by more than 1.

@@ -11,7 +11,7 @@ from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
 from optclass.core.validation import Array, Indices
 from optclass.hyperplane.hull import affine_hull
-from optclass.hyperplane.rule import Rule, Task, fit_rule
+from optclass.hyperplane.rule import Rule, Task, check_width, fit_rule
 
 _WORST_FIRST = (Status.INTERRUPTED, Status.TIME_LIMIT, Status.NODE_LIMIT, Status.HEURISTIC)
 _BLOCK_SCORES = 2**18
@@ -55,6 +55,7 @@ def fit_tree(
     Each node has ``classes``. A split has a ``rule`` and a ``certificate``, and each of its two edges a ``side``.
     A leaf has ``code``, the position of its class.
     """
+    check_width(X, task.gauges)
     tree = nx.DiGraph()
     splits: list[tuple[int, Indices, Indices]] = []
     waiting = [(0, np.flatnonzero(weights > 0))]

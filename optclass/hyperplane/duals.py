@@ -6,22 +6,21 @@ Inside the hull, the dual of a normal is the least dual of all normals that scor
 import itertools
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.sparse import csc_array
 
-from optclass.core import clock
-from optclass.core.budget import Budget
 from optclass.core.errors import InvalidInputError
-from optclass.core.solvers import solve_cvxpy
 from optclass.core.validation import Array
 from optclass.gauges import Ellipsoidal, Gauge, Lp, Polyhedral, check_positive
 from optclass.hyperplane.hull import Hull
+from optclass.hyperplane.least_dual import hidden_normals, least_dual
 
 _FROM_DATA = ("standardized", "mahalanobis")
 _MOST_VERTICES = 5000
-_MOST_HIDDEN_DIMENSIONS = 12
 
 
 @dataclass(frozen=True)
@@ -72,9 +71,10 @@ class Opaque:
     gauge: Gauge
     matrix: Array
     normals: Array
+    hull: Hull
 
     def value(self, u: Array) -> Array:
-        values = self.gauge.dual(least_dual(self.gauge, u @ self.matrix.T, self.normals))
+        values = self.gauge.dual(least_dual(self.gauge, u @ self.matrix.T, self.normals, self.hull))
         check_positive(self.gauge, values)
         return values
 
@@ -89,13 +89,13 @@ class Opaque:
         """Right only where it is bounded from above, since ``v`` becomes a variable of the problem."""
         import cvxpy as cp
 
-        hidden = self.normals @ cp.Variable(self.normals.shape[1]) if self.normals.size else 0
+        hidden = csc_array(self.normals) @ cp.Variable(self.normals.shape[1]) if self.normals.size else 0
         size = np.abs(self.matrix).max()
         expression = self.gauge.dual_expression(self.matrix / size @ u + hidden)
         return None if expression is None else size * expression
 
     def after(self, change: Array) -> "Opaque":
-        return Opaque(self.gauge, self.matrix @ change, self.normals)
+        return replace(self, matrix=self.matrix @ change)
 
 
 Dual = Power | Vertices | Opaque
@@ -122,14 +122,22 @@ def is_norm(gauge: Gauge | str) -> bool:
     return isinstance(gauge, str) or gauge.is_norm
 
 
-def _ellipsoid(gauge: Gauge | str, hull: Hull) -> tuple[Array, Array] | None:
-    """``(F, c)`` if the ball is ``|F (z - c)| <= 1``."""
-    origin = np.zeros(len(hull.mean))
-    if isinstance(gauge, str):
-        return np.diag(1 / np.where(hull.deviation > 0, hull.deviation, 1.0)), origin
+def is_round(gauge: Gauge | str) -> bool:
+    """Whether the ball is a sphere, perhaps in the data's own scales. Then no work grows with the columns squared."""
+    return isinstance(gauge, str) or gauge == Lp(2)
+
+
+def _ellipsoid(gauge: Gauge | str, hull: Hull) -> tuple[Array, Array, Array]:
+    """For a ball ``|F (z - c)| <= 1``: ``F.T @ Q``, ``R`` and ``Q.T @ F @ c``, where ``Q @ R == F @ hull.basis``."""
+    scales = 1 / np.where(isinstance(gauge, str) & (hull.deviation > 0), hull.deviation, 1.0)
+    image = gauge.factor @ hull.basis if isinstance(gauge, Ellipsoidal) else scales[:, None] * hull.basis
+    # Rows that hold a column's pivot go first, so that a diagonal matrix comes out exactly as it went in.
+    first = np.concatenate([hull.kept, hull.others])
+    frame = np.empty_like(image)
+    frame[first], triangle = np.linalg.qr(image[first])
     if isinstance(gauge, Ellipsoidal):
-        return gauge.factor, gauge.center
-    return (np.eye(len(origin)), origin) if gauge == Lp(2) else None
+        return gauge.factor.T @ frame, triangle, gauge.factor @ gauge.center @ frame
+    return scales[:, None] * frame, triangle, np.zeros(len(triangle))
 
 
 def restrict(gauge: Gauge | str, hull: Hull) -> Dual:
@@ -137,13 +145,12 @@ def restrict(gauge: Gauge | str, hull: Hull) -> Dual:
     columns, rank = hull.basis.shape
     if gauge == "mahalanobis":
         return Power(Lp(2), hull.root, np.zeros(rank))
-    if (ellipsoid := _ellipsoid(gauge, hull)) is not None:
-        factor, center = ellipsoid
-        image, middle = factor @ hull.basis, factor @ center
-        # Rows that hold a column's pivot go first, so that a diagonal matrix comes out exactly as it went in.
-        first = np.argsort(~np.isin(np.arange(columns), hull.kept), kind="stable")
-        frame, triangle = np.linalg.qr(image[first])
-        inside = middle[first] @ frame
+    if is_round(gauge) and len(hull.dependent) == 0:
+        scales = np.ones(rank) if isinstance(gauge, str) else hull.deviation[hull.kept]
+        return Power(Lp(2), np.diag(1 / scales), np.zeros(rank))
+    if is_round(gauge) or isinstance(gauge, Ellipsoidal):
+        _, triangle, inside = _ellipsoid(gauge, hull)
+        middle = gauge.factor @ gauge.center if isinstance(gauge, Ellipsoidal) else inside
         axes = np.linalg.inv(triangle)
         return Power(Lp(2), math.sqrt(1 - middle @ middle + inside @ inside) * axes.T, axes @ inside)
     assert isinstance(gauge, Gauge)
@@ -153,29 +160,20 @@ def restrict(gauge: Gauge | str, hull: Hull) -> Dual:
     if vertices is not None and (section := _section(vertices, hull)) is not None:
         return Vertices(section)
     # An Lp norm is least with nothing on a constant column, so those need no search.
-    return Opaque(gauge, hull.embedding, _hidden(gauge, hull))
-
-
-def _hidden(gauge: Gauge, hull: Hull) -> Array:
-    """An orthonormal basis of the hull's normals that can lower the dual."""
-    normals = hull.normals
-    if isinstance(gauge, Lp):
-        normals = normals[:, normals[hull.kept].any(axis=0)]
-    return np.linalg.qr(normals)[0]
+    return Opaque(gauge, hull.embedding, hidden_normals(gauge, hull), hull)
 
 
 def lift(gauge: Gauge | str, hull: Hull, u: Array) -> Array:
     """The normal on the columns of ``X`` that scores the rows as ``u`` does, and has the least dual."""
-    normal = hull.embedding @ u
-    if len(hull.kept) == len(normal):
+    normal = np.zeros_like(hull.mean)
+    normal[hull.kept] = u * (1 / hull.deviation[hull.kept])
+    if len(hull.dependent if is_round(gauge) else hull.others) == 0:
         return normal
-    if (ellipsoid := _ellipsoid(gauge, hull)) is not None and is_norm(gauge):
-        axes, normals = np.linalg.inv(ellipsoid[0]).T, hull.normals
-        spanning = axes @ normals
-        lengths = np.linalg.norm(spanning, axis=0)
-        return normal - normals / lengths @ np.linalg.lstsq(spanning / lengths, axes @ normal)[0]
+    if is_round(gauge) or (isinstance(gauge, Ellipsoidal) and gauge.is_norm):
+        axes, triangle, _ = _ellipsoid(gauge, hull)
+        return axes @ solve_triangular(triangle, u, trans="T")
     assert isinstance(gauge, Gauge)
-    return least_dual(gauge, normal, _hidden(gauge, hull))
+    return least_dual(gauge, normal, hidden_normals(gauge, hull), hull)
 
 
 def _vertices(gauge: Gauge, columns: int) -> Array | None:
@@ -192,11 +190,11 @@ def _section(vertices: Array, hull: Hull) -> Array | None:
     """Points whose convex hull is the part of a polytope that lies in the hull, or ``None`` if they are too many."""
     from scipy.spatial import ConvexHull, QhullError
 
-    for normal in hull.normals.T:
+    for normal in hull.normals(hull.others).T:
         height = vertices @ normal
         height[np.abs(height) <= 1e-12 * (np.abs(vertices) @ np.abs(normal))] = 0
         up, down = height > 0, height < 0
-        if up.sum() * down.sum() > 50 * _MOST_VERTICES:
+        if up.sum() * down.sum() * max(len(normal), 10) > 500 * _MOST_VERTICES:
             return None
         # Each vertex of the section lies on a segment between two vertices on opposite sides.
         over, under = height[up][:, None, None], height[down][None, :, None]
@@ -209,56 +207,4 @@ def _section(vertices: Array, hull: Hull) -> Array | None:
             points = points[ConvexHull(points / np.abs(points).max(axis=0)).vertices]
         except QhullError:
             return None
-    return points if len(points) <= _MOST_VERTICES or hull.normals.size == 0 else None
-
-
-def least_dual(gauge: Gauge, u: Array, normals: Array) -> Array:
-    """For each vector ``u``, the ``u + normals @ v`` of least dual. The columns of ``normals`` are orthonormal."""
-    k = normals.shape[1]
-    if k == 0:
-        return u
-    flat = u.reshape(-1, u.shape[-1])
-    flat = flat - flat @ normals @ normals.T
-    size = np.linalg.norm(flat, axis=1, keepdims=True)
-    flat = flat / size
-    if k > 3 and (solved := _least_dual_by_cvxpy(gauge, flat, normals)) is not None:
-        return (size * solved).reshape(u.shape)
-    if k > _MOST_HIDDEN_DIMENSIONS:
-        raise InvalidInputError(
-            f"{k} columns are constant or combinations of others; a gauge without dual_expression can take "
-            f"{_MOST_HIDDEN_DIMENSIONS}. Drop them, or write that method."
-        )
-    # The ellipsoid method needs no smoothness. The minimum stays in {point + axes @ w : |w| <= 1}.
-    point, axes = flat, np.tile(1e6 * normals, (len(flat), 1, 1))
-    best, least = flat.copy(), gauge.dual(flat)
-    along, across = k / (k + 1), k / math.sqrt(k * k - 1) if k > 1 else 0.0
-    for _ in range(100 * k * (k + 1)):
-        value = gauge.dual(point)
-        better = value < least
-        best[better], least[better] = point[better], value[better]
-        slope = np.einsum("mp,mpk->mk", gauge.contact(point), axes)
-        fall = np.linalg.norm(slope, axis=1)
-        if (fall <= 1e-12 * least).all():
-            break
-        slope /= np.maximum(fall, 1e-300)[:, None]
-        step = np.einsum("mpk,mk->mp", axes, slope)
-        point = point - step / (k + 1)
-        axes = across * axes + (along - across) * step[:, :, None] * slope[:, None, :]
-        axes[fall <= 1e-12 * least] = 0
-    return (size * best).reshape(u.shape)
-
-
-def _least_dual_by_cvxpy(gauge: Gauge, rows: Array, normals: Array) -> Array | None:
-    with clock.paused():
-        import cvxpy as cp
-
-    v, row = cp.Variable(normals.shape[1]), cp.Parameter(rows.shape[1])
-    if (expression := gauge.dual_expression(row + normals @ v)) is None:
-        return None
-    problem = cp.Problem(cp.Minimize(expression / float(gauge.dual(rows[0]))))
-    solved = []
-    for row.value in rows:
-        if not solve_cvxpy(problem, Budget()).has_solution:
-            return None
-        solved.append(row.value + normals @ v.value)
-    return np.array(solved)
+    return points if len(points) <= _MOST_VERTICES or len(hull.others) == 0 else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from optclass.core.budget import checkpoint
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array
 from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
@@ -76,7 +77,10 @@ def extent(dual: Power | Vertices) -> Array:
 
     count, d = dual.matrix.shape
     directions = np.vstack([np.eye(d), -np.eye(d)])
-    reach = [-linprog(c, A_ub=dual.matrix, b_ub=np.ones(count), bounds=(None, None)).fun for c in directions]
+    reach = []
+    for direction in directions:
+        checkpoint()
+        reach.append(-linprog(direction, A_ub=dual.matrix, b_ub=np.ones(count), bounds=(None, None)).fun)
     return np.maximum(reach[:d], reach[d:]) * (1 + 1e-7)
 
 

@@ -87,13 +87,15 @@ class Incumbent:
         normalized by that difference finds such a normal if there is any.
         """
         problem = self.problem
-        whitening = np.linalg.inv(problem.root)
+        whitening = problem.whitening
         difference = problem.mean_difference @ whitening
         if np.linalg.norm(difference) < 1e-12:
             self.offer(whitening[:, -1])
             return True
         fisher = whitening @ difference
         self.offer(fisher)
+        if self.budget.stop:
+            return False
         normal, bound = self.simplex.minimize(problem.mean_difference, self.budget, fisher)
         self.offer(normal)
         return bound >= 0 or (self.costless and bound > -math.inf and problem.objective == "tail")
@@ -103,7 +105,7 @@ class Incumbent:
         problem, normal = self.problem, self.plane.normal
         noise: Array = self.rng.normal(size=len(normal))
         if self.rng.random() < 0.5:
-            noise = np.linalg.solve(problem.root, noise)
+            noise = problem.whitening @ noise
         size = self.rng.choice([0.3, 0.7, 1.5, 4.0])
         self.descend(normal / problem.spread(normal) + size * noise / problem.spread(noise))
 
@@ -113,6 +115,8 @@ def improve(incumbent: Incumbent, restarts: int) -> None:
     problem = incumbent.problem
     n, d = problem.points.shape
     search = incumbent
+    if incumbent.done:
+        return
     if restarts and n > 2 * max(_SAMPLE, 50 * d):  # The restarts use a sample, in which a rare class stays whole.
         sides = np.split(np.arange(n), [problem.positives])
         size = max(_SAMPLE, 50 * d) // 2

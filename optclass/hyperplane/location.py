@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate
 from optclass.core.estimator import conclude
-from optclass.core.validation import Array, numeric_table, row_weights
+from optclass.core.validation import Array, draw_seed, numeric_table, row_weights
 from optclass.hyperplane.duals import parse_gauge
 from optclass.hyperplane.hull import affine_hull
-from optclass.hyperplane.rule import TWO_SIDES, Task, given_rule, pose, to_columns
+from optclass.hyperplane.rule import TWO_SIDES, Task, check_width, given_rule, pose, to_columns
 from optclass.hyperplane.solve import choose_method, solve
 
 
@@ -70,14 +70,16 @@ def _locate(
     with Budget(time_limit, max_nodes, rel_gap=rel_gap, **limits) as budget:
         X = numeric_table(BaseEstimator(), X, reset=True)
         weights, gauge = row_weights(sample_weight, len(X)), parse_gauge(gauge, X.shape[1])
+        check_width(X, [gauge])
         hull = affine_hull(X[weights > 0])
-        if hull.normals.size:  # Some plane holds every row, which is no use to a classifier but is the answer here.
-            normal = hull.normals[:, 0] / np.linalg.norm(hull.normals[:, 0])
+        if len(hull.others):  # Some plane holds every row, which is no use to a classifier but is the answer here.
+            normal = hull.normals(hull.others[:1])[:, 0]
+            normal /= np.linalg.norm(normal)
             budget.record(bound=0.0)
             return Hyperplane(normal, float(normal @ hull.mean), budget.certificate(0.0, method))
         X, codes, weights = np.vstack([X, X]), np.repeat([0, 1], len(X)), np.tile(weights, 2)
         problem, hull, groups = pose(X, codes, weights, TWO_SIDES, Task([gauge, gauge], objective))
-        plane = solve(problem, method, budget(random_state), solver).plane
+        plane = solve(problem, method, budget, np.random.default_rng(draw_seed(random_state)), solver).plane
         line = to_columns(hull, gauge, plane.normal, plane.offset)
         rule = given_rule(problem, hull, groups, line[:-1], line[-1])
         certificate = budget.certificate(rule.value(X, codes, weights, objective, 0.5), method)

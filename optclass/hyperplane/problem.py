@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
 from optclass.gauges import Gauge
 from optclass.hyperplane.duals import Dual, is_norm, restrict
-from optclass.hyperplane.hull import EPSILON, Hull
+from optclass.hyperplane.hull import EPSILON, Hull, triangle_of
 
 OBJECTIVES = ("sum", "minimax", "tail")
 _MERGE_UP_TO = 100_000
@@ -46,11 +47,11 @@ def balance_point(scores: Array, above: Array, below: Array, surplus: float = 0.
             scores, above, below, surplus = scores[inside], above[inside], below[inside], before - after
     order = np.argsort(scores)
     # Two sums from opposite ends, since one running difference would lose light rows beside heavy ones.
-    over = np.append(np.cumsum(above[order][:0:-1])[::-1], 0.0)
-    under = np.cumsum(below[order]) + surplus
+    over = np.concatenate([above[order[:0:-1]].cumsum()[::-1], [0.0]])
+    under = below[order].cumsum() + surplus
     slack = 1e-13 * np.abs(under)
-    low = min(int(np.sum(over > under + slack)), len(order) - 1)
-    high = min(int(np.sum(over >= under - slack)), len(order) - 1)
+    low = min(int(np.count_nonzero(over > under + slack)), len(order) - 1)
+    high = min(int(np.count_nonzero(over >= under - slack)), len(order) - 1)
     return float(scores[order[low]]), float(scores[order[high]])
 
 
@@ -91,11 +92,16 @@ class Problem:
     @cached_property
     def root(self) -> Array:
         """A triangular matrix whose square is the covariance of the rows, made regular if they lack a direction."""
-        root = np.linalg.qr(self.points - self.points.mean(axis=0), mode="r") / np.sqrt(len(self.points))
+        root = triangle_of(self.points - self.points.mean(axis=0)) / np.sqrt(len(self.points))
         size = np.abs(root).max(axis=0)
         if len(root) < self.dimension or (np.abs(np.diag(root)) <= 1e-13 * size).any():
-            root = np.linalg.qr(np.vstack([root, np.diag(1e-3 * np.where(size > 0, size, 1.0))]), mode="r")
+            root = triangle_of(np.vstack([root, np.diag(1e-3 * np.where(size > 0, size, 1.0))]))
         return root
+
+    @cached_property
+    def whitening(self) -> Array:
+        """The inverse of :attr:`root`."""
+        return lapack.dtrtri(self.root)[0]
 
     @cached_property
     def mean_difference(self) -> Array:
@@ -105,7 +111,8 @@ class Problem:
 
     def scales(self, normal: Array) -> Array:
         """What each group's distances are divided by, along a new last axis."""
-        return np.stack([dual.value(normal) for dual in self.duals], axis=-1)
+        values = [dual.value(normal) for dual in self.duals]
+        return np.array(values) if normal.ndim == 1 else np.stack(values, axis=-1)
 
     def distances(self, normal: Array, offset: float) -> Array:
         """Each row's signed distance from its own side."""
@@ -200,13 +207,15 @@ def make_problem(
     if objective == "tail" and len(keys) > 1:
         raise InvalidInputError("The tail objective needs one norm for all classes; use 'sum' or 'minimax' instead.")
     # A negative row moves against the normal, so its dual is taken at -u.
-    duals = tuple(restrict(gauge, hull).after(side * np.eye(len(hull.kept))) for gauge, side in keys)
+    duals = tuple(restrict(gauge, hull) for gauge, _ in keys)
+    mirror = -np.eye(len(hull.kept))
+    duals = tuple(dual if side > 0 else dual.after(mirror) for dual, (_, side) in zip(duals, keys, strict=True))
     points, signs, groups = hull.coordinates(X), np.asarray(sides, dtype=np.float64)[kinds], group_of[kinds]
     mass = tail_mass(signs, weights, nu)
     merge = len(points) <= _MERGE_UP_TO
     mixer = np.sqrt(np.arange(2, points.shape[1] + 2) + np.pi)
     order = np.lexsort(((points * mixer).sum(axis=1), groups, -signs)) if merge else np.argsort(-signs, kind="stable")
-    points, signs, weights, groups = points[order], signs[order], weights[order], groups[order]
+    points, signs, weights, groups = points.take(order, axis=0), signs[order], weights[order], groups[order]
     if merge:
         differs = (points[1:] != points[:-1]).any(axis=1) | (signs[1:] != signs[:-1]) | (groups[1:] != groups[:-1])
         first = np.flatnonzero(np.append(True, differs))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
+from optclass.core.budget import checkpoint
 from optclass.core.solvers import solve_pyomo
 from optclass.core.validation import Array
 from optclass.hyperplane.duals import Power, Vertices
@@ -34,9 +35,10 @@ def build(problem: Problem, factor: float, vertex: Array | None = None, *, conve
     model.offset = pyo.Var()
     weights = problem.weights.tolist()
 
-    def violation(i: int) -> Any:
-        return float(problem.signs[i]) * (model.offset - linear(problem.points[i], model.normal))
-
+    violations = []
+    for sign, point in zip(problem.signs.tolist(), problem.points, strict=True):
+        checkpoint()
+        violations.append(sign * (model.offset - linear(point, model.normal)))
     groups = range(len(duals))
     scale: Any = [1.0]
     if len(duals) > 1:
@@ -45,7 +47,7 @@ def build(problem: Problem, factor: float, vertex: Array | None = None, *, conve
     if problem.objective == "minimax":
         model.level = pyo.Var(bounds=(0, None))
         model.row = pyo.Constraint(
-            range(n), rule=lambda m, i: weights[i] * violation(i) <= m.level * scale[int(problem.groups[i])]
+            range(n), rule=lambda m, i: weights[i] * violations[i] <= m.level * scale[int(problem.groups[i])]
         )
         value = model.level
     else:
@@ -53,7 +55,7 @@ def build(problem: Problem, factor: float, vertex: Array | None = None, *, conve
         level = 0.0
         if problem.objective == "tail":
             model.level = level = pyo.Var()
-        model.row = pyo.Constraint(range(n), rule=lambda m, i: violation(i) <= m.excess[i] + level)
+        model.row = pyo.Constraint(range(n), rule=lambda m, i: violations[i] <= m.excess[i] + level)
         totals = [linear(problem.weights * (problem.groups == k), model.excess) for k in groups]
         value = level + totals[0] / problem.mass if problem.objective == "tail" else totals[0]
         if len(duals) > 1:
@@ -125,6 +127,7 @@ def solve_by_pyomo(incumbent: Incumbent) -> None:
     unit = incumbent.plane.value  # The solver sees values near 1.
     model, bounds = build(small.problem, small.factor / unit, vertices[0]), []
     for vertex in vertices:
+        checkpoint()
         if vertex is not None:
             model.vertex.set_value(linear(vertex, model.normal) == 1)
         outcome = solve_pyomo(model, budget, incumbent.solver or ("highs" if is_linear else "scip"), unit=unit)

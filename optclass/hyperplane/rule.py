@@ -11,7 +11,7 @@ from optclass.core.certificate import Certificate
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices, as_invalid_input
 from optclass.gauges import Gauge
-from optclass.hyperplane.duals import lift
+from optclass.hyperplane.duals import is_round, lift
 from optclass.hyperplane.hull import EPSILON, Hull, affine_hull
 from optclass.hyperplane.problem import Problem, make_problem, objective_of, tail_mass
 from optclass.hyperplane.solve import solve
@@ -87,12 +87,18 @@ class Rule:
         return 0.0 if self.dead_zone and objective == "tail" and abs(value) <= 1e3 * self.dead_zone else value
 
 
-def pose(X: Array, codes: Indices, weights: Array, sides: Indices, task: Task) -> tuple[Problem, Hull, Indices]:
-    """The problem for rows whose classes all have a side, its hull, and each class's group (-1 without a side)."""
-    if min(X.shape) > MOST_COLUMNS:
+def check_width(X: Array, gauges: Sequence[Gauge | str]) -> None:
+    """Refuse a table whose hull, or whose gauges inside it, would take too long to find."""
+    if (min(X.shape) if all(map(is_round, gauges)) else X.shape[1]) > MOST_COLUMNS:
         raise InvalidInputError(
             f"The table has {X.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}; choose columns first."
+            + " The gauges 'standardized' and 'l2' take any number with so few rows." * (len(X) <= MOST_COLUMNS)
         )
+
+
+def pose(X: Array, codes: Indices, weights: Array, sides: Indices, task: Task) -> tuple[Problem, Hull, Indices]:
+    """The problem for rows whose classes all have a side, its hull, and each class's group (-1 without a side)."""
+    check_width(X, task.gauges)
     if not (counted := weights > 0).all():
         X, codes, weights = X[counted], codes[counted], weights[counted]
     hull = affine_hull(X)

@@ -26,9 +26,9 @@ class Simplex:
     def __init__(self, problem: Problem) -> None:
         n, d = problem.points.shape
         self._problem = problem
-        centred, root = problem.points - problem.points.mean(axis=0), problem.root
+        centred = problem.points - problem.points.mean(axis=0)
         # In whitened coordinates the bases are well conditioned, and an edge's length says how far it moves the rows.
-        self._root, self._whitening = root, np.linalg.inv(root)
+        self._root, self._whitening = problem.root, problem.whitening
         self._rows = np.empty((d + 1 + (problem.objective != "sum"), n))
         np.matmul(self._whitening.T, centred.T, out=self._rows[:d])
         self._rows[:d] *= -problem.signs

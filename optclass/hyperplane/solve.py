@@ -54,7 +54,8 @@ def solve(
     if incumbent.start() or problem.objective != "tail":
         budget.record(bound=0.0)
         if not incumbent.costless:
-            run(incumbent)
+            with budget.abandonable():
+                run(incumbent)
         if method in ("pyomo", "cvxpy", "enumeration"):
             # This lands exactly on the vertex that a solver only comes near, and improves a stopped run's answer.
             incumbent.descend(incumbent.plane.normal)

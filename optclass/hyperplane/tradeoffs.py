@@ -12,7 +12,7 @@ from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
 from optclass.core.errors import check_integer
 from optclass.core.estimator import conclude
-from optclass.core.validation import Array
+from optclass.core.validation import Array, draw_seed
 from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
 from optclass.hyperplane.rule import TWO_SIDES, given_rule, pose, to_columns
 from optclass.hyperplane.solve import solve
@@ -159,7 +159,13 @@ def dominating_hyperplane(
             budget.record(bound=1.0)
             return Domination(None, None, budget.certificate(1.0, task.method))
         weighted = pose(X, codes, 1 / np.maximum(before, _LEEWAY * before.max()), TWO_SIDES, task)[0]
-        plane = solve(weighted, task.method, budget(random_state), start=rule.coef @ posed[1].basis).plane
+        plane = solve(
+            weighted,
+            task.method,
+            budget,
+            np.random.default_rng(draw_seed(random_state)),
+            start=rule.coef @ posed[1].basis,
+        ).plane
         line = to_columns(posed[1], task.gauges[1], plane.normal, plane.offset)
         new = given_rule(*posed, line[:-1], line[-1])
         # A trace of the old plane takes the correct rows that ended on the new one back to their side.

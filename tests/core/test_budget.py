@@ -8,7 +8,7 @@ import pytest
 
 from optclass import InvalidInputError, SolverError
 from optclass.core import clock
-from optclass.core.budget import Budget
+from optclass.core.budget import Budget, checkpoint
 
 
 def test_optimal_needs_a_bound_that_meets_the_recomputed_value():
@@ -76,3 +76,15 @@ def test_importing_the_package_loads_nothing_heavy():
     heavy = "{'numba', 'pandas', 'pyomo', 'cvxpy', 'highspy', 'numpy'}"
     code = f"import sys, optclass; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_checkpoint_leaves_only_an_abandonable_block_whose_budget_has_ended():
+    budget, reached = Budget(), []
+    with budget.abandonable():
+        checkpoint()
+        reached.append("before")
+        budget.interrupt()
+        checkpoint()
+        reached.append("after")
+    checkpoint()
+    assert reached == ["before"]

@@ -1,5 +1,6 @@
 """Data on which a careless optimum classifies nothing."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.preprocessing import scale
 
 from optclass import HyperplaneClassifier, InvalidInputError, load, read_table, save
 from optclass.gauges import Ellipsoidal, Lp, Polyhedral
+from optclass.hyperplane.hull import triangle_of
 from optclass.prepare import Preparer
 from tests.hyperplane.brute_force import optimum, overlapping
 
@@ -103,3 +105,43 @@ def test_real_tables_are_classified_about_as_well_as_by_logistic_regression(name
         warnings.simplefilter("ignore", ConvergenceWarning)
         model = HyperplaneClassifier(max_nodes=20, time_limit=None).fit(X, y)
     assert model.score(X, y) > LogisticRegression(max_iter=1000).fit(X, y).score(X, y) - 0.03
+
+
+@pytest.mark.parametrize("p", [1, 1.2, 3, np.inf])
+@pytest.mark.parametrize("columns", [15, 60])
+def test_a_wide_table_gets_the_widest_margin_under_any_norm(p, columns):
+    """The rows lie in a subspace, so the oracle moves the two classes' convex hulls together inside it."""
+    import cvxpy as cp
+
+    rng = np.random.default_rng(columns)
+    X, y = rng.normal(size=(10, columns)) * rng.uniform(0.1, 10, columns), np.arange(10) % 2
+    shares = cp.Variable((2, 5), nonneg=True)
+    gap = cp.pnorm(shares[1] @ X[y == 1] - shares[0] @ X[y == 0], p)
+    nearest = cp.Problem(cp.Minimize(gap), [cp.sum(shares, axis=1) == 1]).solve("CLARABEL")
+    model = HyperplaneClassifier(Lp(p)).fit(X, y)
+    assert Lp(p).dual(model.coef_[0]) == pytest.approx(1, rel=1e-7)
+    assert ((2 * y - 1) * model.decision_function(X)).min() == pytest.approx(nearest / 2, rel=1e-5)
+
+
+@pytest.mark.parametrize("gauge", ["standardized", "mahalanobis", "l2"])
+def test_memory_is_linear_in_the_columns_of_a_wide_table(gauge):
+    X, y = np.random.default_rng(0).normal(size=(12, 20_000)), np.arange(12) % 2
+    HyperplaneClassifier(gauge).fit(X[:, :20], y)
+    tracemalloc.start()
+    try:
+        assert HyperplaneClassifier(gauge).fit(X, y).score(X, y) == 1
+        assert tracemalloc.get_traced_memory()[1] < 20 * X.nbytes
+    finally:
+        tracemalloc.stop()
+
+
+def test_other_gauges_refuse_a_table_that_is_too_wide():
+    with pytest.raises(InvalidInputError, match="2,001 columns"):
+        HyperplaneClassifier("l1").fit(np.eye(4, 2001), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("blur", [1, 1e-2, 1e-7])
+def test_a_large_tables_triangle_is_as_good_as_householders(blur):
+    X = np.random.default_rng(0).normal(size=(60_000, 5)) * [1e-9, 1, 1, 1e9, 1]
+    X[:, 4] = X[:, 1] + blur * X[:, 4]
+    np.testing.assert_allclose(np.abs(np.diag(triangle_of(X))), np.abs(np.diag(np.linalg.qr(X).R)), rtol=1e-10)
