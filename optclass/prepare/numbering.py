@@ -6,8 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.preprocessing import TargetEncoder
 
 from optclass.core.validation import Array, Indices, encode_labels
 from optclass.prepare.recipes import Drop, levels
@@ -44,13 +42,11 @@ class Target:
 
     def effects(self, found: Indices, n_levels: int, rows: Any) -> Array:
         """Each level's smoothed mean in ``rows``, less the overall mean; a last column of 0 serves level -1."""
-        effects = np.zeros((len(self.values), n_levels + 1))
-        encoder = TargetEncoder(categories=[np.arange(-1, n_levels)], target_type="continuous", smooth=self.smooth)
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            for effect, values in zip(effects, self.values[:, rows], strict=True):
-                encoder.fit(found[rows, None], values)
-                effect[:-1] = encoder.encodings_[0][1:] - encoder.target_mean_
-        effects[:, np.append(np.bincount(found[rows] + 1, minlength=n_levels + 1)[1:] == 0, True)] = 0.0
+        effects, places = np.zeros((len(self.values), n_levels + 1)), found[rows] + 1
+        counts = np.bincount(places, minlength=n_levels + 1)[1:]
+        for effect, values in zip(effects, self.values[:, rows], strict=True):
+            excess = np.bincount(places, values - values.mean(), n_levels + 1)[1:]
+            np.divide(excess, counts + self.smooth, out=effect[:-1], where=counts > 0)
         return effects
 
 

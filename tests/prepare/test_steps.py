@@ -5,6 +5,7 @@ from scipy import stats
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
+from sklearn.preprocessing import TargetEncoder
 
 from optclass import InvalidInputError
 from optclass.prepare import (
@@ -113,3 +114,12 @@ def test_ks_agrees_with_scipy_also_with_ties(seed):
 def test_ks_needs_two_classes():
     with pytest.raises(InvalidInputError, match="two classes"):
         ks_statistic([0, 1, 2], [0.1, 0.2, 0.3])
+
+
+@pytest.mark.parametrize("smooth", [0.0, 10.0])
+def test_categories_are_numbered_by_the_means_of_scikit_learns_target_encoder(smooth):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"town": rng.choice([*"abcdef", None], 300), "size": rng.normal(50, 3, 300)})
+    means = TargetEncoder(target_type="continuous", smooth=smooth).fit(X[["town"]], X["size"]).transform(X[["town"]])
+    numbers = CategoryNumberer(by="size", smooth=smooth).fit(X).transform(X)[:, :1]
+    np.testing.assert_allclose(numbers, (means - means.min()) / np.ptp(means), atol=1e-12)
