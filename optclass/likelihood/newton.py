@@ -35,6 +35,12 @@ class _Step:
     room: Array
 
 
+def _target(problem: Problem, budget: Budget, value: float) -> float:
+    """A gap that leaves the parameters accurate too, and that rounding allows."""
+    total = float(problem.weights.sum())
+    return min(max(budget.tolerance(value) * min(1.0, problem.weight_unit) / 100, 1e-16 * total), 1e-9 * total)
+
+
 class _Newton:
     """Steps on a regression, and what they prove. ``at`` is the best point so far."""
 
@@ -104,12 +110,6 @@ class _Newton:
         H = rest.model.hessian(rest.at.q)
         return rest.bound(rest.step(H), H, rest.model)
 
-    @property
-    def target(self) -> float:
-        """A gap that leaves the parameters accurate too."""
-        tolerance = self.budget.tolerance(self.at.value) * min(1.0, self.problem.weight_unit)
-        return min(tolerance / 100, 1e-9 * self.model.total)
-
     def check(self, rough: QuasiNewton) -> bool:
         """Try for a proof without the whole Hessian, and return whether it is close."""
         if rough.by_product:
@@ -119,7 +119,7 @@ class _Newton:
         else:
             return False
         self.budget.record(bound=(bound := self.bound(self.step(H), H, rough.sample)))
-        return self.at.value - bound <= 50 * self.target
+        return self.at.value - bound <= 50 * _target(self.problem, self.budget, self.at.value)
 
     def finish(self) -> Status | None:
         """Take exact steps until the dual proves the value, the classes are found separable, or nothing is gained."""
@@ -133,9 +133,9 @@ class _Newton:
             before, bound = self.at.value, self.bound(step, H, self.model)
             self.at, _ = self.model.advance(self.at, step.move)
             budget.record(self.at.value, bound, nodes=1)
-            if self.at.value - bound <= self.target:
+            if self.at.value - bound <= (target := _target(self.problem, budget, self.at.value)):
                 break
-            converged = min(step.gain, before - self.at.value) <= min(self.target, 1e-11 * self.model.total)
+            converged = min(step.gain, before - self.at.value) <= min(target, 1e-11 * self.model.total)
             settled += converged
             if self.problem.region.is_boxed or budget.bound > 0:  # A maximum is known to exist.
                 continue
@@ -145,37 +145,42 @@ class _Newton:
         return None
 
 
-def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
-    """Damped Newton steps until the dual proves the value, or the classes are found separable. A node is one step."""
-    budget.record(bound=0.0)
-    search, solution, status = None, None, None
-    with suppress(TimeoutError):
-        model = Regression.of(problem, budget)
-        rough = None if problem.region.is_limited or problem.blurred.any() else QuasiNewton(model)
-        search = _Newton(problem, model, rough.at if rough else model.evaluate(np.zeros(model.size)))
-        budget.record(search.at.value)
-        if rough:
-            cheap_proof = rough.by_product or rough.sample is not model
-            try:
-                rough.run(
-                    max(min(search.target, 1e-11 * model.total), 1e-16 * model.total)
-                    if cheap_proof
-                    else 1e-10 * model.total
-                )
-            finally:
-                search.at = rough.at
-        if not (rough and search.check(rough)):
-            status = search.finish()
-        solution = Solution(search.t, status)
-        if status:
-            stalled = problem.blurred.any() and not budget.proved
-        else:
-            stalled = not (budget.proved and (budget.bound > 0 or problem.region.is_boxed))
-        if stalled and not budget.stop:
-            refined = refine(problem, search.t, budget)
-            solution = Solution(refined.point, status or refined.status)
-        if solution.status and not budget.proved:
+def _solve(problem: Problem, search: _Newton, close: bool) -> Solution:
+    """Take exact steps, unless the value is already proved ``close``; and refine the answer if they stall."""
+    budget = search.budget
+    status = None if close else search.finish()
+    solution = Solution(search.t, status)
+    if status:
+        stalled = problem.blurred.any() and not budget.proved
+    else:
+        stalled = not (budget.proved and (budget.bound > 0 or problem.region.is_boxed))
+    if stalled and not budget.stop:
+        refined = refine(problem, search.t, budget)
+        solution = Solution(refined.point, status or refined.status)
+    if solution.status and not budget.proved:
+        with suppress(TimeoutError):
             budget.record(bound=search.overlap_bound())
-    solution = solution or Solution(problem.start if search is None else search.t)
+    return solution
+
+
+def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
+    """Cheap steps, then exact ones, until the dual proves the value or the classes separate. A node is one step."""
+    budget.record(bound=0.0)
+    rough, search = None, None
+    try:
+        model = Regression.of(problem, budget)
+        if problem.region.is_limited or problem.blurred.any():
+            search = _Newton(problem, model, model.evaluate(np.zeros(model.size)))
+        else:
+            rough = QuasiNewton(model)
+            budget.record(rough.start().value)
+            # Unless an exact step follows, these steps must make the parameters accurate themselves.
+            final = rough.by_product or rough.sample is not model
+            rough.run(min(_target(problem, budget, rough.at.value), (1e-11 if final else 1e-10) * model.total))
+            search = _Newton(problem, model, rough.at)
+        budget.record(search.at.value)
+        solution = _solve(problem, search, close=rough is not None and search.check(rough))
+    except TimeoutError:
+        solution = Solution(search.t if search else problem.start + (model.in_t(rough.guess) if rough else 0))
     point = problem.region.nearest(solution.point)
     return Solution(problem.start if point is None else point, solution.status)

@@ -64,14 +64,26 @@ class QuasiNewton:
         self.rows: Array | slice = slice(None)
         self._ready: Array | None = None
         self.by_product = model.n_classes > 2 and len(model.blocks) == 1 and model.size >= 50
-        self.at = self._from_sample() or model.evaluate(np.zeros(model.size))
+        self._first: QuasiNewton | None = None
+        self.at = Point(np.zeros(model.size), math.inf, np.empty(0), np.empty(0))
+
+    @property
+    def guess(self) -> Array:
+        """The best u so far; if the time ran out before a pass over all the rows, the sample's."""
+        return self._first.guess if self._first and self.at.value == math.inf else self.at.u
+
+    def start(self) -> Point:
+        """Choose the first point."""
+        self.at = self._from_sample() or self.model.evaluate(self.at.u)
+        return self.at
 
     def _from_sample(self) -> Point | None:
         """On a large table, the optimum of a sample of the rows, which then also gives the Hessians."""
         model, n = self.model, len(self.model.codes)
         if n < 3 * (count := max(n // 16, 50 * model.size + 500)) or model.budget.stop:
             return None
-        first = QuasiNewton(sample := model.on(rows := spread_rows(n, count)))
+        first = self._first = QuasiNewton(sample := model.on(rows := spread_rows(n, count)))
+        first.start()
         worst = math.log(model.n_classes) * model.total
         first.run(0.1 * model.size * sample.total / len(rows), count=False)
         # The sample may have missed a rare value or class, and then curves too little in some direction.
