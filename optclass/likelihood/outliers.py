@@ -8,7 +8,7 @@ entry, against the terms that were really summed.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from optclass.likelihood.problem import Problem
 from optclass.likelihood.regression import chunks, class_points, triangle_of
 from optclass.likelihood.solution import Solution
 from optclass.likelihood.stopping import check_time
+from optclass.likelihood.terms import ProfileTerm
 
 # What a short sum of products may be off by, relative to the sizes of its terms.
 _ROUNDING = 4e-16
@@ -94,6 +95,23 @@ class _Refinement:
             for j in np.flatnonzero(self.problem.blurred[part]):
                 far |= np.abs(points[:, j]) > 1e4 * self.usual[part][j]
         return far
+
+    def milder(self) -> Problem | None:
+        """The problem with each row's huge values shrunk alike to within 10¹¹ of the usual, if any is far beyond.
+
+        A score can be held just on the right side of such a row, and is then far on the right side of the true one.
+        """
+        if not (self.largest > 1e13 * self.usual).any():
+            return None
+        terms, known = list(self.problem.terms), {}
+        for g, (points, part) in enumerate(zip(self.points, self.problem.slices, strict=True)):
+            if id(points) not in known:
+                sizes = np.abs(points) / self.usual[part]
+                factors = 1e11 / sizes.max(axis=1, keepdims=True, initial=1e11)
+                known[id(points)] = np.where(sizes > 1e8, points * factors, points)
+            if isinstance(term := terms[g], ProfileTerm):
+                terms[g] = replace(term, points=known[id(points)])
+        return replace(self.problem, terms=terms)
 
     def run(self, t: Array, left_out: Any) -> Iterator[Status | None]:
         """Take steps from t, without these rows, and yield after each. A bound without them holds with them too."""
@@ -262,4 +280,8 @@ def refine(problem: Problem, start: Array, budget: Budget) -> Solution:
             budget.record(search.loss(search.leads_at(point))[0])
             if budget.proved and (status or budget.bound > 0):
                 break
+        else:
+            if not status and (milder := search.milder()) is not None:  # Its bounds say nothing of this problem.
+                search.t = refine(milder, problem.start, budget.share().quiet()).point
+                point = search.safest(point)
     return Solution(point, status)

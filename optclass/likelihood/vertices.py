@@ -215,7 +215,10 @@ class Polytope:
     def _grow(self) -> bool:
         names = ("points", "_facets", "_links", "_values", "_gone", "_queue", "_spare")
         slots = len(self.points)
-        wanted = min(max(4096, 2 * slots), MAX_BYTES * slots // sum(getattr(self, name).nbytes for name in names))
+        most = MAX_BYTES * slots // sum(getattr(self, name).nbytes for name in names)
+        # The last growth starts from half at the most, so that an old array and its copy also fit.
+        double = max(4096, 2 * slots)
+        wanted = most if 2 * double > most else double
         for name in names if wanted > slots else ():
             old = getattr(self, name)
             setattr(self, name, np.zeros((wanted, *old.shape[1:]), old.dtype))

@@ -47,6 +47,12 @@ def test_an_outlier_on_the_wrong_side_takes_away_its_direction(direction, left, 
     assert found.lower_bound - 1e-5 <= unpenalized(X @ np.c_[[*left]], Y) == pytest.approx(found.objective, abs=1e-5)
 
 
+@pytest.mark.parametrize("size", [1e30, 3.4e38])
+def test_a_misplaced_outlier_too_large_for_a_proof_is_still_fitted(size):
+    found = certificate(np.vstack([X, [size, size]]), np.append(Y, 0), max_nodes=None)
+    assert found.lower_bound <= unpenalized(X @ np.c_[[1, -1]], Y) == pytest.approx(found.objective, abs=1e-5)
+
+
 @pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
 def test_a_code_in_rows_of_every_class_acts_as_an_indicator(y):
     missing = np.arange(60) < 15
