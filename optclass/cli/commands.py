@@ -118,7 +118,8 @@ def fit(
     """
     from optclass.cli.fitting import Request, fit_and_report
 
-    typed = {name: text for name, text in asdict(common or ModelOptions()).items() if text is not None} | parameters
+    typed = {name: text for name, text in asdict(common or ModelOptions()).items() if text is not None}
+    typed |= {name.replace("-", "_"): text for name, text in parameters.items()}
     request = Request(data, model, target, prepare, typed, reading or ReadOptions(), progress)
     return fit_and_report(request, output, plot, json)
 

@@ -2,19 +2,15 @@
 
 import logging
 import math
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from optclass.core import clock
 from optclass.core.budget import Budget, checkpoint
 from optclass.core.errors import InvalidInputError, SolverError
+from optclass.core.watching import hand_to_highs, watch_translation, watched
 
-# Pyomo's capture of solver output hangs when two threads are inside it.
-_ONE_AT_A_TIME = threading.RLock()
 # Solvers allow a constraint to be off by 1e-6 or 1e-7, which alone would use up the default gap.
 _FEASIBILITY = 1e-9
 _CLARABEL_TOLERANCES = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
@@ -40,56 +36,6 @@ class Outcome:
 
 
 _NOTHING = Outcome(False, False, -math.inf)
-
-
-@contextmanager
-def _watched(budget: Budget) -> Iterator[None]:
-    """Make each HiGHS or Clarabel solver created inside this block stop at Ctrl-C and keep to the threads.
-
-    Neither Pyomo nor CVXPY hands out its solver before the run, so the solvers' constructors are wrapped meanwhile.
-    """
-    import clarabel
-    import highspy
-
-    plain_highs, plain_clarabel = highspy.Highs, clarabel.DefaultSolver
-    owner = threading.current_thread()
-
-    def check(event: Any) -> None:
-        if budget.interrupted:
-            event.interrupt()
-
-    class Highs(highspy.Highs):
-        def run(self) -> Any:
-            if threading.current_thread() is not owner:
-                return super().run()
-            for callback in (self.cbSimplexInterrupt, self.cbIpmInterrupt, self.cbMipInterrupt):
-                callback.subscribe(check)
-            # HiGHS fixes its number of threads at a process's first solve, unless its scheduler is reset.
-            plain_highs.resetGlobalScheduler(True)
-            self.setOptionValue("threads", budget.threads)
-            try:
-                return super().run()
-            finally:
-                plain_highs.resetGlobalScheduler(True)
-
-        def addRows(self, *args: Any) -> Any:
-            # Pyomo ignores this refusal, and would go on to solve the model without its constraints.
-            if (status := super().addRows(*args)) == highspy.HighsStatus.kError:
-                raise SolverError("HiGHS refused a coefficient of 1e15 or more. Rescale the data or the weights.")
-            return status
-
-    def watched_clarabel(*args: Any) -> Any:
-        solver = plain_clarabel(*args)
-        if threading.current_thread() is owner:
-            solver.set_termination_callback(lambda _: budget.interrupted or budget.remaining == 0)
-        return solver
-
-    with _ONE_AT_A_TIME:
-        vars(highspy)["Highs"], vars(clarabel)["DefaultSolver"] = Highs, watched_clarabel
-        try:
-            yield
-        finally:
-            vars(highspy)["Highs"], vars(clarabel)["DefaultSolver"] = plain_highs, plain_clarabel
 
 
 def _highs_options(budget: Budget) -> dict[str, Any]:
@@ -120,23 +66,6 @@ def _pyomo_solver(name: str) -> Any:
             if solver.available(exception_flag=False):
                 return solver
     raise InvalidInputError(f"The Pyomo solver {name!r} is unknown or not installed; 'highs' and 'scip' always work.")
-
-
-def _watch_translation(engine: Any, budget: Budget) -> None:
-    """Pyomo translates a model for SCIP inside ``solve``, before SCIP's clock and Ctrl-C handler start."""
-    translate_node, translate_model = engine._expr_visitor.exitNode, engine._create_solver_model
-
-    def node(*args: Any) -> Any:
-        checkpoint()
-        return translate_node(*args)
-
-    def whole(model: Any, config: Any) -> Any:
-        translated = translate_model(model, config)
-        checkpoint()
-        config.time_limit = None if budget.remaining == math.inf else budget.remaining
-        return translated
-
-    engine._expr_visitor.exitNode, engine._create_solver_model = node, whole
 
 
 def _infeasible() -> SolverError:
@@ -173,14 +102,13 @@ def solve_pyomo(
         return not budget.interrupted
 
     if name == "scip_direct":
-        _watch_translation(engine, budget)
+        watch_translation(engine, budget)
     log.addFilter(audible)
     results = None
     try:
-        with _watched(budget), budget.abandonable():
+        with watched(budget), budget.abandonable():
             if name == "highs":
-                engine.set_instance(model)  # Takes long on a large model, and the solver's own clock leaves it out.
-                checkpoint()
+                hand_to_highs(engine, model)
             results = engine.solve(
                 model,
                 load_solutions=False,
@@ -218,7 +146,7 @@ def solve_pyomo(
 def _solve_through_files(engine: Any, model: Any, budget: Budget) -> Outcome:
     """Solve with Pyomo's older interface, which knows a time limit but no gap."""
     limit = None if budget.remaining == math.inf else math.ceil(budget.remaining)
-    with _watched(budget):
+    with watched(budget):
         results = engine.solve(model, load_solutions=False, timelimit=limit)
     ending = str(results.solver.termination_condition)
     if ending in ("infeasible", "infeasibleOrUnbounded", "unbounded"):
@@ -244,13 +172,13 @@ def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL", *, unit:
         options = dict.fromkeys(_CLARABEL_TOLERANCES, 1e-10)
         # An answer that Clarabel calls "almost solved" then still meets its default tolerances.
         options |= {f"reduced_{key}": 1e-8 for key in options}
+    answer = None
     try:
-        with _watched(budget), warnings.catch_warnings():
+        with watched(budget), budget.abandonable(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             # The default backend's time grows as the square of the rows, and nothing can interrupt it.
             data, chain, inverse = problem.get_problem_data(name, canon_backend="SCIPY", solver_opts=dict(options))
-            if budget.stop:
-                return _NOTHING
+            checkpoint()
             if budget.remaining < math.inf:
                 options |= _cvxpy_time_limit(name, budget.remaining)
             answer = chain.solve_via_data(problem, data, solver_opts=dict(options))
@@ -263,6 +191,8 @@ def solve_cvxpy(problem: Any, budget: Budget, solver: str = "CLARABEL", *, unit:
         if budget.stop:
             return _NOTHING
         raise SolverError(f"CVXPY could not solve the model with {solver!r}: {error}") from error
+    if answer is None:
+        return _NOTHING
     if problem.status in cp.settings.INF_OR_UNB:
         raise _infeasible()
     finished = problem.status == cp.OPTIMAL or (name == "CLARABEL" and problem.status == cp.OPTIMAL_INACCURATE)

@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -233,3 +234,14 @@ def test_progress_is_shown_only_when_asked_for_or_on_a_terminal(optclass):
     assert "best" not in optclass("fit", "plain.csv").err
     assert "\r" in optclass("fit", "plain.csv", "--progress", "-o", "m.json").err
     assert load("m.json").verbose is False
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_parameter_of_every_model_is_an_option_with_hyphens(optclass, monkeypatch, name):
+    built = []
+    monkeypatch.setattr("optclass.cli.fitting._learn", lambda model, *_: built.append(model) or sys.exit())
+    parameters = [p for p in MODELS[name].load()().get_params(deep=False) if p not in ("verbose", "discretizer")]
+    options = [word for parameter in parameters for word in (f"--{parameter.replace('_', '-')}", "7")]
+    with pytest.raises(SystemExit):
+        optclass("fit", "plain.csv", "--model", name, *options)
+    assert [getattr(built[0], parameter) for parameter in parameters] == [7] * len(parameters)

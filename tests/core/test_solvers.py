@@ -1,9 +1,11 @@
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
+import highspy
 import numpy as np
 import pyomo.environ as pyo
 import pytest
@@ -100,6 +102,38 @@ def test_ctrl_c_reaches_the_solver(solve, solver):
     with Budget(60.0) as budget, subprocess.Popen(["sh", "-c", f"sleep 1; kill -INT {os.getpid()}"]):
         assert not solve(budget, solver).finished
     assert budget.stop == "interrupted" and budget.remaining > 0
+
+
+@pytest.mark.parametrize("solve", [endless_pyomo, endless_cvxpy])
+def test_ctrl_c_leaves_behind_a_highs_that_does_not_listen(solve, monkeypatch):
+    budget, released, finished = Budget(), threading.Event(), threading.Event()
+
+    def deaf(_):
+        budget.interrupt()
+        released.wait(60)
+        finished.set()
+
+    monkeypatch.setattr(highspy.Highs, "run", deaf)
+    outcome = solve(budget, "highs")
+    assert not (finished.is_set() or outcome.finished or outcome.has_solution) and outcome.bound == -np.inf
+    released.set()
+
+
+def test_a_stop_ends_the_hand_over_of_a_model_to_highs(monkeypatch):
+    budget, handed, model = Budget(), [], pyo.ConcreteModel()
+    model.x = pyo.Var(range(1000), bounds=(0, 1))
+    model.rows = pyo.Constraint(range(999), rule=lambda m, i: m.x[i] + m.x[i + 1] >= 1)
+    model.cost = pyo.Objective(expr=sum(model.x.values()))
+    add = highspy.Highs.addRows
+
+    def add_and_stop(solver, count, *rows):
+        handed.append(count)
+        budget.interrupt()
+        return add(solver, count, *rows)
+
+    monkeypatch.setattr(highspy.Highs, "addRows", add_and_stop)
+    assert not solve_pyomo(model, budget).has_solution
+    assert 0 < sum(handed) < 999
 
 
 ORTOOLS = """
