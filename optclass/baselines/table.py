@@ -15,7 +15,15 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from optclass.core.columns import UNSEEN, category_text, coded_table, holds_categories
 from optclass.core.errors import InvalidInputError
 from optclass.core.jit import kernel
-from optclass.core.validation import Array, Indices, as_invalid_input, column_names, encode_labels, row_weights
+from optclass.core.validation import (
+    Array,
+    Indices,
+    as_invalid_input,
+    column_names,
+    encode_labels,
+    listed_numbers,
+    row_weights,
+)
 
 _SMALL = 256
 """Categories that are whole numbers below this are looked up in an array."""
@@ -33,7 +41,7 @@ def read_columns(estimator: Any, X: Any, *, reset: bool, grow: bool = False) -> 
     """
     if not reset and not estimator.__sklearn_is_fitted__():
         check_is_fitted(estimator)
-    grow = grow or reset
+    X, grow = listed_numbers(X), grow or reset
     columns = _plain_numbers(estimator, X, reset)
     if columns is not None:
         if reset:

@@ -1,5 +1,6 @@
 """A table of numbers and categories as one matrix."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -9,7 +10,14 @@ from pandas.api.types import infer_dtype
 from sklearn.utils.validation import check_array, validate_data
 
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, as_invalid_input, check_cells, column_names, unchecked_table
+from optclass.core.validation import (
+    Array,
+    as_invalid_input,
+    column_names,
+    listed_numbers,
+    numeric_table,
+    unchecked_table,
+)
 
 UNSEEN = -1.0
 """The code of a category that the estimator has not met."""
@@ -28,9 +36,10 @@ def coded_table(estimator: Any, X: Any, *, reset: bool, grow_to: int = 0, checke
     ``reset`` sets ``estimator.categories_``: for each column, the list of its categories as text, or None if it holds
     numbers. A code is a position in that list. A category that is not listed gets :data:`UNSEEN`; with ``grow_to``
     it joins the list, up to that length. Categories are matched as text, so ``1``, ``1.0`` and ``"1"`` are the same
-    one. Dates become days since 1970, and durations become days. Unless ``checked``, an infinite cell may pass, and
-    the caller must refuse it with :func:`~optclass.core.validation.check_cells`.
+    one. Dates become days since 1970, and durations become days. Unless ``checked``, plain numbers keep their type, and
+    the caller must refuse an infinite one with :func:`~optclass.core.validation.check_cells`.
     """
+    X = listed_numbers(X)
     if not isinstance(X, pd.DataFrame) and getattr(X, "dtype", np.dtype(object)).kind in "OUS":
         if hasattr(X, "columns"):  # Another library's frame.
             X = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
@@ -39,9 +48,8 @@ def coded_table(estimator: Any, X: Any, *, reset: bool, grow_to: int = 0, checke
                 X = pd.DataFrame(check_array(X, dtype=object, ensure_all_finite=False, estimator=estimator))
     mixed = isinstance(X, pd.DataFrame) and any(not _is_plain(dtype) for dtype in X.dtypes)
     if not mixed and (reset or all(known is None for known in estimator.categories_)):
-        table = unchecked_table(estimator, X, reset=reset)
-        if checked:
-            check_cells(estimator, table, allow_missing=True)
+        read = partial(numeric_table, allow_missing=True) if checked else unchecked_table
+        table = read(estimator, X, reset=reset)
         if reset:
             estimator.categories_ = [None] * table.shape[1]
         return table

@@ -1,8 +1,8 @@
 """Checks of tables, labels and weights that every estimator shares."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from optclass.core.errors import InvalidInputError
 Array = NDArray[Any]
 Indices = NDArray[np.intp]
 
+_BLOCK_CELLS = 2**15
 _REMEDY = "Drop it, or put optclass.prepare.Preparer in front."
 
 
@@ -50,17 +51,44 @@ def column_names(estimator: Any) -> list[str]:
     return [f"x{j}" for j in range(estimator.n_features_in_)]
 
 
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu" and dtype.itemsize <= 8
+
+
 def _same_frame(estimator: Any, X: Any) -> bool:
-    """Whether ``X`` is a frame of floats with the fitted columns. scikit-learn's own check takes a millisecond."""
+    """Whether ``X`` is a frame of numbers with the fitted columns. scikit-learn's own check takes a millisecond."""
     if not (hasattr(X, "iloc") and X.ndim == 2 and len(X) and hasattr(estimator, "feature_names_in_")):
         return False
-    return X.columns.tolist() == estimator.feature_names_in_.tolist() and set(X.dtypes) == {np.dtype(np.float64)}
+    return X.columns.tolist() == estimator.feature_names_in_.tolist() and all(map(_is_plain, X.dtypes))
 
 
 def _same_array(estimator: Any, X: Any, reset: bool) -> bool:
-    """Whether ``X`` is a matrix of floats that needs no conversion and contradicts nothing that was fitted."""
-    ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
+    """Whether ``X`` is a matrix of numbers that contradicts nothing that was fitted."""
+    ready = type(X) is np.ndarray and X.ndim == 2 and _is_plain(X.dtype) and X.size > 0
     return ready and not hasattr(estimator, "feature_names_in_") and (reset or X.shape[1] == estimator.n_features_in_)
+
+
+def listed_numbers(X: Any) -> Any:
+    """A list of rows of plain numbers as an array, which is read far faster; anything else as it is."""
+    if type(X) is list and X and type(X[0]) is list and set(map(type, X[0])) <= {int, float}:
+        with suppress(ValueError):
+            if _is_plain((array := np.array(X)).dtype):
+                return array
+    return X
+
+
+def row_blocks(X: Array) -> Iterator[slice]:
+    """Runs of rows that fit in the processor's cache."""
+    size = max(_BLOCK_CELLS // max(X.shape[1], 1), 64)
+    return (slice(start, start + size) for start in range(0, len(X), size))
+
+
+def by_columns(X: Array) -> Array:
+    """A float64 copy of ``X`` in Fortran order. Copying by blocks keeps a change of layout inside the cache."""
+    copy = np.empty(X.shape, order="F")
+    for rows in [slice(None)] if X.flags.f_contiguous else row_blocks(X):
+        copy[rows] = X[rows]
+    return copy
 
 
 def surely_finite(X: Array) -> bool:
@@ -71,11 +99,29 @@ def surely_finite(X: Array) -> bool:
 
 def numeric_table(estimator: Any, X: Any, *, reset: bool, allow_missing: bool = False) -> Array:
     """``X`` as a float64 matrix, in any layout. ``reset`` notes its columns on ``estimator``, as ``fit`` must."""
-    return check_cells(estimator, unchecked_table(estimator, X, reset=reset), allow_missing=allow_missing)
+    table = unchecked_table(estimator, X, reset=reset).astype(np.float64, copy=False)
+    return check_cells(estimator, table, allow_missing=allow_missing)
+
+
+def linear_scores(estimator: Any, X: Any, score: Callable[[Array], Array], slopes: Array) -> Array:
+    """``score`` of the :func:`numeric_table`, with rows on its last axis. One of the scores has these ``slopes``.
+
+    A bad cell then shows in its row's score, so that the table is read only once.
+    """
+    X = unchecked_table(estimator, X, reset=False)
+    with np.errstate(all="ignore"):
+        if X.dtype == np.float64:
+            scores = score(X)
+        else:
+            scores = np.concatenate([score(X[rows].astype(np.float64)) for rows in row_blocks(X)], axis=-1)
+    if not (slopes.all() and surely_finite(scores)):  # BLAS may skip a column whose slope is 0.
+        check_cells(estimator, X)
+    return scores
 
 
 def unchecked_table(estimator: Any, X: Any, *, reset: bool) -> Array:
-    """:func:`numeric_table` without :func:`check_cells`, for a caller whose own pass shows whether that is needed."""
+    """:func:`numeric_table` in any type of number and without :func:`check_cells`, for a caller who needs one pass."""
+    X = listed_numbers(X)
     if not reset and _same_frame(estimator, X):
         return X.to_numpy()
     if _same_array(estimator, X, reset):
@@ -93,7 +139,9 @@ def unchecked_table(estimator: Any, X: Any, *, reset: bool) -> Array:
 
 def check_cells(estimator: Any, X: Array, *, allow_missing: bool = False) -> Array:
     """``X``, unless a cell is infinite or, without ``allow_missing``, NaN."""
-    if not surely_finite(X) and (bad := np.isinf(X) if allow_missing else ~np.isfinite(X)).any():
+    if X.dtype.kind != "f" or surely_finite(X):
+        return X
+    if (bad := np.isinf(X) if allow_missing else ~np.isfinite(X)).any():
         row, j = np.argwhere(bad)[0]
         kind = "a missing value (NaN)" if np.isnan(X[row, j]) else "an infinite value (inf)"
         raise InvalidInputError(f"Column {column_names(estimator)[j]!r} has {kind} in row {row}. {_REMEDY}")

@@ -13,16 +13,14 @@ from optclass.core.estimator import CertifiedClassifier
 from optclass.core.validation import (
     Array,
     Indices,
-    check_cells,
     check_labels,
     column_names,
     cost_weights,
     draw_seed,
     encode_labels,
+    linear_scores,
     numeric_table,
     require_two_classes,
-    surely_finite,
-    unchecked_table,
 )
 from optclass.hyperplane import dichotomy
 from optclass.hyperplane.duals import parse_gauge
@@ -191,16 +189,10 @@ class HyperplaneClassifier(CertifiedClassifier):
 
     def decision_function(self, X: Any) -> Array:
         """With two classes, each row's score: under a norm, its signed distance. With more, one column a class."""
-        if not hasattr(self, "rule_"):
-            X = self._table(X)
-            return dichotomy.class_scores(self.tree_, X, len(self.classes_))
-        X = unchecked_table(self, X, reset=False)
-        with np.errstate(all="ignore"):
-            scores = self.rule_.scores(X)
-        # A bad cell shows in its row's score, unless BLAS skips a column whose coefficient is 0.
-        if not (self.rule_.coef.all() and surely_finite(scores)):
-            check_cells(self, X)
-        return scores
+        if hasattr(self, "rule_"):
+            return linear_scores(self, X, self.rule_.scores, self.rule_.coef)
+        X = self._table(X)
+        return dichotomy.class_scores(self.tree_, X, len(self.classes_))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class. A score of exactly 0 means ``classes_[0]``."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices
+from optclass.core.validation import Array, Indices, by_columns
 
 EPSILON = float(np.finfo(float).eps)
 # A column counts as a combination of others if what they leave of it is rounding: that of the
@@ -83,9 +83,7 @@ def triangle_of(matrix: Array) -> Array:
 
 def affine_hull(X: Array) -> Hull:
     """The hull of the rows of ``X``. Differences that rounding alone could have made do not count."""
-    centred = np.empty(X.shape, order="F")
-    for start in range(0, len(X), 4096):  # Copying by blocks keeps a change of layout inside the cache.
-        centred[start : start + 4096] = X[start : start + 4096]
+    centred = by_columns(X)
     low, high = centred.min(axis=0), centred.max(axis=0)
     size = np.maximum(-low, high)
     if size.max() > _LARGEST or ((size > 0) & (size < 1 / _LARGEST)).any():

@@ -18,14 +18,12 @@ from optclass.core.estimator import CertifiedClassifier
 from optclass.core.validation import (
     Array,
     Indices,
-    check_cells,
     column_names,
     cost_weights,
     encode_labels,
+    linear_scores,
     numeric_table,
     require_two_classes,
-    surely_finite,
-    unchecked_table,
 )
 from optclass.likelihood.description import bounds_note, describe_model
 from optclass.likelihood.families import Family, as_family
@@ -218,14 +216,10 @@ class LikelihoodClassifier(CertifiedClassifier):
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self, "theta_")
-        if not (all_logistic(self.families_) and self.theta_[-1].all()):
-            return log_densities(self.families_, self.theta_, numeric_table(self, X, reset=False))
-        X = unchecked_table(self, X, reset=False)
-        with np.errstate(invalid="ignore"):
-            scores = log_densities(self.families_, self.theta_, X)
-        if not surely_finite(scores[-1]):  # Every cell has a part in this score, so X need not be read twice.
-            check_cells(self, X)
-        return scores
+        score = partial(log_densities, self.families_, self.theta_)
+        if all_logistic(self.families_):
+            return linear_scores(self, X, score, self.theta_[-1])
+        return score(numeric_table(self, X, reset=False))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row; on a tie, the first."""

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from optclass.core.columns import coded_table
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, column_names
+from optclass.core.validation import Array, by_columns, check_cells, column_names
 from optclass.prepare.recipes import Drop, Recipe
 
 Plan = tuple[Recipe, list[Array] | None]
@@ -73,7 +73,9 @@ class ColumnStep(TransformerMixin, DescribedEstimator):
     def transform(self, X: Any) -> Array:
         """The matrix for new rows."""
         check_is_fitted(self, "recipes_")
-        return _matrix(coded_table(self, X, reset=False), [(recipe, None) for recipe in self.recipes_])
+        table = coded_table(self, X, reset=False, checked=False)
+        table = table if table.flags.f_contiguous and table.dtype == np.float64 else by_columns(table)
+        return _matrix(check_cells(self, table, allow_missing=True), [(recipe, None) for recipe in self.recipes_])
 
     def training_matrix(self, X: Any, y: Any) -> Any:
         """What ``fit_transform`` returned, rebuilt from the same rows in the same order, cross-fitting included.

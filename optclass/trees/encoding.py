@@ -8,7 +8,7 @@ import numpy as np
 
 from optclass.core.jit import kernel, subkernel
 from optclass.core.lanes import WIDTH, first, if_greater, load, maximum, splat, store, totals, transposed
-from optclass.core.validation import Array, Indices, plain_array
+from optclass.core.validation import Array, Indices
 
 MISSING = -2
 """The level of a feature that marks a missing cell. A level from 0 up is a category's code."""
@@ -63,8 +63,11 @@ class Encoding:
 
     def blocks(self, table: Array, size: int) -> Iterator[tuple[slice, Array, bool]]:
         """Runs of ``size`` rows, their features in a buffer that is used again, and whether all is surely finite."""
-        if not (table.flags.forc and table.flags.aligned):
-            table = plain_array(table)
+        if not (table.flags.forc and table.flags.aligned and table.dtype == np.float64):
+            for start in range(0, max(len(table), 1), size):
+                part = table[rows := slice(start, start + size)].astype(np.float64)
+                yield rows, *next(self.blocks(part, size))[1:]
+            return
         cells = table.ravel("K").view()
         cells.flags.writeable = False  # So that one compiled kernel serves every table.
         down, across = (table.shape[1], 1) if table.flags.c_contiguous else (1, len(table))

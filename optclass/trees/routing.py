@@ -12,8 +12,6 @@ from optclass.core.jit import kernel, subkernel
 from optclass.core.lanes import WIDTH, exp, if_greater, load, load_first, maximum, splat, store, totals, transposed
 from optclass.core.validation import Array, Indices
 
-_inlined = subkernel(forceinline=True)
-
 _GROUP = 2 * WIDTH  # With fewer rivals at a time, each addition would wait for the one before.
 
 
@@ -37,13 +35,13 @@ def _rivals(vectors: Array, offsets: Array, low: int, high: int, weights: Array,
         return max(n, 1)
     for k in range(-(-n // _GROUP) * _GROUP):
         at, own = k // _GROUP * _GROUP * (width + 1) + k % _GROUP, low + names[min(k, n - 1)]
-        weights[at + width * _GROUP] = offsets[own]
+        weights[at + width * _GROUP] = offsets[own] if k < n else -np.inf
         for j in range(width):
             weights[np.uintp(at + j * _GROUP)] = vectors[own, j]
     return n
 
 
-@_inlined
+@subkernel(fastmath={"contract"}, forceinline=True)
 def _four_rows(features: Array, rows: Indices, i: int, stop: int, weights: Array, n: int, scores: Array) -> Any:
     """Set the ``n`` rivals' ``scores[k]`` of the four rows from ``rows[i]``. Return the best, and whose they are."""
     width, at, last = features.shape[1], np.uintp(i), np.uintp(stop - 1)
@@ -75,7 +73,6 @@ def _four_rows(features: Array, rows: Indices, i: int, stop: int, weights: Array
             p, q, r, s = p + w * x, q + w * y, r + w * z, s + w * t
             p2, q2, r2, s2 = p2 + w2 * x, q2 + w2 * y, r2 + w2 * z, s2 + w2 * t
         cell = k * WIDTH
-        # The last rival may be repeated, and then does not win again.
         for score in transposed(p, q, r, s) + transposed(p2, q2, r2, s2):
             best, winner = maximum(score, best), if_greater(score, best, name, winner)
             store(scores, cell, score)
@@ -146,11 +143,11 @@ def descend(
     for c in range(0 if complete else len(cells)):
         total += cells[c]
     if total != total:
-        given = np.empty((n_rows, width))
-        for i in range(n_rows):
-            for j in range(width):
-                given[i, j] = value = features[i, j]
-                features[i, j] = value if value == value else 0.0
+        kept = np.empty(len(cells))
+        for c in range(len(cells)):
+            kept[c] = value = cells[c]
+            cells[c] = value if value == value else 0.0
+        given = kept.reshape(n_rows, width)
     most = 0
     for count in n_children:
         most = max(most, count)
@@ -211,7 +208,7 @@ def decide(
         # One imagined row, spread over all classes, keeps a leaf's rule from ever being certain.
         doubt = 1 / (seen + 1)
         for k in range(n_classes if len(chances) else 0):
-            shares[k] = doubt / n_classes if linear else counts[node, k] * (1 / seen)
+            shares[k] = doubt / n_classes if linear else counts[node, k] / seen
         for i in range(np.uintp(low), np.uintp(high)):
             row = np.uintp(rows[i])
             ends[row] = label
