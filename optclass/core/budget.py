@@ -107,6 +107,13 @@ class Budget:
         """End the time now: an outside solver, whose clock differs a little, has reached the limit."""
         self.time_limit = min(self.time_limit, self.elapsed)
 
+    @contextmanager
+    def keeping_back(self, times: float = 1.0) -> Iterator[None]:
+        """Shorten the limit by so many ``times`` the block's duration: work like it must follow the search."""
+        began = clock.now()
+        yield
+        self.time_limit = max(self.time_limit - times * (clock.now() - began), 0.0)
+
     @property
     def interrupted(self) -> bool:
         """Whether Ctrl-C was pressed."""

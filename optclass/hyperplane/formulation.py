@@ -28,12 +28,17 @@ class Scaled:
     factor: float
 
 
-def scaled(problem: Problem) -> Scaled:
-    """Bring the first gauge to its plain form, and the rows and weights to size 1."""
+def check_size(problem: Problem) -> None:
+    """Refuse a problem whose formulation would take gigabytes."""
     if problem.points.size > _MOST_CELLS:
         raise InvalidInputError(
             f"A formulation of {problem.points.size:,} cells is above the limit of {_MOST_CELLS:,}; use method='auto'."
         )
+
+
+def scaled(problem: Problem) -> Scaled:
+    """Bring the first gauge to its plain form, and the rows and weights to size 1."""
+    check_size(problem)
     first = problem.duals[0]
     if isinstance(first, Power):
         change = np.linalg.inv(first.matrix)

@@ -93,7 +93,8 @@ class Incumbent:
             self.offer(whitening[:, -1])
             return True
         fisher = whitening @ difference
-        self.offer(fisher)
+        with self.budget.keeping_back(3):  # The answer is scored, tilted and put into the columns after any stop.
+            self.offer(fisher)
         if self.budget.stop:
             return False
         normal, bound = self.simplex.minimize(problem.mean_difference, self.budget, fisher)

@@ -10,6 +10,7 @@ from optclass.core import clock
 from optclass.core.budget import Budget
 from optclass.core.errors import check_choice
 from optclass.core.validation import Array
+from optclass.hyperplane.formulation import check_size
 from optclass.hyperplane.problem import Problem
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ def solve(
     start: Array | None = None,
 ) -> "Incumbent":
     """The best plane that ``method`` finds within ``budget``, on which it records its bounds."""
+    if method in ("pyomo", "cvxpy"):
+        check_size(problem)
     module, name = _SOLVERS[method]
     with clock.paused():
         from optclass.hyperplane.convex import minimize_convex, widest_margin

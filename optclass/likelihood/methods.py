@@ -23,15 +23,15 @@ _CELLS = "values, distinct rows times the sum of free parameters and classes"
 _CORNERS = "values of your own family in each box"
 _OWN = "free parameters in a class of your own family"
 #: For any method. A gradient calls such a family twice for each parameter.
-MAX_OWN = 500
+MAX_OWN = 2000
 #: The most that each method takes. These keep short the steps that nothing can interrupt: a factorization, the bound
-#: on one box with its 2^p corners a class, the first 2^p vertices, and an outside solver's set-up.
+#: on one box with its 2^p corners a class, and the first 2^p vertices. A larger formulation takes gigabytes.
 LIMITS = {
     "branch_bound": {_PER_CLASS: 10, _PARAMETERS: 40, _CELLS: 10_000_000, _CORNERS: 10_000_000},
     "outer_approximation": {_PARAMETERS: 10, _CELLS: 10_000_000},
     "newton": {_PER_CLASS: 600, _PARAMETERS: 2500, _LIMITED: 400},
-    "pyomo": {_CELLS: 100_000},
-    "cvxpy": {_CELLS: 500_000},
+    "pyomo": {_CELLS: 2_000_000},
+    "cvxpy": {_CELLS: 2_000_000},
 }
 
 

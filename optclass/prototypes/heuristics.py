@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optclass.core import clock
 from optclass.core.validation import Indices
 from optclass.prototypes.bitsets import Bitsets, build_bitsets, fits_in_memory
 from optclass.prototypes.exchanges import exchange
@@ -88,10 +87,8 @@ def search_neighbourhoods(walker: Walker, steps: int) -> None:
 
 def _offer_first(search: Search, selection: Indices) -> None:
     """Score a first selection, and keep as much time back for scoring the last."""
-    began = clock.now()
-    search.offer(selection)
-    if search.matrix is None:
-        search.budget.time_limit = max(search.budget.time_limit - (clock.now() - began), 0.0)
+    with search.budget.keeping_back(search.matrix is None):
+        search.offer(selection)
 
 
 def greedy(search: Search) -> None:

@@ -88,3 +88,12 @@ def test_a_checkpoint_leaves_only_an_abandonable_block_whose_budget_has_ended():
         reached.append("after")
     checkpoint()
     assert reached == ["before"]
+
+
+def test_time_is_kept_back_for_the_work_after_a_search(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("optclass.core.clock.now", lambda: now[0])
+    budget = Budget(10.0)
+    with budget.keeping_back(3):
+        now[0] = 2.0
+    assert budget.remaining == 2.0
