@@ -13,6 +13,7 @@ from optclass.experiments.results import FAILED, PROVED, Results
 from optclass.experiments.statistics import compare
 from optclass.experiments.summary import add_details, summarize
 from optclass.io import write_atomically
+from optclass.io.paths import as_path
 from optclass.io.settings import importable, resolve
 from optclass.plots.benchmarks import plot_gap_over_time, plot_performance_profile
 from optclass.plots.statistics import critical_difference_size, plot_critical_difference
@@ -101,7 +102,7 @@ def _figure_files(part: Figure) -> dict[str, bytes]:
 def write_report(results: Results | str | os.PathLike[str], output: str | os.PathLike[str] | None = None) -> Path:
     """Write the report of ``results`` to ``output``, by default the folder ``report`` inside them, and return that."""
     results = results if isinstance(results, Results) else Results(results)
-    folder = results.folder / "report" if output is None else Path(output)
+    folder = results.folder / "report" if output is None else as_path(output)
     report = build_report(results)
     files: dict[str, str | bytes] = {
         "report.md": report.markdown(),

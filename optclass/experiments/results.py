@@ -1,7 +1,6 @@
 """The runs in a results folder, as tables."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from optclass.core.errors import InvalidInputError, check_choice
 from optclass.experiments.journal import read_journal, unpack
 from optclass.experiments.manifest import Run, planned_runs, read_manifest
 from optclass.experiments.suite import Reporting
+from optclass.io.paths import as_path
 
 FAILED = ("error", "crashed", "skipped", "pending")
 TIMED_OUT = ("time_limit", "overrun")
@@ -37,7 +37,7 @@ class Results:
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
+        self.folder = as_path(folder)
         self.manifest = read_manifest(self.folder)
         self.reporting = Reporting(**self.manifest["report"])
         self.instances, self.methods = list(self.manifest["instances"]), list(self.manifest["methods"])

@@ -22,6 +22,7 @@ from optclass.experiments.splits import draw_splits, read_splits
 from optclass.experiments.suite import Method, Suite, read_suite
 from optclass.io.datasets import DataFolder, fingerprint
 from optclass.io.instances import Instance
+from optclass.io.paths import as_path
 from optclass.io.settings import Table, importable, to_table
 
 
@@ -140,7 +141,7 @@ def run_suite(
     command
         The command line, for the report.
     """
-    suite, output = suite if isinstance(suite, Suite) else read_suite(suite), Path(output)
+    suite, output = suite if isinstance(suite, Suite) else read_suite(suite), as_path(output)
     folder = replace(data) if isinstance(data, DataFolder) else DataFolder(data)
     if not isinstance(jobs, int) or jobs == 0:
         raise InvalidInputError(f"jobs is {jobs!r}; give a number of runs at a time, or -1 for all cores.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
 from optclass.io.instances import Instance, read_instance
+from optclass.io.paths import as_path
 from optclass.io.settings import Table, expand, from_table, read_toml, to_table
 
 BUILT_IN = Path(__file__).with_name("suites")
@@ -169,7 +170,9 @@ def built_in_suites() -> list[str]:
 
 def read_suite(suite: str | os.PathLike[str]) -> Suite:
     """Read a suite file, or the built-in suite of that name. A suite names code to run: treat it as a script."""
-    path = BUILT_IN / f"{suite}.toml" if suite in built_in_suites() and not Path(suite).is_file() else Path(suite)
+    path = as_path(suite)
+    if suite in built_in_suites() and not path.is_file():
+        path = BUILT_IN / f"{suite}.toml"
     if not path.is_file():
         raise InvalidInputError(f"There is no suite file {path}. The built-in suites: {', '.join(built_in_suites())}.")
     table, folder = read_toml(path), path.resolve().parent

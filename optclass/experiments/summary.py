@@ -45,7 +45,8 @@ def _overview(results: Results, report: Report) -> None:
     )
     if results.held_out and not (accuracy := _trimmed(results.table("accuracy"))).empty:
         columns["accuracy, %"] = 100 * accuracy.dropna().mean()
-        caption += f" Accuracy is the mean over the {len(accuracy.dropna())} instances that every method finished."
+        done = len(accuracy.dropna())
+        caption += f" Accuracy is the mean over the {done} instance{'s' * (done != 1)} that every method finished."
     if results.held_out:
         columns["fit ratio"] = results.ratios(column="fit_seconds")
         columns["predict ratio"] = results.ratios(column="predict_seconds")

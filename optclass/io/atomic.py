@@ -3,7 +3,8 @@
 import os
 import secrets
 import shutil
-from pathlib import Path
+
+from optclass.io.paths import as_path
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
@@ -13,7 +14,7 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
     permissions are kept. A pipe or device, which cannot be replaced, is written to directly.
     """
     data = content.encode() if isinstance(content, str) else content
-    path = Path(path)
+    path = as_path(path)
     if path.exists() and not path.is_file():
         path.write_bytes(data)
         return

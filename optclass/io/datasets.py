@@ -11,6 +11,7 @@ import pandas as pd
 
 from optclass.core.errors import InvalidInputError, check_choice
 from optclass.io.generators import Data
+from optclass.io.paths import as_path
 from optclass.io.tables import read_table
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
@@ -68,14 +69,15 @@ class DataFolder:
     _latest: dict[tuple[str, str | None], Data] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
-    def _root(self) -> str | os.PathLike[str] | None:
-        return self.path or os.environ.get("OPTCLASS_SHARED") or None
+    def _root(self) -> Path | None:
+        root = self.path or os.environ.get("OPTCLASS_SHARED")
+        return as_path(root) if root else None
 
     def find(self, name: str) -> Path:
         """The one file in the folder that has this name, with or without the ending of a table."""
         if self._root is None:
             raise InvalidInputError(f"{name!r} needs a data folder: give --data, or set OPTCLASS_SHARED. {_OFFLINE}")
-        if not Path(self._root).is_dir():
+        if not self._root.is_dir():
             raise InvalidInputError(f"The data folder {self._root} does not exist.")
         wanted = {name.lower() + ending for ending in ("", *_ENDINGS)}
         walk = os.walk(self._root)

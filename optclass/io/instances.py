@@ -14,6 +14,7 @@ from optclass.core.errors import InvalidInputError, check_choice, check_integer,
 from optclass.io.atomic import write_atomically
 from optclass.io.datasets import DataFolder, fingerprint, load_bundled
 from optclass.io.generators import GENERATORS, Data
+from optclass.io.paths import as_path
 from optclass.io.settings import build, from_table, read_toml, resolve, to_table
 from optclass.io.tables import read_table
 
@@ -96,9 +97,9 @@ class Instance:
         X, y = build({**self.options, "call": self.generator}, _generator)
         return pd.DataFrame(X).rename(columns=str).reset_index(drop=True), pd.Series(y).reset_index(drop=True)
 
-    def load(self, data: DataFolder | None = None) -> Data:
-        """The table and its classes, as the problem is to see them."""
-        X, y = self._read(data or DataFolder())
+    def load(self, data: DataFolder | str | os.PathLike[str] | None = None) -> Data:
+        """The table and its classes, as the problem is to see them. ``data`` is the folder of a ``dataset``."""
+        X, y = self._read(data if isinstance(data, DataFolder) else DataFolder(data))
         if self.columns is not None:
             X = X.iloc[:, [_position(column, X) for column in self.columns]]
         if self.classes is not None:
@@ -182,7 +183,7 @@ def _harmless(path: str) -> Any:
 
 def read_instance(path: str | os.PathLike[str]) -> Instance:
     """Read an instance file. It runs none of its author's code."""
-    path = Path(path)
+    path = as_path(path)
     table = read_toml(path)
     version = table.pop("format", None)
     if version is None:

@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
@@ -15,6 +14,7 @@ from optclass.io.atomic import write_atomically
 from optclass.io.codec import decode, encode
 from optclass.io.options import ReadOptions
 from optclass.io.parts import Part
+from optclass.io.paths import as_path
 from optclass.io.schema import Schema
 
 FORMAT = "optclass-model"
@@ -73,7 +73,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(model, BaseEstimator):
         raise InvalidInputError(f"The first argument is a {type(model).__name__}; call save(model, path).")
-    write_atomically(Path(path).expanduser(), to_json(Saved(model)))
+    write_atomically(path, to_json(Saved(model)))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -100,7 +100,7 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
     """The model in a file, with what was noted about its training."""
     foreign = InvalidInputError(f"{path} is no saved model; give a file from optclass.save or optclass fit --output.")
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with as_path(path).open("rb") as file:
             # This tells a large file of another kind before all of it is read.
             if (start := file.peek(1)[:64]) and not start.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith(b"{"):
                 raise foreign

@@ -53,7 +53,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name in ("drop", "categorical", "missing"):
             given = getattr(self, name)
-            values = (given,) if isinstance(given, str | int | float) else given or ()
+            values = (given,) if isinstance(given, str | int | float) else () if given is None else given
             object.__setattr__(self, name, tuple(map(str, values)))
         if self.weight is not None:
             object.__setattr__(self, "weight", str(self.weight))

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from optclass.io.cells import whole_numbers
 from optclass.io.delimited import DelimitedRows
 from optclass.io.frames import frame, joined
 from optclass.io.options import ReadOptions
+from optclass.io.paths import as_path
 from optclass.io.rows import Block, Labels, Rows
 from optclass.io.schema import Schema
 from optclass.io.selection import Selection
@@ -107,7 +107,7 @@ class TableReader:
         schema: Schema | None = None,
         n_features: int | None = None,
     ) -> None:
-        self.path = path
+        self.path, self._file = path, as_path(path)
         self.bytes_read = 0
         self._options = options or ReadOptions()
         self._given = schema
@@ -154,8 +154,10 @@ class TableReader:
             raise InvalidInputError(f"{self.path}: {error}") from error.__cause__
 
     def _open(self) -> io.BufferedReader:
+        if self._file.suffix.lower() == ".toml":
+            raise InvalidInputError("This is no table; read an instance file with optclass.io.instances.read_instance.")
         try:
-            return Path(self.path).expanduser().open("rb")
+            return self._file.open("rb")
         except OSError as error:
             raise InvalidInputError(f"{error.strerror}; give the path of a CSV, TSV, ARFF or xlsx file.") from error
 
