@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from optclass import __version__
 from optclass.cli import commands, workbench
@@ -39,18 +39,28 @@ def run(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     except CycloptsError as error:
         error.verbose = False
-        say(f"error: {error}\nSee optclass {' '.join([*(error.command_chain or ()), '--help'])}.")
+        problem = _stray(error.unused_tokens or ()) if isinstance(error, UnusedCliTokensError) else error
+        say(f"error: {problem}\nSee optclass {' '.join([*(error.command_chain or ()), '--help'])}.")
     except OptclassError as error:
         say(f"error: {error}")
         return FAILED if isinstance(error, SolverError) else BAD_INPUT
     except MemoryError:
         say("error: The memory ran out. Use fewer rows or columns, or stream the file with --model tree.")
+    except FileExistsError as error:
+        say(f"error: {error.filename} is a file, and a folder is needed there; give another name.")
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             say(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.")
         _discard_unwritten_output()
         return 0 if isinstance(error, BrokenPipeError) else BAD_INPUT
     return BAD_INPUT
+
+
+def _stray(words: Sequence[str]) -> str:
+    return (
+        f"{' '.join(words)!r} belongs to no option. Put quotes around a value with spaces, repeat an option for "
+        "each of its values (--drop a --drop b), and join a pair with a comma (--bounds -5,5)."
+    )
 
 
 def _discard_unwritten_output() -> None:

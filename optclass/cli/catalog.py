@@ -1,14 +1,13 @@
 """The models by name, built from parameters as they are typed."""
 
-import ast
 import difflib
 import inspect
-import math
 import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from optclass.cli.values import option_name, read_value
 from optclass.core.errors import InvalidInputError
 
 
@@ -53,15 +52,6 @@ MODELS = {
     "selector": Entry("optclass.prepare", "InformationSelector"),
 }
 _ALIASES = {"nb": "naive-bayes", "lda": "fisher", "incremental": "tree", "prototype": "prototypes"}
-_CONSTANTS = {"none": None, "null": None, "true": True, "false": False, "inf": math.inf}
-# The packages whose classes may be called in the value of a parameter.
-_CALLABLE_IN = {
-    "gauge": "optclass.gauges",
-    "family": "optclass.likelihood",
-    "metric": "optclass.prototypes",
-    "discretizer": "optclass.baselines",
-    "constraints": "scipy.optimize",
-}
 
 
 def model_name(typed: str) -> str:
@@ -84,12 +74,12 @@ def build(name: str, typed: Mapping[str, str], given: Mapping[str, Any]) -> Any:
     for parameter, text in typed.items():
         if parameter not in accepted:
             close = difflib.get_close_matches(parameter, accepted, 1)
-            hint = f" Did you mean {_option(close[0])}?" if close else ""
+            hint = f" Did you mean {option_name(close[0])}?" if close else ""
             raise InvalidInputError(
-                f"{_option(parameter)} is no option of optclass fit --model {name}.{hint} "
-                f"The model's options are {', '.join(map(_option, accepted)) or 'none'}."
+                f"{option_name(parameter)} is no option of optclass fit --model {name}.{hint} "
+                f"The model's options are {', '.join(map(option_name, accepted)) or 'none'}."
             )
-        parameters[parameter] = _value(parameter, text)
+        parameters[parameter] = read_value(parameter, text)
     try:
         return cls(**parameters)
     except TypeError as error:
@@ -104,45 +94,3 @@ def with_labels(parameters: Mapping[str, Any], labels: Sequence[Any]) -> dict[st
         for name, value in parameters.items()
         if isinstance(value, dict)
     }
-
-
-def _option(parameter: str) -> str:
-    return f"--{parameter.replace('_', '-')}"
-
-
-def _value(parameter: str, text: str) -> Any:
-    """A Python literal, in which words need no quotes and a gauge, family, metric or discretizer may be called."""
-    text = text.strip()
-    if parameter == "discretizer" and text.lower() not in _CONSTANTS and "(" not in text:
-        return MODELS[model_name(text)].load()()
-    try:
-        return _evaluate(ast.parse(text, mode="eval").body, parameter)
-    except InvalidInputError:
-        raise
-    except (SyntaxError, ValueError, TypeError) as error:
-        if text.startswith(("[", "{")) or "(" in text:
-            raise InvalidInputError(f"{_option(parameter)} {text} cannot be read: {error}.") from error
-        return text
-
-
-def _evaluate(node: ast.expr | None, parameter: str) -> Any:
-    match node:
-        case ast.Name(word):
-            return _CONSTANTS.get(word.lower(), word)
-        case ast.Constant(value):
-            return value
-        case ast.UnaryOp(ast.USub(), operand):
-            return -_evaluate(operand, parameter)
-        case ast.List(items) | ast.Tuple(items):
-            values = [_evaluate(item, parameter) for item in items]
-            return values if isinstance(node, ast.List) else tuple(values)
-        case ast.Dict(keys, items):
-            labels = [key.id if isinstance(key, ast.Name) else _evaluate(key, parameter) for key in keys]
-            return {label: _evaluate(item, parameter) for label, item in zip(labels, items, strict=True)}
-        case ast.Call(ast.Name(name), arguments, keywords) if parameter in _CALLABLE_IN:
-            cls = getattr(import_module(_CALLABLE_IN[parameter]), name, None)
-            if not isinstance(cls, type):
-                raise ValueError(f"{_CALLABLE_IN[parameter]} has no class {name}")
-            named = {str(keyword.arg): _evaluate(keyword.value, parameter) for keyword in keywords}
-            return cls(*(_evaluate(argument, parameter) for argument in arguments), **named)
-    raise ValueError("use numbers, words, lists and dicts, and put quotes around other text")

@@ -9,12 +9,11 @@ from cyclopts import Group, Parameter
 from optclass.io.options import ReadOptions
 
 _MODEL_GROUP = Group("Model options", sort_key=1)
+_READING_GROUP = Group("Reading DATA", "Repeat an option for each of its values: --drop id --drop date.", sort_key=2)
 
 Data = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
-Reading = Annotated[
-    ReadOptions | None, Parameter(name="*", group=Group("Reading DATA", sort_key=2), show_default=False)
-]
+Reading = Annotated[ReadOptions | None, Parameter(name="*", group=_READING_GROUP, show_default=False)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +146,7 @@ def predict(
     probabilities
         Add a header, and a column for each class with its probability.
     output
-        Write to this file instead of standard output.
+        Write to this CSV file instead of standard output.
     """
     from optclass.cli.predicting import write_predictions
 
@@ -162,7 +161,7 @@ def verify(
     target: str | None = None,
     candidates: str | None = None,
     batches: str | None = None,
-    time_limit: float = 10.0,
+    time_limit: str = "10",
     json: Flag = False,
     reading: Reading = None,
 ) -> int:
@@ -185,11 +184,12 @@ def verify(
     batches
         The rows in each call of partial_fit, or a column whose value changes where a call ended.
     time_limit
-        Seconds for the attempts to beat the objective.
+        Seconds for the attempts to beat the objective; none lets them run to their end.
     json
         Print one JSON object instead of text.
     """
+    from optclass.cli.values import read_value
     from optclass.cli.verifying import Request, verify_and_report
 
     request = Request(data, target, reading or ReadOptions(), candidates, batches)
-    return verify_and_report(model, request, time_limit, json)
+    return verify_and_report(model, request, read_value("time_limit", time_limit), json)

@@ -14,6 +14,8 @@ def check_writable(option: str, path: Path | None, *others: Path | None) -> None
     """Refuse a ``path`` that cannot be written, or that is one of the command's ``others``."""
     if path is None:
         return
+    if str(path) == "-":
+        raise InvalidInputError(f"{option} cannot be standard output, which takes the report; give a file's name.")
     if path.is_dir():
         raise InvalidInputError(f"{option} {path} is a folder; give the name of a file.")
     if path.exists() and not path.is_file():

@@ -22,11 +22,16 @@ from optclass.io import ReadOptions, Schema, Table, TableReader, write_atomicall
 from optclass.io.cells import as_csv_text
 from optclass.io.models import Saved, read_saved
 
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".arff", ".parquet", ".gz", ".bz2", ".xz", ".zip")
+
 
 def write_predictions(
     path: Path, data: Path, target: str | None, options: ReadOptions, probabilities: bool, output: Path | None
 ) -> None:
     """Write the predictions of the model at ``path``, chunk by chunk."""
+    output = None if str(output) == "-" else output
+    if output is not None and output.suffix.lower() in _NOT_CSV:
+        raise InvalidInputError(f"--output {output}: predict writes plain CSV; end the name with .csv.")
     check_writable("--output", output, path, data)
     model, _ = saved = read_saved(path)
     classifies = hasattr(model, "predict")

@@ -1,6 +1,7 @@
 """``optclass verify``."""
 
 import json
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -40,9 +41,9 @@ class Request(NamedTuple):
     batches: str | None
 
 
-def verify_and_report(path: Path, request: Request, time_limit: float, as_json: bool) -> int:
+def verify_and_report(path: Path, request: Request, time_limit: float | None, as_json: bool) -> int:
     """Check the model at ``path`` against its training rows, print the findings, and return the exit status."""
-    check_number("--time-limit", time_limit)
+    time_limit = math.inf if time_limit is None else check_number("--time-limit", time_limit)
     saved = read_saved(path)
     if saved.training is not None and not is_instance(request.data):
         typed = {name: value for name, value in vars(request.options).items() if value != getattr(ReadOptions, name)}

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from optclass.cli.commands import Flag
+
 if TYPE_CHECKING:
     from optclass.experiments import Suite
 
 Names = Annotated[tuple[str, ...], Parameter(negative=(), consume_multiple=True, show_default=False)]
-Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
+Output = Annotated[Path, Parameter(alias="-o")]
 
 
 @Parameter(name="*")
@@ -42,7 +44,7 @@ class RunOptions:
         A JSON file of folds, in place of seeded ones.
     """
 
-    output: Path
+    output: Output
     data: Path | None = None
     jobs: int = 1
     scheduler: str | None = None
@@ -110,7 +112,7 @@ def study(*, options: RunOptions, bundled: Flag = False) -> int:
     return _run(suite, options, download=True)
 
 
-def report(results: Path, /, *, output: Path | None = None) -> None:
+def report(results: Path, /, *, output: Annotated[Path | None, Parameter(alias="-o")] = None) -> None:
     """Write tables (Markdown, CSV, LaTeX), figures (PDF, PNG) and BibTeX from the results of bench or study.
 
     Parameters
@@ -129,7 +131,7 @@ def generate(
     problem: Literal["hyperplane", "prototypes", "likelihood"],
     /,
     *,
-    output: Path,
+    output: Output,
     levels: Annotated[tuple[int, ...], Parameter(negative=(), consume_multiple=True)] = (1, 2, 3),
     seeds: Annotated[tuple[int, ...], Parameter(negative=(), consume_multiple=True)] = (0,),
     rows: int | None = None,

@@ -11,8 +11,11 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 from optclass import load, read_table
+from optclass.baselines import NaiveBayes
 from optclass.cli.catalog import MODELS, build
+from optclass.cli.values import read_value
 from optclass.core.budget import Budget
+from optclass.gauges import Lp
 from optclass.likelihood import StudentT
 from optclass.trees import IncrementalTreeClassifier
 
@@ -78,7 +81,45 @@ def test_parameters_are_read_as_python_would():
     assert model.family == {"yes": StudentT(df=3), "no way": "laplace"}
     assert (model.bounds, model.time_limit, model.method) == ((-np.inf, [1000.0, 2]), None, "branch_bound")
     assert build("hyperplane", {"gauge": "l1.5"}, {}).gauge == "l1.5"
-    assert type(build("aode", {"discretizer": "MDL"}, {}).discretizer).__name__ == "MDLDiscretizer"
+
+
+@pytest.mark.parametrize(
+    "parameter, text, value",
+    [
+        ("class_weight", "{>50K: 3, <=50K: .5}", {">50K": 3, "<=50K": 0.5}),
+        ("class_weight", "{Iris-setosa:2, no way: 1, 5more: 4}", {"Iris-setosa": 2, "no way": 1, "5more": 4}),
+        ("class_weight", "{in: 1, none: 2, µ: 3, it's: 4, -1: 5}", {"in": 1, "none": 2, "µ": 3, "it's": 4, -1: 5}),
+        ("class_weight", """{'a, b': 1, "c: (d)": 2}""", {"a, b": 1, "c: (d)": 2}),
+        ("gauge", "{a: l1.5, b: Lp(p = 3)}", {"a": "l1.5", "b": Lp(3)}),
+        ("categorical_features", "[zip code, class, 3]", ["zip code", "class", 3]),
+        ("categorical_features", "zip code,class", ("zip code", "class")),
+        ("by", "size (cm)", "size (cm)"),
+        ("max_nodes", "1e6", 1_000_000),
+        ("min_bin_size", "1.0", 1.0),
+        ("bounds", "-INF,+2.5e-3", (-np.inf, 0.0025)),
+        ("exact", "False", False),
+        ("family", "Student-t", "student_t"),
+        ("method", "branch-bound", "branch_bound"),
+    ],
+)
+def test_words_need_no_quotes(parameter, text, value):
+    assert repr(read_value(parameter, text)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "name", ["MDL", "equal-width", "equal_frequency", "auto_width", "proportional", "fixed-frequency", "least-loss"]
+)
+def test_every_name_of_a_discretizer_is_taken(optclass, name):
+    assert optclass("fit", "plain.csv", "--model", "nb", "--discretizer", name, "-o", "m.json").status == 0
+    X, y = read_table("plain.csv")
+    expected = NaiveBayes(name.lower().replace("-", "_")).fit(X, y)
+    np.testing.assert_array_equal(load("m.json").predict_proba(X), expected.predict_proba(X))
+
+
+def test_verify_takes_no_time_limit_as_fit_does(optclass):
+    optclass("fit", "plain.csv", "-o", "m.json")
+    run = optclass("verify", "m.json", "plain.csv", "--time-limit", "none")
+    assert (run.status, run.out.splitlines()[-1]) == (0, "Verified.")
 
 
 def test_a_value_may_start_with_a_minus(optclass):
@@ -137,9 +178,12 @@ NOTES = "".join(f"{i},note {i},{i % 2}\n" for i in range(12))
         (None, ["--time-limit", "-1"], "-1"),
         (None, ["--time-limit"], "--time-limit"),
         (None, ["--class-weight", "{oak: "], "cannot be read"),
+        (None, ["--model", "nb", "--discretizer", "tree"], "Unknown discretizer 'tree'"),
+        (None, ["--drop", "length", "width"], "'width' belongs to no option"),
         (None, ["--gauge", "print(1)"], "no class print"),
         (None, ["--model", "fisher", "--solver", "best"], "'best'"),
         (None, ["--output", "absent/m.json"], "does not exist"),
+        (None, ["--output", "-"], "cannot be standard output"),
         (None, ["--output", "."], "is a folder"),
         (None, ["--output", "plain.csv"], "would overwrite"),
         (None, ["--plot", "p.doc"], ".png"),

@@ -85,3 +85,13 @@ def test_bad_input_exits_with_2(optclass, expected, model, text, message):
     status, out, err = optclass("predict", model, "new.csv")
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_the_output_is_never_a_file_with_a_misleading_name(optclass):
+    optclass("fit", "plain.csv", "--model", "fisher", "-o", "m.json")
+    predict, before = ("predict", "m.json", "plain.csv"), set(Path().iterdir())
+    assert optclass(*predict, "-o", "-") == optclass(*predict)
+    for name in ("labels.xlsx", "labels.csv.gz"):
+        status, _, err = optclass(*predict, "-o", name)
+        assert (status, "writes plain CSV" in err) == (2, True)
+    assert set(Path().iterdir()) == before

@@ -1,3 +1,4 @@
+from pathlib import Path
 from urllib.error import URLError
 
 import pandas as pd
@@ -20,13 +21,13 @@ def optclass(tmp_path, monkeypatch, capsys):
 
 
 def test_from_generating_an_instance_to_a_report(optclass, tmp_path):
-    status, printed, _ = optclass("generate prototypes --levels 1 2 --seeds 0 --output mine")
+    status, printed, _ = optclass("generate prototypes --levels 1 2 --seeds 0 -o mine")
     first, _ = printed.split()
     assert (status, first) == (0, "mine/prototypes-1-seed0.toml")
     assert '"status": "optimal"' in optclass(f"fit {first} --json")[1]
     assert optclass(f"export {first} model.lp")[0] == 0
     assert "binary" in (tmp_path / "model.lp").read_text()
-    status, printed, _ = optclass(f"bench {first} --output out")
+    status, printed, _ = optclass(f"bench {first} -o out")
     assert status == 0
     assert "| optclass | 1 | 1 | 1.00 |" in printed
     assert optclass("report out")[:2] == (0, "out/report/report.md\n")
@@ -49,6 +50,21 @@ def test_a_failed_run_makes_the_status_1(optclass, write_suite):
     assert "Cannot import 'own:absent'" in printed
 
 
+def test_a_file_in_the_place_of_a_folder_is_named(optclass, tmp_path):
+    (tmp_path / "out").write_text("mine")
+    status, _, message = optclass("generate hyperplane --output out")
+    assert (status, (tmp_path / "out").read_text()) == (2, "mine")
+    assert "out is a file, and a folder is needed" in message
+
+
+def test_results_and_instances_of_format_1_still_open(optclass, tmp_path):
+    stored = Path(__file__).with_name("samples") / "version-1"
+    assert optclass(f"report {stored} -o out")[0] == 0
+    runs = pd.read_csv(tmp_path / "out/runs.csv")
+    assert runs.value_counts(["status", "objective"]).to_dict() == {("optimal", 2): 4, ("heuristic", 2): 4}
+    assert '"objective": 2.0' in optclass(f"fit {stored}/prototypes-1-seed0.toml --json")[1]
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -58,6 +74,7 @@ def test_a_failed_run_makes_the_status_1(optclass, write_suite):
         ("bench nothing --output out", "The built-in suites"),
         ("report nowhere", "holds no results"),
         ("generate likelihood --levels 6 --output out", "no level 6"),
+        ("generate prototypes --levels 3 --rows 5 --output out", "rows is 5; give a whole number of at least 6"),
         ("export none.toml model.lp", "Cannot read none.toml"),
     ],
 )
