@@ -40,7 +40,7 @@ def write_plot(path: Path, name: str, learned: Learned) -> None:
         matrix = np.array(confusion_matrix(learned.confusion or Counter(), classes))
         display = ConfusionMatrixDisplay(matrix, display_labels=list(map(literal, classes)))
         display.plot(
-            ax=axes[0], cmap="Blues", colorbar=False, xticks_rotation=45 * (len(classes) > 3), values_format="d"
+            ax=axes[0], cmap="Blues", colorbar=False, xticks_rotation=90 * (len(classes) > 3), values_format="d"
         )
     if searched:
         plot_history(model.certificate_, axes[1])

@@ -85,6 +85,8 @@ def plot_fit(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     if isinstance(model, TAN):
         return plot_tree(model, ax)
     numeric = np.array([known is None for known in model.categories_])
+    if isinstance(model, Discretizer) and not numeric.any():
+        raise InvalidInputError("Every column holds categories, so there are no cuts to draw.")
     chosen = np.flatnonzero(~numeric).tolist()
     bins = pd.DataFrame(EqualFrequencyDiscretizer(categorical_features=chosen).fit_transform(X))
     left = [_class_entropy(column.to_numpy(), np.asarray(y)) for _, column in bins.items()]

@@ -153,11 +153,15 @@ def plot_probabilities(model: LikelihoodClassifier, X: Any, y: Any, columns: Any
 
 
 def plot_fit(model: LikelihoodClassifier, X: Any, y: Any, ax: Any = None) -> Any:
-    """The class probabilities over the two columns whose class means differ most, or over the only one."""
+    """The class probabilities over the two columns whose class means differ most, or over the only one.
+
+    Columns of two values come last, since all rows would hide in the corners of their picture.
+    """
     check_is_fitted(model, "theta_")
     table = numeric_table(model, X, reset=False)
     labels = check_labels(y, len(table))
     groups = [table[labels == label] for label in model.classes_]
     between = sum(len(rows) * (rows.mean(axis=0) - table.mean(axis=0)) ** 2 for rows in groups if len(rows))
     share = between / np.maximum(table.var(axis=0), 1e-300)
-    return plot_probabilities(model, X, y, np.sort(np.argsort(-share, kind="stable")[:2]).tolist(), ax)
+    two_valued = ((table == table.min(axis=0)) | (table == table.max(axis=0))).all(axis=0)
+    return plot_probabilities(model, X, y, np.sort(np.lexsort((-share, two_valued))[:2]).tolist(), ax)

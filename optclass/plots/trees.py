@@ -86,7 +86,10 @@ def _box(graph: Any, node: int, condition: str) -> dict[str, Any]:
     lines = [*textwrap.wrap(condition, 26), f"{data['rows']:,.0f}: {share:.0%} class {data['majority']}"]
     if len(lines) > 3:  # The end of a condition is its threshold.
         lines[:-1] = [lines[0][:23] + "...", "..." + condition[-23:]]
-    lines[-1] = lines[-1] if len(lines[-1]) <= 26 else lines[-1][:23] + "..."
+    if len(lines[-1]) > 26:  # Long labels often differ only at their ends.
+        label = str(data["majority"])
+        label = label if len(label) <= 26 else f"{label[:12]}...{label[-11:]}"
+        lines[-1:] = [f"{data['rows']:,.0f}: {share:.0%} class", label]
     if data["rule"] == "linear":
         lines.append("linear rule")
     return {"text": "\n".join(lines), "majority": data["majority"], "more": bool(graph[node])}

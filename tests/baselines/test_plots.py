@@ -39,6 +39,8 @@ def test_categories_are_drawn_as_their_probabilities():
     assert [bar.get_width() for bar in drawn(NaiveBayes(), X, y).patches] == pytest.approx([1 / 3, 2 / 3, 3 / 4, 1 / 4])
     with pytest.raises(InvalidInputError, match="'sky' holds categories"):
         plot_bins(NaiveBayes().fit(X, y), X, y, "sky")
+    with pytest.raises(InvalidInputError, match="no cuts to draw"):
+        drawn(MDLDiscretizer(), X, y)
 
 
 def test_tans_tree_shows_every_column_and_link(table):

@@ -47,6 +47,11 @@ def test_the_curves_are_the_models_probabilities():
         plot_probabilities(model, X, y, ["sepal"])
 
 
+def test_the_picture_of_a_fit_passes_over_columns_of_two_values():
+    marked = X.iloc[:, :2].assign(wide=(X["tip"] > 1.7) * 1.0)
+    assert plot_fit(LikelihoodClassifier().fit(marked, y), marked, y, Figure().subplots()).get_ylabel() == "width"
+
+
 def test_the_picture_of_a_fit_uses_the_most_telling_columns():
     ax = plot_fit(LikelihoodClassifier().fit(X, y), X, y, Figure().subplots())
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("petal", "tip")

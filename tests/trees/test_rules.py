@@ -100,3 +100,11 @@ def test_the_picture_keeps_names_as_text_and_its_boxes_apart(make):
         assert len(boxes) > 3
         assert all(box.count_overlaps(boxes) == 1 for box in boxes)
         plt.close(ax.figure)
+
+
+def test_the_picture_tells_long_labels_apart():
+    labels = ["Iris-versicolor", "Iris-virginica", "a label that goes on and on, kind 7"]
+    model = ICEClassifier().fit(np.arange(300.0)[:, None], np.repeat(labels, 100))
+    texts = "\n".join(text.get_text() for text in plot_tree(model).texts)
+    plt.close()
+    assert all(end in texts for end in ("Iris-versicolor", "Iris-virginica", "kind 7"))
