@@ -1,12 +1,15 @@
 """The examples of the README and the manual run. Sphinx runs the ``{code-cell}`` blocks; this runs the rest."""
 
 import re
+import shlex
 import shutil
 import sys
 import types
 from pathlib import Path
 
 import pytest
+
+from optclass.cli.app import run
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|\{code-cell\})[^\n]*\n((?::[^\n]*\n)*)(.*?)^```", re.M | re.S)
@@ -22,12 +25,29 @@ def examples(page):
     return ["\n" * text.count("\n", 0, block.start(3)) + block[3] for block in blocks]
 
 
+def commands(page):
+    """The ``$ optclass`` lines of a page, but for the benchmarks and what needs the study's data or a cluster."""
+    lines = re.findall(r"^\$ optclass (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [line for line in lines if "benchmarks" not in page.parts and not re.search(r"\bstudy\b|--scheduler", line)]
+
+
+def run_briefly(line):
+    """Run a command, with a search's time limit cut short, and return its exit status."""
+    line = re.sub(r"--time-limit \S+", "--time-limit 0.2", line.partition(" > ")[0])
+    return run(shlex.split(line + " --time-limit 0.2" * line.startswith("verify")))
+
+
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if examples(page) or commands(page)],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     import matplotlib.pyplot as plt
 
     shutil.copytree(ROOT / "instances", tmp_path / "instances")
+    shutil.copy(ROOT / "instances/breast-cancer.csv", tmp_path / "big.csv")
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)
@@ -36,6 +56,8 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
             exec(compile(code, str(page), "exec"), vars(module))
     finally:
         plt.close("all")
+    for line in commands(page):  # They come last, since they may use a file that the code has written.
+        assert run_briefly(line) == 0, line
 
 
 def test_the_citation_file_has_the_version_of_the_package():

@@ -9,6 +9,8 @@ attribute or its class is renamed, because users' saved models would fail too. A
 
 import json
 import os
+import subprocess
+import sys
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -146,3 +148,14 @@ def test_a_row_exactly_on_the_plane_keeps_its_class(tmp_path):
     on_it = np.vstack([X, -loaded.intercept_ / loaded.coef_])
     assert loaded.predict(on_it).tolist() == model.predict(on_it).tolist()
     assert loaded.predict(on_it).tolist() == (loaded.decision_function(on_it) > 0).tolist()
+
+
+def test_another_process_fits_the_same_models(tmp_path):
+    code = "import runpy, sys; names = runpy.run_path(sys.argv[1])\n"
+    code += "for name in names['CASES']: names['save'](names['fitted'](name), name + '.json')"
+    environment = os.environ | {"PYTHONHASHSEED": "12345"}
+    subprocess.run([sys.executable, "-c", code, __file__], cwd=tmp_path, env=environment, check=True)
+    for name, (_, X, _) in CASES.items():
+        theirs = outputs(load(tmp_path / f"{name}.json"), X)
+        for method, ours in outputs(fitted(name), X).items():
+            pd.testing.assert_frame_equal(theirs[method], ours, check_exact=True, obj=name)
