@@ -1,4 +1,4 @@
-"""Each estimator's size limits are refused under a cap of 2 GB. Run as a script, this also prints how long that takes."""
+"""Each size limit is refused under a cap of 2 GB. Run as a script, this also prints how long that takes."""
 
 import os
 import subprocess

@@ -4,7 +4,9 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numba
 from numba.core import event
@@ -33,6 +35,7 @@ class _SayWhyItIsSlow(event.Listener):
 
 
 _log = logging.getLogger(__name__)
+_SHARED_CODE = [crc32(Path(__file__).with_name(name).read_bytes()) for name in ("lanes.py", "products.py")]
 event.register("numba:compiler_lock", _PauseTheClock())  # It is held both to compile and to load from the cache.
 event.register("numba:compile", _SayWhyItIsSlow())
 
@@ -42,7 +45,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
     Sums may be reordered, so that they vectorize; NaN and infinity keep their meaning, and a division by zero gives
     them instead of raising. ``options`` go to :func:`numba.njit`: ``fastmath=False`` keeps the order of operations.
-    The disk cache notices changes only in a kernel's own file, so kernels that call each other share a file.
+    The disk cache notices changes only in a kernel's own file, ``core/lanes.py`` and ``core/products.py``, so other
+    kernels that call each other share a file.
     """
     if function is None:
         return partial(kernel, **options)
@@ -52,6 +56,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
         return numba.njit(**options)(function)
+    compiled._cache._cache_file._source_stamp = compiled._cache._cache_file._source_stamp, _SHARED_CODE
     save = compiled._cache.save_overload
 
     def save_if_there_is_room(*args: Any) -> None:

@@ -1,8 +1,7 @@
 """Four floats in one register, for use inside kernels.
 
 The hot loops here run over a handful of classes, which is too few for the compiler to vectorize by itself. ``load``
-and ``store`` take a position in a C-ordered array's flat data and check no bounds. numba's disk cache does not notice
-an edit to this file: delete ``__pycache__`` after one.
+and ``store`` take a position in a C-ordered array's flat data and check no bounds.
 """
 
 import math

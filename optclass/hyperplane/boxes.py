@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optclass.core.jit import kernel, subkernel
+from optclass.core.products import combine, dot, multiply
 from optclass.core.validation import Array, Indices
 from optclass.hyperplane.problem import Problem
 
@@ -97,43 +98,6 @@ def workspace(dimension: int, rows: int) -> Workspace:
 
 
 @subkernel
-def _combine(matrix: Array, v: Array, out: Array) -> None:
-    """``out = v @ matrix``, four lines at a time."""
-    p, n = len(v), len(out)
-    for i in range(n):
-        out[i] = 0.0
-    for j in range(0, p - 3, 4):
-        a, b, c, d = v[j], v[j + 1], v[j + 2], v[j + 3]
-        ra, rb, rc, rd = matrix[j], matrix[j + 1], matrix[j + 2], matrix[j + 3]
-        for i in range(n):
-            out[i] += a * ra[i] + b * rb[i] + c * rc[i] + d * rd[i]
-    for j in range(p - p % 4, p):
-        a, ra = v[j], matrix[j]
-        for i in range(n):
-            out[i] += a * ra[i]
-
-
-@subkernel
-def _gather(matrix: Array, shares: Array, out: Array) -> None:
-    """``out = matrix @ shares``, four lines at a time."""
-    p = len(out)
-    for j in range(0, p - 3, 4):
-        a = b = c = d = 0.0
-        ra, rb, rc, rd = matrix[j], matrix[j + 1], matrix[j + 2], matrix[j + 3]
-        for i in range(len(shares)):
-            a += shares[i] * ra[i]
-            b += shares[i] * rb[i]
-            c += shares[i] * rc[i]
-            d += shares[i] * rd[i]
-        out[j], out[j + 1], out[j + 2], out[j + 3] = a, b, c, d
-    for j in range(p - p % 4, p):
-        a, ra = 0.0, matrix[j]
-        for i in range(len(shares)):
-            a += shares[i] * ra[i]
-        out[j] = a
-
-
-@subkernel
 def _quantile_shares(scores: Array, signed: Array, surplus: float, step: float, allowed: float) -> float:
     """Overwrite ``scores`` with the rows' multipliers, which lie within their weights and add up to ``surplus``.
 
@@ -196,25 +160,17 @@ def _worst_pair(data: Data, scores: Array, z: Array) -> None:
 @kernel(_nrt=False)
 def oracle(data: Data, v: Array, scores: Array, z: Array, allowed: float) -> float:
     """Put a cut into ``z``, and return an ``error`` near ``allowed`` with ``z @ v <= f(v) <= z @ v + error``."""
-    _combine(data.points, v, scores)
+    combine(data.points, v, scores)
     if len(data.quantiles) == 0:
         _worst_pair(data, scores, z)
         return 0.0
-    error, spread = 0.0, math.sqrt(_dot(v, v))
+    error, spread = 0.0, math.sqrt(dot(v, v))
     for line in range(len(data.quantiles)):
         rows = slice(int(data.quantiles[line, 0]), int(data.quantiles[line, 1]))
         step = 2.5 * spread / data.quantiles[line, 3]
         error += _quantile_shares(scores[rows], data.rates[rows], data.quantiles[line, 2], step, allowed)
-    _gather(data.points, scores, z)
+    multiply(data.points, scores, z)
     return error
-
-
-@subkernel
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += a[j] * b[j]
-    return total
 
 
 @subkernel
@@ -253,7 +209,7 @@ def _tangent(data: Data, secants: Array, unit: float, at: Array, face: int, slop
 
     Returns the factor on the secants.
     """
-    total = max(_dot(secants, at), 1e-6)
+    total = max(dot(secants, at), 1e-6)
     root = unit * _power(total, 1 / data.exponent)
     factor = root / (data.exponent * total)
     for j in range(len(slopes)):
@@ -294,7 +250,7 @@ def _reprice(space: Workspace, top: int, face: int, target: float) -> None:
         products[j] = target * slopes[j]
     products[face] = -1.0
     for i in range(p):
-        duals[i] = _dot(inverse[i], products)
+        duals[i] = dot(inverse[i], products)
     for _ in range(p):  # A cut with a negative multiplier makes way for a limit of the box.
         slot, least = -1, 0.0
         for i in range(p):
@@ -412,7 +368,7 @@ def _ask(data: Data, space: Workspace, target: float, allowed: float) -> float:
     """Call the oracle at the query point, keep its cut, note a better plane, and return an upper bound on ``f``."""
     query, new = space.vectors[_QUERY], space.vectors[_NEW]
     value = oracle(data, query, space.scores, new, allowed)
-    value += _dot(new, query)
+    value += dot(new, query)
     space.report[_EFFORT] += len(space.scores) * (len(new) / 4 + 5)
     place = int(space.report[_NEXT_CUT])
     space.report[_NEXT_CUT] = place + 1 if place + 1 < len(space.prices) else 0
@@ -451,7 +407,7 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
     if data.exponent > 0:
         unit = _secants(data, low, high, face, secants)
         factor = _tangent(data, secants, unit, witness, face, slopes)
-    size = target * _dot(slopes, witness)
+    size = target * dot(slopes, witness)
     value = np.inf  # An upper bound on f at the witness.
     if kinds[0] == COLD:
         value = _ask(data, space, target, 1e-3 * size)
@@ -462,7 +418,7 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
         for j in range(p):
             corner[j] = point[j]
         corner[face] = low[face]
-        lower = point[face] - target * _dot(slopes, corner)
+        lower = point[face] - target * dot(slopes, corner)
         if lower >= 0:
             _mix(space, top)
             if _margin(vectors[_MIXTURE], slopes, low, high, target)[0] >= 0:
@@ -484,10 +440,10 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
                 break
             continue
 
-        above = value - target * _dot(slopes, witness)
+        above = value - target * dot(slopes, witness)
         if above < care * lower:
             break
-        _combine(space.pool, corner, space.prices)
+        combine(space.pool, corner, space.prices)
         best, price = 0, -np.inf
         for i in range(len(space.prices)):
             if space.prices[i] > price:
@@ -500,17 +456,17 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
             for j in range(p):
                 query[j] = 0.5 * (witness[j] + min(max(corner[j], low[j]), high[j]))
             found = _ask(data, space, target, 0.02 * (min(above, -lower) - lower))
-            if found - target * _dot(slopes, query) < above:
+            if found - target * dot(slopes, query) < above:
                 value = found
                 for j in range(p):
                     witness[j] = query[j]
-            price = _dot(new, corner)
+            price = dot(new, corner)
             if price - point[face] <= 1e-13 * size:
                 continue
         kept = new[face]
         new[face] = -1.0
         for i in range(p):
-            products[i] = _dot(inverse[i], new)
+            products[i] = dot(inverse[i], new)
         new[face] = kept
         if not _enter(space, top, np.intp(_CUT), price - point[face]):
             break

@@ -11,6 +11,7 @@ import numpy as np
 
 from optclass.core.budget import Budget
 from optclass.core.jit import kernel, subkernel
+from optclass.core.products import combine, multiply
 from optclass.core.validation import Array, Indices
 from optclass.hyperplane.problem import Problem
 
@@ -144,25 +145,6 @@ def _exchange(edges: Array, products: Array, slot: int) -> None:
 
 
 @subkernel
-def _multiply(matrix: Array, vector: Array, out: Array) -> None:
-    for i in range(matrix.shape[0]):
-        total = 0.0
-        for j in range(matrix.shape[1]):
-            total += matrix[i, j] * vector[j]
-        out[i] = total
-
-
-@subkernel
-def _combine(rows: Array, vector: Array, out: Array) -> None:
-    for i in range(len(out)):
-        out[i] = 0.0
-    for j in range(len(vector)):
-        factor = vector[j]
-        for i in range(len(out)):
-            out[i] += factor * rows[j, i]
-
-
-@subkernel
 def _lowest_point(steps: Array, gains: Array, who: Indices, count: int, need: float) -> int:
     """Reorder the crossings: those before the returned place come sooner, and gain less than ``need`` in all."""
     low, high = 0, count - 1
@@ -223,7 +205,7 @@ def _walk(
                 for j in range(m):
                     entering[j] = normalization[j] if row < 0 else rows[j, row]
                     miss += entering[j] * v[j]
-                _multiply(edges, entering, products)
+                multiply(edges, entering, products)
                 slot, largest = -1, 0.0 if row < 0 else 1e-11
                 for i in range(m):
                     if held[i] == _FREE and abs(products[i]) > largest:
@@ -234,14 +216,14 @@ def _walk(
                     normal_slot = slot if row < 0 else normal_slot
                     for j in range(m):
                         v[j] -= miss * edges[slot, j]
-            _combine(rows, v, residuals)
+            combine(rows, v, residuals)
             for i in range(n):
                 residuals[i] += shifts[i]
                 paid[i] = caps[i] if residuals[i] > 0 else 0.0
             for row in held:
                 if row >= 0:
                     paid[row] = 0.0
-            _multiply(rows, paid, gradient)
+            multiply(rows, paid, gradient)
             load = 0.0
             for i in range(n):
                 load += paid[i]
@@ -249,7 +231,7 @@ def _walk(
                 gradient[j] += linear[j]
                 load += linear[j]
 
-        _multiply(edges, gradient, products)
+        multiply(edges, gradient, products)
         value, size = products[normal_slot], 0.0
         for j in range(m):
             size += v[j] * v[j]
@@ -269,7 +251,7 @@ def _walk(
                 break
             for j in range(m):
                 entering[j] = sign * edges[slot, j]
-            _combine(rows, entering, rates)
+            combine(rows, entering, rates)
             for row in held:
                 if row >= 0:
                     rates[row] = 0.0
@@ -305,7 +287,7 @@ def _walk(
                     gradient[j] += change * rows[j, i]
         for j in range(m):
             entering[j] = rows[j, row]
-        _multiply(edges, entering, products)
+        multiply(edges, entering, products)
         _exchange(edges, products, np.intp(slot))
         held[slot] = row
         taken += 1

@@ -20,6 +20,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from optclass.core.jit import kernel, subkernel
+from optclass.core.products import dot
 
 GAUSSIAN, LAPLACE, STUDENT, LOGISTIC, NOISY, TABULATED = range(6)
 # Columns of `classes`. A class's working parameters start at FIRST; AXES of them act on its argument, and SIZE counts a
@@ -66,14 +67,6 @@ def _log(x: float) -> float:
     even = 1 + t * (1 / 5 + t * (1 / 9 + t * (1 / 13 + t * (1 / 17))))
     odd = 1 / 3 + t * (1 / 7 + t * (1 / 11 + t * (1 / 15 + t * (1 / 19))))
     return 2 * r * (even + s * odd) + np.float64(np.int32(k - 1023)) * 0.6931471805599453
-
-
-@_inlined
-def _dot(a: Any, b: Any) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
 
 
 @_inlined
@@ -319,7 +312,7 @@ def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, 
                 q[i] *= total[i]
                 top[i] = w[i] * q[i] - mine[i]
             for a in range(start, end):
-                gradient[a] += _dot(top, model[b, a])
+                gradient[a] += dot(top, model[b, a])
     return loss
 
 
@@ -346,7 +339,7 @@ def _curvature(owner: Any, weight: Any, model: Any, rows: Any, hessian: Any) -> 
                     )
                     for i in range(len(w)):
                         spare[i] = w[i] * q[i] * (same - other[i]) * slope[i]
-                hessian[a, c] += share * _dot(spare, model[b, c])
+                hessian[a, c] += share * dot(spare, model[b, c])
                 hessian[c, a] = hessian[a, c]
 
 
@@ -446,7 +439,7 @@ def _choose_scores(
                 change += multiplier[r] * A[r, a] * (xi[a] - previous[a])
             gap += slope * xi[a] + abs(slope)
         for r in range(cuts):
-            value = _dot(A[r], xi)
+            value = dot(A[r], xi)
             outside += max(low[size + r] - value, value - high[size + r], 0.0)
             if multiplier[r] != 0:
                 gap -= multiplier[r] * (value - (high[size + r] if multiplier[r] > 0 else low[size + r]))
@@ -474,7 +467,7 @@ def _choose_scores(
             _add(H[a], 1.0, hessian[a])
             H[a, a] += 1e-8 * scale
         for r in range(cuts):
-            value = _dot(A[r], xi)
+            value = dot(A[r], xi)
             x[size + r] = _clip(value + multiplier[r] / penalty, low[size + r], high[size + r])
             force = multiplier[r] + penalty * (value - x[size + r])
             _add(g, force, A[r])
@@ -556,7 +549,7 @@ def _moments(
                 square[1, j, k] += s3
                 cube[j, k, k] += s1
                 for m in range(k + 1, axes):
-                    cube[j, k, m] += _dot(spare, moves[b, first + m])
+                    cube[j, k, m] += dot(spare, moves[b, first + m])
 
 
 @subkernel
@@ -632,7 +625,7 @@ def _tabulated_table(
             constant += w[i] * z[i] + 2 * _ROUNDING * abs(w[i]) * (abs(z[i]) + error[i])
             loose += (abs(w[i]) + 0.05 * weight[b, i]) * error[i]
         for corner in range(1 << size):
-            table[corner] += _dot(w, corners[b, spec[TABLE] + corner]) - constant
+            table[corner] += dot(w, corners[b, spec[TABLE] + corner]) - constant
     for j in range(first, first + size):
         widest = max(widest, half[j])
     for j in range(first, first + size):

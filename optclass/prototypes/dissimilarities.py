@@ -384,6 +384,7 @@ class Precomputed(Dissimilarity):
 _NAMED = {
     "standardized": Euclidean(),
     "euclidean": Euclidean(standardize=False),
+    "manhattan": SciPy("cityblock"),
     "gower": Gower(),
     "binary": Binary(),
     "dtw": DynamicTimeWarping(),

@@ -165,7 +165,7 @@ def descend(
         if n_children[node] and feature[node] >= 0:
             column, n, going = given[:, feature[node]], 2, high
             if total != total and if_missing[node] < 0:
-                going = _cut(column, np.inf, True, rows, low, high, spare)
+                going = _cut(column, np.inf, np.bool_(True), rows, low, high, spare)
             middle = _cut(column, cuts[node], if_missing[node] > 0, rows, low, going, spare)
             names[0], names[1], bounds[0], bounds[1], bounds[2] = 0, 1, low, middle, going
         elif n_children[node]:
@@ -215,7 +215,7 @@ def decide(
             for k in range(n_classes if len(chances) else 0):
                 chances[row, k] = shares[k]
         if linear:
-            n = _rivals(coef[node], intercept[node], 0, n_classes, weights, names)
+            n = _rivals(coef[node], intercept[node], np.intp(0), n_classes, weights, names)
         for i in range(low, high if n else low, WIDTH):
             best, winner = _four_rows(features, rows, i, high, weights, n, scores)
             if not len(chances):

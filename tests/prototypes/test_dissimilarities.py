@@ -162,3 +162,7 @@ def test_a_fit_equals_the_fit_on_its_precomputed_matrix(metric):
 def test_bad_input_is_named(rows, metric, message):
     with pytest.raises(InvalidInputError, match=message):
         dissimilarity(rows, metric=metric)
+
+
+def test_scikit_learns_name_for_the_city_block_distance_is_known():
+    assert dissimilarity([[0.0, 0.0], [3.0, -4.0]], metric="manhattan").tolist() == [[0, 7], [7, 0]]
