@@ -174,7 +174,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         """Each column's first slot, once it is sure that the tables will fit."""
         highest = self._bins().n_cuts
         if self.categories_.count(None) < len(places):
-            highest = np.maximum(highest, [len(known or ()) - 1 for known in self.categories_]).clip(0)
+            highest = np.maximum(highest, [len(known) - 1 if known else 0 for known in self.categories_])
         first, n_slots, n_pairs = slot_layout(highest, places, self._n_paired())
         if fits_in_memory(needed := (4 * n_slots + n_pairs + self._extra_size(first)) * n_classes):
             return first

@@ -88,7 +88,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         if self.categories_.count(None) == len(columns) and columns.size <= _CELLS_AT_ONCE:
             self.bins_ = Bins(*self._cut_all(*self._sorted(columns.copy(), weights), codes, weights))
             return self
-        numeric = np.flatnonzero([known is None for known in self.categories_])
+        numeric = [j for j, known in enumerate(self.categories_) if known is None]
         found, n_cuts, step = [np.empty(0)], np.full(len(columns), -1), max(_CELLS_AT_ONCE // len(codes), 1)
         for start in range(0, len(numeric), step):
             chosen = numeric[start : start + step]

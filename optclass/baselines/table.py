@@ -28,6 +28,8 @@ from optclass.core.validation import (
 _SMALL = 256
 """Categories that are whole numbers below this are looked up in an array."""
 
+_TEXTS = list(map(str, range(_SMALL)))
+
 _FEW_CELLS = 2**13
 
 _UNWEIGHTED = np.empty(0)
@@ -211,17 +213,23 @@ def _add_declared(categories: list[list[str] | None], X: pd.DataFrame) -> None:
 
 def _code_small_numbers(columns: Array, categories: list[list[str] | None], grow: bool) -> bool:
     """Replace categories by their positions, in place. False if one is not a small whole number."""
-    for j, known in enumerate(categories):
+    occurs = np.zeros((len(columns), _SMALL), np.bool_)
+    sizes = np.array([known is not None for known in categories], np.intp)
+    if not _find_small_numbers(columns, occurs, sizes):
+        return False
+    for j, (known, size) in enumerate(zip(categories, sizes.tolist(), strict=True)):
         if known is None:
             continue
-        present = _small_numbers_in(columns[j])
-        if not len(present):
-            return False
-        texts = list(map(str, present.tolist()))
+        if known == _TEXTS[: len(known)]:  # Bins are their own positions, and stay so unless some are skipped.
+            if abs(size) <= len(known):
+                continue
+            if grow and size > 0:
+                known[:] = _TEXTS[:size]
+                continue
+        present = np.flatnonzero(occurs[j])
+        texts = [_TEXTS[value] for value in present.tolist()]
         if grow:
             known[:] = dict.fromkeys(known + texts)
-        if texts == known and texts[-1] == str(len(texts) - 1):  # The numbers are their own positions.
-            continue
         position = dict(zip(known, range(len(known)), strict=True))
         _replace(columns[j], present, np.array([position.get(text, np.nan) for text in texts], dtype=np.float64))
     return True
@@ -260,20 +268,24 @@ def _transpose(table: Array, columns: Array) -> bool:
     return found > 0
 
 
-@kernel
-def _small_numbers_in(column: Array) -> Indices:
-    """The distinct values, ascending; none unless all are small whole numbers."""
-    occurs = np.zeros(_SMALL, np.bool_)
-    for x in column:
-        if 0 <= x < _SMALL and x == int(x):
-            occurs[int(x)] = True
-        elif not np.isnan(x):
-            return np.empty(0, np.intp)
-    present, n = np.empty(_SMALL, np.intp), 0
-    for value in range(_SMALL):
-        present[n] = value
-        n += occurs[value]
-    return present[:n]
+@kernel(fastmath=False, _nrt=False)
+def _find_small_numbers(columns: Array, occurs: np.ndarray, sizes: Indices) -> bool:
+    """Whether each column of nonzero size holds only small whole numbers. If so, note which values occur in it.
+
+    Its size becomes its highest value plus 1, negated if a lower value does not occur.
+    """
+    for j in range(len(columns)):
+        for row in range(columns.shape[1] if sizes[j] else 0):
+            x = columns[j, row]
+            if 0 <= x < _SMALL and x == int(x):
+                occurs[j, np.uintp(int(x))] = True
+            elif not np.isnan(x):
+                return False
+        size, count = 0, 0
+        for value in range(_SMALL):
+            size, count = max(size, (value + 1) * occurs[j, value]), count + occurs[j, value]
+        sizes[j] = size if count == size else -size
+    return True
 
 
 @kernel

@@ -83,7 +83,7 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _numbers(column: pd.Series, name: str) -> Array:
-    kind = infer_dtype(column)
+    kind = "" if _is_plain(column.dtype) else infer_dtype(column)
     if kind in _DATES:
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
     if column.dtype.kind == "m" or kind == "timedelta":
@@ -91,7 +91,7 @@ def _numbers(column: pd.Series, name: str) -> Array:
     if column.dtype.kind == "c":
         raise InvalidInputError(f"Complex data not supported: column {name!r}. Give its real and imaginary parts.")
     try:
-        values = column.to_numpy(np.float64, na_value=np.nan)
+        values = column.to_numpy(np.float64, na_value=np.nan) if kind else np.asarray(column.array, np.float64)
     except (TypeError, ValueError) as error:
         raise InvalidInputError(f"Column {name!r} held numbers in fit, and now does not ({error}).") from error
     if (infinite := np.isinf(values)).any():
@@ -102,23 +102,28 @@ def _numbers(column: pd.Series, name: str) -> Array:
 
 
 def _codes(column: pd.Series, name: str, known: list[str], room: int) -> Array:
-    try:
-        codes, found = pd.factorize(column.array)
-    except TypeError as error:
-        raise _CellTypeError(
-            f"Each cell of the argument must be a string or a number, and one in column {name!r} is not ({error})."
-        ) from error
-    texts = [value if type(value) is str else category_text(value) for value in found.tolist()]
-    position = {text: code for code, text in enumerate(known)}
-    for text in texts:
-        if len(known) < room and text not in position:
-            position[text] = len(known)
-            known.append(text)
-    return np.array([*(position.get(text, UNSEEN) for text in texts), np.nan])[codes]
+    if isinstance(cells := column.array, pd.Categorical):  # Factorizing it again would take ten times as long.
+        codes, found = cells.codes, cells.categories
+    else:
+        try:
+            codes, found = pd.factorize(cells)
+        except TypeError as error:
+            raise _CellTypeError(
+                f"Each cell of the argument must be a string or a number, and one in column {name!r} is not ({error})."
+            ) from error
+    texts, position = list(map(category_text, found.tolist())), {text: code for code, text in enumerate(known)}
+    if len(known) < room and not position.keys() >= set(texts):
+        for code in pd.unique(codes).tolist():  # Those that occur join, in that order.
+            if code >= 0 and len(known) < room and texts[code] not in position:
+                position[texts[code]] = len(known)
+                known.append(texts[code])
+    return np.array([*(position.get(text, UNSEEN) for text in texts), np.nan]).take(codes)
 
 
 def category_text(value: Any) -> str:
     """A category as text. A missing cell turns whole numbers into floats, which must not rename them."""
+    if type(value) is str:
+        return value
     if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
         return str(int(float(value)) if isinstance(value, float | np.floating) else value)
     return str(value)

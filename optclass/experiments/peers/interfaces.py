@@ -19,7 +19,6 @@ from optclass.io import load, read_table, save
 
 Call = Callable[[], Any]
 
-_TRAINING_ROWS = 500
 _FIT_SCRIPT = """
 import sys, joblib, pandas
 from sklearn.{0} import {1}
@@ -86,14 +85,14 @@ def _save(task: Task, folder: Path, ours: bool, model: Any) -> Call:
     return lambda: (skops.io.dump(model, path), skops.io.load(path, trusted))
 
 
-def _apply(task: Task, folder: Path, ours: bool, model: Any, peer: Any, output: str) -> Call:
+def _apply(task: Task, folder: Path, ours: bool, model: Any, peer: Any, output: str, training_rows: int = 500) -> Call:
     """A nearest-neighbour peer is given the prototypes, so that both do the same work."""
     if ours:
-        return partial(getattr(_fitted(task, model, _TRAINING_ROWS), output), task.X)
+        return partial(getattr(_fitted(task, model, training_rows), output), task.X)
     if hasattr(model, "n_prototypes"):
-        chosen = _fitted(task, model, _TRAINING_ROWS)
+        chosen = _fitted(task, model, training_rows)
         return partial(peer.fit(chosen.prototypes_, chosen.prototype_labels_).predict, task.X)
-    return partial(getattr(_fitted(task, peer, _TRAINING_ROWS), output), task.X)
+    return partial(getattr(_fitted(task, peer, training_rows), output), task.X)
 
 
 def _command(task: Task, folder: Path, ours: bool, command: str, options: str = "", peer: str = "") -> Call:

@@ -68,7 +68,7 @@ def classify(
     java, commands = _java(), (data_filter, f"{classifier} {options}".strip())
     assert java.stdin and java.stdout
     seen = _warm.setdefault(commands, set())
-    request, classes = _request(task, commands, nominal, 0.0 if task.instance in seen else 0.25 if seen else 1.0)
+    request, classes = _request(task, commands, nominal, 0.0 if task.instance in seen else 1.0 if seen else 2.0)
     size = 8 * (2 + len(task.X_test))
     try:
         java.stdin.write(request)
