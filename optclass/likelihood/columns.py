@@ -61,6 +61,13 @@ def blurred_columns(X: Array, weights: Array, deviation: Array) -> Any:
     return found
 
 
+def usual_level(column: Array) -> float:
+    """A round number amid a blurred column's values, if they lie far from 0 for their spread, as dates do; else 0."""
+    middle, distances = _distances(column)
+    grain = math.ldexp(1.0, math.frexp(distances[(len(distances) - 1) // 4])[1])
+    return float(np.round(middle / grain) * grain) if abs(middle) > 10 * grain else 0.0
+
+
 def ordinary_values(column: Array) -> Any:
     """Which values lie before a gap of 100,000 times their own reach. All do, unless they are mere rounding noise."""
     middle, distances = _distances(column)

@@ -22,6 +22,7 @@ from optclass.likelihood.polyhedron import quadratic_step, value_range
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.quasi_newton import QuasiNewton
 from optclass.likelihood.regression import Point, Regression
+from optclass.likelihood.separation import separating_move
 from optclass.likelihood.solution import Options, Solution
 
 
@@ -42,14 +43,17 @@ def _target(problem: Problem, budget: Budget, value: float) -> float:
 
 
 class _Newton:
-    """Steps on a regression, and what they prove. ``at`` is the best point so far."""
+    """Steps on a regression, and what they prove. ``at`` is the best point so far.
+
+    ``flat`` says that the last Hessian hardly curved in some direction, in which a separation may have been missed.
+    """
 
     def __init__(self, problem: Problem, model: Regression, at: Point) -> None:
         self.problem, self.model, self.budget = problem, model, model.budget
         A = problem.region.inequalities[0]
         self.A = A if model.basis is None else A @ model.basis
         self.damping = model.total * np.where(model.seen, 1e-12 if problem.region.is_boxed else 1e-15, 1e-7)
-        self.at = at
+        self.at, self.flat = at, False
 
     @property
     def t(self) -> Array:
@@ -64,6 +68,7 @@ class _Newton:
             damped.flat[:: len(H) + 1] += boost * self.damping
             factor, failed = dpotrf(damped.T, lower=True, overwrite_a=True)
             if not failed and (found := quadratic_step(factor, self.at.gradient, self.A, room)) is not None:
+                self.flat = bool(factor.diagonal().min() ** 2 < 1e-11 * self.model.total)
                 return _Step(found[0], float(-self.at.gradient @ found[0]), found[1], room)
         return None
 
@@ -90,25 +95,27 @@ class _Newton:
 
     def separates(self, move: Array) -> bool:
         """Whether one can go along ``move`` for ever, with gains on some rows and no loss on any."""
-        changes = self.model.changes(move)
-        margins = changes[self.model.codes, np.arange(changes.shape[1])] - changes
+        margins = self.model.margins(move)
         allowed = (self.A @ move <= 1e-12 * np.abs(self.A) @ np.abs(move)).all()
         # Along a blurred column, a real loss on ordinary rows is as small as rounding on the outlier.
         sizes = np.abs(self.model.in_t(move))
         rounding = 0.0 if (sizes[self.problem.blurred] > 1e-6 * sizes.max()).any() else 1e-12
         return bool(allowed and margins.max() > 0.1 and margins.min() >= -rounding * margins.max())
 
-    def overlap_bound(self) -> float:
-        """A bound where only some rows can be separated. Leaving out some of a row's densities lowers the loss."""
-        model = self.model
-        base = np.zeros((model.n_classes, len(model.codes))) if model.base is None else model.base
-        scores = base + model.changes(self.at.u)
-        base = np.where(scores < scores[model.codes, np.arange(len(model.codes))] - 16, base - 1e4, base)
-        model = replace(model, base=base - base[0])
-        rest = _Newton(self.problem, model, model.evaluate(self.at.u))
-        rest.damping = np.maximum(rest.damping, 1e-11 * model.total)
-        H = rest.model.hessian(rest.at.q)
-        return rest.bound(rest.step(H), H, rest.model)
+    def bound_overlap(self) -> None:
+        """Record a bound where only some rows can be separated. Leaving out a row's densities lowers the loss."""
+        model, budget = self.model, self.budget
+        if budget.proved:
+            return
+        with suppress(TimeoutError):
+            base = np.zeros((model.n_classes, len(model.codes))) if model.base is None else model.base
+            scores = base + model.changes(self.at.u)
+            base = np.where(scores < scores[model.codes, np.arange(len(model.codes))] - 16, base - 1e4, base)
+            model = replace(model, base=base - base[0])
+            rest = _Newton(self.problem, model, model.evaluate(self.at.u))
+            rest.damping = np.maximum(rest.damping, 1e-11 * model.total)
+            H = model.hessian(rest.at.q)
+            budget.record(bound=rest.bound(rest.step(H), H, model))
 
     def check(self, rough: QuasiNewton) -> bool:
         """Try for a proof without the whole Hessian, and return whether it is close."""
@@ -123,7 +130,7 @@ class _Newton:
 
     def finish(self) -> Status | None:
         """Take exact steps until the dual proves the value, the classes are found separable, or nothing is gained."""
-        budget, settled = self.budget, 0
+        budget, settled, last_gain = self.budget, 0, np.inf
         for _ in range(25 if self.problem.blurred.any() else 200):
             if budget.stop or settled == 8:
                 break
@@ -136,7 +143,8 @@ class _Newton:
             if self.at.value - bound <= (target := _target(self.problem, budget, self.at.value)):
                 break
             converged = min(step.gain, before - self.at.value) <= min(target, 1e-11 * self.model.total)
-            settled += converged
+            settled += converged and not 0 < 4 * step.gain < last_gain  # Along a separation, gains shrink more slowly.
+            last_gain = step.gain
             if self.problem.region.is_boxed or budget.bound > 0:  # A maximum is known to exist.
                 continue
             perfect = self.at.value <= budget.tolerance(self.at.value) * min(1.0, self.problem.weight_unit) / 2
@@ -147,20 +155,22 @@ class _Newton:
 
 def _solve(problem: Problem, search: _Newton, close: bool) -> Solution:
     """Take exact steps, unless the value is already proved ``close``; and refine the answer if they stall."""
-    budget = search.budget
-    status = None if close else search.finish()
-    solution = Solution(search.t, status)
+    budget, boxed = search.budget, problem.region.is_boxed
+    status = shown = None if close else search.finish()
+    undecided = not (status or boxed) and (budget.proved or not budget.stop) and (budget.bound <= 0 or search.flat)
+    if undecided and (search.separates(search.at.u) or search.separates(separating_move(search.model, search.A))):
+        status = Status.NO_MAXIMUM
     if status:
-        stalled = problem.blurred.any() and not budget.proved
+        search.bound_overlap()
+        stalled = not budget.proved and (problem.blurred.any() or not shown)
     else:
-        stalled = not (budget.proved and (budget.bound > 0 or problem.region.is_boxed))
-    if stalled and not budget.stop:
-        refined = refine(problem, search.t, budget)
-        solution = Solution(refined.point, status or refined.status)
-    if solution.status and not budget.proved:
-        with suppress(TimeoutError):
-            budget.record(bound=search.overlap_bound())
-    return solution
+        stalled = not (budget.proved and (budget.bound > 0 or boxed))
+    if budget.stop or not stalled:
+        return Solution(search.t, status)
+    refined = refine(problem, search.t, budget)
+    if refined.status and not status:
+        search.bound_overlap()
+    return Solution(refined.point, status or refined.status)
 
 
 def newton(problem: Problem, budget: Budget, options: Options) -> Solution:

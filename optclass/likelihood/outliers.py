@@ -39,22 +39,30 @@ def _usual_sizes(points: Array, budget: Budget) -> Array:
     return sizes
 
 
-def _needed_columns(points: Array, sizes: Array, budget: Budget) -> Array:
-    """Which columns to keep. One is dropped only if the others give each of its entries, to 10 digits."""
-    even = np.empty_like(points)
+def _needed_columns(points: Array, sizes: Array, shift: Array, budget: Budget) -> Array:
+    """Which columns to keep. One is dropped only if the others give each of its entries, to 10 digits.
+
+    Or to all the digits that it has: a column has lost some if centering took a large ``shift`` from it.
+    """
+    even, shrunk, lost = np.empty_like(points), np.empty((len(points), 1)), 1e-15 * np.abs(shift) / sizes
     for rows in chunks(len(points), len(sizes), budget):
         scaled = points[rows] / sizes
-        even[rows] = scaled / np.maximum(np.abs(scaled).max(axis=1, keepdims=True), 1e-300)
+        shrunk[rows] = 1 / np.maximum(np.abs(scaled).max(axis=1, keepdims=True), 1e-100)
+        even[rows] = scaled * shrunk[rows]
     triangle = triangle_of(even, budget)
     lengths = np.maximum(np.linalg.norm(triangle, axis=0), 1e-150)
     triangle, order = qr(triangle / lengths, mode="r", pivoting=True)
-    rank = int((np.abs(triangle.diagonal()) > 1e-10).sum())
+    noise = np.maximum.accumulate(
+        np.minimum(lost * np.linalg.norm(shrunk) / lengths, 1e-4)[order] * (lengths[order] > 1e-150)
+    )
+    rank = int((np.abs(triangle.diagonal()) > np.maximum(noise, 1e-10)).sum())
     ties = np.zeros((len(order), len(order) - rank))
     ties[order] = np.vstack([solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]), -np.eye(len(ties.T))])
     ties = np.where(np.abs(ties) > 1e-9, ties, 0.0) / lengths[:, None]
     needed = np.isin(np.arange(len(order)), order[:rank])
     for rows in chunks(len(points), len(sizes), budget):
-        needed[order[rank:]] |= (np.abs(even[rows] @ ties) > 1e-10 * np.abs(even[rows]) @ np.abs(ties)).any(axis=0)
+        allowed = (1e-10 * np.abs(even[rows]) + shrunk[rows] * lost) @ np.abs(ties)
+        needed[order[rank:]] |= (np.abs(even[rows] @ ties) > allowed).any(axis=0)
     return needed
 
 
@@ -76,10 +84,11 @@ class _Refinement:
     def __init__(self, problem: Problem, budget: Budget) -> None:
         self.problem, self.budget, self.points = problem, budget, class_points(problem)
         known = {}
-        for points in self.points:
+        for points, part in zip(self.points, problem.slices, strict=True):
             if id(points) not in known and points.shape[1]:
                 sizes = _usual_sizes(points, budget)
-                known[id(points)] = sizes, _needed_columns(points, sizes, budget), np.abs(points).max(axis=0)
+                needed = _needed_columns(points, sizes, problem.shift[part], budget)
+                known[id(points)] = sizes, needed, np.abs(points).max(axis=0)
         found = (known[id(points)] for points in self.points if points.shape[1])
         self.usual, self.needed, self.largest = map(np.concatenate, zip(*found, strict=True))
         # A dependent column may still be the way around a constraint. It is then kept in check by a little curvature.
@@ -262,7 +271,13 @@ class _Refinement:
         back = self.basis @ (self.pulled_back(residuals * self.noise(self.path)) @ self.basis)
         tries = (self.problem.region.nearest(self.t - times * back) for times in (0, 4, 64))
         points = [first, *(point for point in tries if point is not None and np.isfinite(point).all())]
-        return min(points, key=lambda t: self.loss(self.leads_at(t) + self.noise(t))[0])
+        return min(points, key=self.worst_loss)
+
+    def worst_loss(self, t: Array) -> float:
+        """The loss at t under the worst rounding, also that of the user's columns, which are not centered."""
+        far = np.array([np.abs(self.problem.shift[part]) @ np.abs(t[part]) for part in self.problem.slices])
+        uncentered = _ROUNDING * (far[:, None] + far[self.problem.codes]) * self.wrong
+        return self.loss(self.leads_at(t) + self.noise(t) + uncentered)[0]
 
 
 def refine(problem: Problem, start: Array, budget: Budget) -> Solution:

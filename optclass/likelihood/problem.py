@@ -153,6 +153,11 @@ class Problem:
         """Each row's weight under its own class and 0 under the others, in shape (classes, rows)."""
         return (self.codes == np.arange(len(self.terms))[:, None]) * self.weights
 
+    @cached_property
+    def shift(self) -> Array:
+        """For each entry of t, what centering took from its working column."""
+        return (self.chart.center * self.chart.unit).ravel()[self.free]
+
     def theta(self, t: Array) -> Array:
         """The parameters in the user's units, within their bounds to the last digit."""
         full = self.held.copy()
@@ -275,7 +280,7 @@ def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
 def _empty() -> InvalidInputError:
     return InvalidInputError(
         "The polyhedron of parameters is empty: nothing satisfies all the constraints and the bounds. Default "
-        "bounds apply unless you give your own, and that a reference class or prior is held at 0."
+        "bounds apply unless you give your own, and a reference class or prior is held at 0."
     )
 
 

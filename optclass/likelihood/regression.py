@@ -112,7 +112,6 @@ class Regression:
     @classmethod
     def of(cls, problem: Problem, budget: Budget) -> Self:
         """On all the rows, with columns that are whitened unless the parameters lie in a box."""
-        shift = (problem.chart.center * problem.chart.unit).ravel()[problem.free]
         blocks: list[_Block] = []
         bases, whole, previous = [], True, None
         for g, (points, part) in enumerate(zip(class_points(problem), problem.slices, strict=True)):
@@ -124,7 +123,7 @@ class Regression:
                 table, basis, kept = (
                     (points, None, True)
                     if problem.region.is_boxed
-                    else _whitened(points, shift[part], problem.blurred[part], budget)
+                    else _whitened(points, problem.shift[part], problem.blurred[part], budget)
                 )
                 blocks.append(_Block(table.T, slice(g, g + 1), part))
                 bases.append((basis, points.shape[1]))
@@ -183,6 +182,11 @@ class Regression:
         for block in self.blocks:
             np.matmul(block.of(u), block.columns[:, rows], out=changes[block.classes])
         return changes
+
+    def margins(self, u: Array) -> Array:
+        """By how much a move raises each row's own score over each class's."""
+        changes = self.changes(u)
+        return changes[self.codes, np.arange(len(self.codes))] - changes
 
     def evaluate(self, u: Array) -> Point:
         """The loss and its gradient, in one pass over the rows."""

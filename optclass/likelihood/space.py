@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
-from optclass.likelihood.columns import spread_rows
+from optclass.likelihood.columns import spread_rows, usual_level
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LinearFamily, LocationFamily, Logistic, is_built_in
 from optclass.likelihood.polyhedron import Polyhedron, value_range
 
@@ -156,10 +156,14 @@ class Chart:
         """Choose the coordinates for columns with this mean and deviation.
 
         A mean that outliers have carried far away is not subtracted, since that would erase the other rows' digits.
+        Their usual level is, or two such columns could pass for multiples of each other.
         """
         p = len(mean)
         lower, upper = (side.reshape(len(families), -1) for side in (allowed.lower, allowed.upper))
         unit, offset, center = np.ones(lower.shape), np.zeros(lower.shape), np.zeros(lower.shape)
+        levels = np.zeros(p)
+        if any(isinstance(family, LinearFamily) for family in families):
+            levels[blurred] = [usual_level(X[:, j]) for j in np.flatnonzero(blurred)]
         for g, family in enumerate(families):
             if isinstance(family, LinearFamily):
                 # A power of 2 keeps every digit of the huge values, which may have to cancel.
@@ -168,7 +172,7 @@ class Chart:
                 if unbounded or (lower[g, p] < upper[g, p] and lower.size <= _MOST_CENTERED):
                     center[g, :p] = np.where(unbounded | (np.abs(mean) > 0.1 * deviation), mean, 0.0)
                     wide = np.maximum(-lower[g, :p], upper[g, :p]) > 1e3 / deviation
-                    center[g, :p][blurred & wide] = 0.0
+                    center[g, :p] = np.where(blurred & wide, levels, center[g, :p])
             elif isinstance(family, LocationFamily) and is_built_in(family):
                 unit[g, :p] = family.scale
                 offset[g, :p] = mean

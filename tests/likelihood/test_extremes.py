@@ -184,3 +184,41 @@ def test_outer_approximation_proves_a_users_family_with_kinks_and_large_values(f
     )
     assert found.status == "optimal"
     assert found.lower_bound <= other.objective and other.lower_bound <= found.objective
+
+
+@pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
+@pytest.mark.parametrize("gap", [1e-1, 1e-3])
+def test_two_time_stamps_keep_their_difference_beside_a_zero_for_missing(gap, y):
+    start = 1.7e9 + 1e3 * X[:, 1]
+    stamps = np.where(np.arange(60)[:, None] < 9, 0.0, np.c_[start, start + gap * X[:, 0]])
+    least = unpenalized(np.c_[stamps[:, 0] / 1.7e9, np.diff(stamps) / gap], y)
+    found = certificate(stamps, y, max_nodes=None)
+    assert found.lower_bound - 1e-4 <= least == pytest.approx(found.objective, abs=5e-3)
+
+
+def partly_separable(seed):
+    """Many small classes, uneven weights, and a rare flag that only one class has."""
+    random = np.random.default_rng(seed)
+    table = random.lognormal(size=(60, 4))
+    y = np.unique(
+        (table @ random.normal(size=(4, 6)) + random.gumbel(size=(60, 6))).argmax(axis=1), return_inverse=True
+    )[1]
+    return np.c_[table, np.arange(60) == 0], y, random.lognormal(sigma=3, size=60)
+
+
+@pytest.mark.parametrize("bounds", [None, ([0, 0, 0, 0, 0, -np.inf], None)], ids=["free", "positive"])
+def test_a_separation_that_the_steps_do_not_show_is_found(bounds):
+    tables = [table for table in map(partly_separable, range(20)) if table[1][0] > 0]
+    assert {certificate(*table, bounds=bounds, max_nodes=None).status for table in tables} == {"no_maximum"}
+
+
+def test_the_rounding_of_a_dependent_column_far_from_zero_is_not_fitted():
+    for table, y, weights in map(partly_separable, range(8)):
+        plain = certificate(table, y, weights, max_nodes=None)
+        found = certificate(np.c_[table, 1e3 + 1e-5 * table[:, 0]], y, weights, max_nodes=None)
+        assert (found.status, found.objective) == ("no_maximum", pytest.approx(plain.objective, abs=1e-3))
+
+
+def test_separable_classes_are_not_called_optimal_at_a_limit():
+    found = {certificate(X, X[:, 0] > 0, max_nodes=steps).status for steps in range(30)}
+    assert found == {"node_limit", "no_maximum"}
