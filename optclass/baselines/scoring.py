@@ -14,6 +14,7 @@ from optclass.core.lanes import (
     exponent,
     floor,
     load,
+    load_like,
     maximum,
     padded,
     power_of_two,
@@ -31,6 +32,7 @@ _CACHED, _LINE = 2**19, 8
 """How many floats of a table stay in the cache, and how many it fetches at once."""
 
 _MOST_TERMS = 2**20
+_TWO, _FOUR = (0, 0), (0, 0, 0, 0)
 
 
 def table_sums(table: Array, cells: Slots) -> Array:
@@ -254,39 +256,40 @@ def _without_child(tables: Any, columns: Array, j: int, slot: int, c: int, weigh
 
 
 @_inlined
-def _times_pair(p: Any, q: Any, pairs: Array, cell: int) -> tuple[Any, Any]:
+def _times_pair(p: Any, q: Any, pairs: Array, cell: int, kind: Any) -> tuple[Any, Any]:
     """The products of two parents, each with the other taken in as a child."""
-    pair = load(pairs, cell)
+    pair = load_like(pairs, cell, kind)
     return p + p * pair, q + q * pair
 
 
 @_inlined
 def _four_columns(
-    pairs: Array, cells: Any, row: int, c: int, j: int, low: int, high: int, terms: Array, at: int
+    pairs: Array, cells: Any, row: int, c: int, j: int, low: int, high: int, terms: Array, at: int, kind: Any
 ) -> None:
     """Take in one row's pairs of four columns from ``j`` with the columns from ``low`` to ``high``.
 
     The first such call also takes in their pairs with each other. Column ``i`` has its term at ``at + i * WIDTH``, and
-    its pair with an earlier column ``k`` at ``cells[row, 0, i] + cells[row, 1, k]``.
+    its pair with an earlier column ``k`` at ``cells[row, 0, i] + cells[row, 1, k]``. ``kind`` has an entry for each
+    class from ``c`` that is taken.
     """
     own, u = at + j * WIDTH, np.uintp(j)
     v, w, x = u + np.uintp(1), u + np.uintp(2), u + np.uintp(3)
     a, b, d, e = cells[row, 0, u] + c, cells[row, 0, v] + c, cells[row, 0, w] + c, cells[row, 0, x] + c
-    p, q = load(terms, own), load(terms, own + WIDTH)
-    r, s = load(terms, own + 2 * WIDTH), load(terms, own + 3 * WIDTH)
+    p, q = load_like(terms, own, kind), load_like(terms, own + WIDTH, kind)
+    r, s = load_like(terms, own + 2 * WIDTH, kind), load_like(terms, own + 3 * WIDTH, kind)
     if low == 0:
-        p, q = _times_pair(p, q, pairs, b + cells[row, 1, u])
-        r, s = _times_pair(r, s, pairs, e + cells[row, 1, w])
-        p, r = _times_pair(p, r, pairs, d + cells[row, 1, u])
-        q, s = _times_pair(q, s, pairs, e + cells[row, 1, v])
-        p, s = _times_pair(p, s, pairs, e + cells[row, 1, u])
-        q, r = _times_pair(q, r, pairs, d + cells[row, 1, v])
+        p, q = _times_pair(p, q, pairs, b + cells[row, 1, u], kind)
+        r, s = _times_pair(r, s, pairs, e + cells[row, 1, w], kind)
+        p, r = _times_pair(p, r, pairs, d + cells[row, 1, u], kind)
+        q, s = _times_pair(q, s, pairs, e + cells[row, 1, v], kind)
+        p, s = _times_pair(p, s, pairs, e + cells[row, 1, u], kind)
+        q, r = _times_pair(q, r, pairs, d + cells[row, 1, v], kind)
     for i in range(np.uintp(low), np.uintp(high)):
-        offset, term = cells[row, 1, i], load(terms, at + np.intp(i) * WIDTH)
-        p, term = _times_pair(p, term, pairs, a + offset)
-        q, term = _times_pair(q, term, pairs, b + offset)
-        r, term = _times_pair(r, term, pairs, d + offset)
-        s, term = _times_pair(s, term, pairs, e + offset)
+        offset, term = cells[row, 1, i], load_like(terms, at + np.intp(i) * WIDTH, kind)
+        p, term = _times_pair(p, term, pairs, a + offset, kind)
+        q, term = _times_pair(q, term, pairs, b + offset, kind)
+        r, term = _times_pair(r, term, pairs, d + offset, kind)
+        s, term = _times_pair(s, term, pairs, e + offset, kind)
         store(terms, at + np.intp(i) * WIDTH, term)
     store(terms, own, p)
     store(terms, own + WIDTH, q)
@@ -324,8 +327,8 @@ def _by_rows(
                     store(shared, slot * width + c, prior / _denominators(tables, columns, j, slot, c, weight, 0, n))
 
     # Rows go through the table together, one tile of it at a time. A large table needs more rows and smaller tiles.
-    n_together, n_across = (max(2048 // (n * width), 4 * n), n) if len(pairs) <= _CACHED else (512, 8)
-    n_together = max(min(n_together, n_rows, 512, _MOST_TERMS // (n * width)), 1)
+    n_together, n_across = (256, n) if len(pairs) <= _CACHED else (512, 8)
+    n_together = max(min(n_together, n_rows, _MOST_TERMS // (n * width)), 1)
     terms, cells = np.empty(n_together * width * n), np.empty((n_together, 2, n), np.uint32)
     for done in range(0, n_rows, n_together):
         n_now = min(n_together, n_rows - done)
@@ -342,7 +345,7 @@ def _by_rows(
                 for j in range(1, n % 4):
                     for i in range(j):
                         p, q = load(terms, at + i * WIDTH), load(terms, at + j * WIDTH)
-                        p, q = _times_pair(p, q, pairs, c + cells[row, 0, j] + cells[row, 1, i])
+                        p, q = _times_pair(p, q, pairs, c + cells[row, 0, j] + cells[row, 1, i], _FOUR)
                         store(terms, at + i * WIDTH, p)
                         store(terms, at + j * WIDTH, q)
             for j in range(n if lacking else 0):
@@ -365,8 +368,11 @@ def _by_rows(
                         for cell in range(begin, min(begin + pace, end), _LINE):
                             prefetch(pairs, starts[slot] + cell)
                         slot, begin = (slot + 1, begin) if slot + 1 < first[j + 4] else (first[j], begin + pace)
-                    for c in range(0, width, WIDTH):
-                        _four_columns(pairs, cells, row, c, j, low, high, terms, (row * width + c) * n)
+                    for c in range(0, n_classes - 2, WIDTH):
+                        _four_columns(pairs, cells, row, c, j, low, high, terms, (row * width + c) * n, _FOUR)
+                    if width - n_classes >= 2:  # Some processors take twice as long for four floats as for two.
+                        c = width - WIDTH
+                        _four_columns(pairs, cells, row, c, j, low, high, terms, (row * width + c) * n, _TWO)
         for row in range(n_now):
             for c in range(0, width, WIDTH):
                 total = splat(0.0)

@@ -43,7 +43,7 @@ class DescribedEstimator(BaseEstimator):
 
     def _note_inputs(self, **given: bool) -> None:
         """Note in ``fitted_with_`` what the fit had besides one table, so that ``optclass verify`` can ask for it."""
-        self.fitted_with_ = tuple(name for name in given if given[name])
+        self.fitted_with_ = tuple(filter(given.get, given))
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         bundle = super()._repr_mimebundle_(**kwargs)

@@ -39,28 +39,39 @@ def padded(matrix: Array) -> Array:
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.width = width
 
 
-_LANES = _Lanes()
+_LANES = _Lanes(WIDTH)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, ir.VectorType(ir.DoubleType(), numba_type.width))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: _Lanes = _LANES) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), context.get_value_type(lanes).as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(context, builder, signature, args, signature.return_type), align=8)
 
 
 @intrinsic
 def load(typing: Any, array: Any, position: Any) -> Any:
     """The four floats that start at ``position``."""
-    return _LANES(array, types.intp), lambda *call: call[1].load(_address(*call), align=8)
+    return _LANES(array, types.intp), _load
+
+
+@intrinsic
+def load_like(typing: Any, array: Any, position: Any, pattern: Any) -> Any:
+    """As many floats as the tuple ``pattern`` has entries. Fewer than four allow only arithmetic and ``store``."""
+    return _Lanes(pattern.count)(array, types.intp, pattern), _load
 
 
 @intrinsic
@@ -79,13 +90,13 @@ def load_first(typing: Any, array: Any, position: Any, count: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
-    """Write four floats, starting at ``position``."""
+    """Write the floats, starting at ``position``."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(context, builder, signature, args, lanes), align=8)
         return context.get_dummy_value()
 
-    return types.none(array, types.intp, _LANES), generate
+    return types.none(array, types.intp, lanes), generate
 
 
 @intrinsic
@@ -188,7 +199,7 @@ if_greater, totals = _of_four(_if_greater), _of_four(_totals)
 
 def _define(instruction: Callable[..., Any], *operators: Any) -> None:
     for symbol in operators:
-        type_callable(symbol)(lambda context: lambda x, y: _LANES if x == y == _LANES else None)
+        type_callable(symbol)(lambda context: lambda x, y: x if isinstance(x, _Lanes) and x == y else None)
         lower_builtin(symbol, _Lanes, _Lanes)(lambda _, builder, __, args: instruction(builder, *args))
 
 
