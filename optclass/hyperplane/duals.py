@@ -171,7 +171,10 @@ def lift(gauge: Gauge | str, hull: Hull, u: Array) -> Array:
         return normal
     if is_round(gauge) or (isinstance(gauge, Ellipsoidal) and gauge.is_norm):
         axes, triangle, _ = _ellipsoid(gauge, hull)
-        return axes @ solve_triangular(triangle, u, trans="T")
+        normal = axes @ solve_triangular(triangle, u, trans="T")
+        # Rounding in the coefficient of a large column can move the scores, so they are put back.
+        normal[hull.kept] += (u - normal @ hull.basis) / hull.deviation[hull.kept]
+        return normal
     assert isinstance(gauge, Gauge)
     return least_dual(gauge, normal, hidden_normals(gauge, hull), hull)
 
@@ -199,6 +202,8 @@ def _section(vertices: Array, hull: Hull) -> Array | None:
         # Each vertex of the section lies on a segment between two vertices on opposite sides.
         over, under = height[up][:, None, None], height[down][None, :, None]
         crossings = (over * vertices[down] - under * vertices[up][:, None]) / (over - under)
+        # Opposite vertices meet at 0. Its rounding must not pass for a vertex, whose program would be infeasible.
+        crossings[np.abs(crossings) <= 1e-13 * np.abs(over / (over - under) * vertices[down])] = 0
         vertices = np.unique(np.vstack([vertices[height == 0], crossings.reshape(-1, len(normal))]), axis=0)
     points = vertices @ hull.embedding
     points = points[points.any(axis=1)]

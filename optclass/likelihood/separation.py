@@ -12,8 +12,8 @@ from optclass.core.validation import Array, Indices
 from optclass.likelihood.regression import Regression
 from optclass.likelihood.stopping import check_time
 
-# With more parameters, one least squares problem, which nothing can interrupt, would take seconds.
-_MOST_PARAMETERS = 600
+# With more parameters, one least squares problem, which nothing can interrupt, would take too long.
+_MOST_PARAMETERS = 800
 
 
 def _gradients(model: Regression, classes: Indices, rows: Indices) -> Array:

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from optclass import HyperplaneClassifier
-from optclass.gauges import Gauge, Polyhedral
+from optclass.gauges import Ellipsoidal, Gauge, Polyhedral
+from optclass.hyperplane.duals import lift
+from optclass.hyperplane.hull import affine_hull
 from tests.hyperplane.brute_force import optimum, overlapping, value_of
 
 
@@ -74,3 +76,25 @@ def test_a_very_heavy_class_is_still_proved(objective, nu):
 def test_a_search_that_can_prove_nothing_ends_without_a_limit():
     X, y = np.random.default_rng(0).normal(size=(60, 13)), np.arange(60) % 2
     assert HyperplaneClassifier({0: "l1", 1: "l2"}, time_limit=None).fit(X, y).certificate_.status == "heuristic"
+
+
+def dependent_table(seed, extra):
+    """Two columns of whole numbers, their labels, and a matrix that adds combinations of them."""
+    random = np.random.default_rng(seed)
+    Z = random.integers(-9, 9, (14, 2)).astype(float)
+    return Z, np.arange(14) % 2, np.c_[np.eye(2), random.integers(-2, 3, (2, extra))], random
+
+
+@pytest.mark.parametrize("seed", [61, 78, 92, 175])
+def test_a_normal_keeps_its_scores_on_dependent_columns_of_very_different_sizes(seed):
+    Z, _, mix, random = dependent_table(seed, 2)
+    hull = affine_hull(Z @ (mix * 2.0 ** random.integers(-20, 21, 4)))
+    normal = lift(Ellipsoidal(np.cov(random.normal(size=(4, 12)))), hull, np.ones(2))
+    assert normal @ hull.basis == pytest.approx([1, 1], abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", [4, 16, 19])
+def test_pyomo_takes_the_l1_norm_on_dependent_columns(seed):
+    Z, y, mix, _ = dependent_table(seed, 3)
+    found, other = (HyperplaneClassifier("l1", method=name).fit(Z @ mix, y).certificate_ for name in ("pyomo", "auto"))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(other.objective, rel=2e-6))
