@@ -312,10 +312,10 @@ def test_too_many_parameters_are_refused(method):
     ("family", "method", "shape", "message"),
     [
         ("logistic", "newton", (20, 700), "701 free parameters in one class"),
-        ("logistic", "cvxpy", (120_000, 3), "720,000 values"),
-        ("laplace", "pyomo", (120_000, 1), "480,000 values"),
+        ("logistic", "cvxpy", (400_000, 3), "2,400,000 values"),
+        ("laplace", "pyomo", (600_000, 1), "2,400,000 values"),
         ("laplace", "branch_bound", (600_000, 8), "10,800,000 values"),
-        (oracle.Ring(), "auto", (20, 501), "501 free parameters in a class of your own"),
+        (oracle.Ring(), "auto", (20, 2001), "2,001 free parameters in a class of your own"),
     ],
 )
 def test_a_size_past_a_limit_is_refused_before_the_problem_is_built(family, method, shape, message, monkeypatch):
