@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from optclass.likelihood import LikelihoodClassifier
     from optclass.prototypes import PrototypeClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Certificate",

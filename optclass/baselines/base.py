@@ -175,7 +175,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         highest = self._bins().n_cuts
         if self.categories_.count(None) < len(places):
             highest = np.maximum(highest, [len(known) - 1 if known else 0 for known in self.categories_])
-        first, n_slots, n_pairs = slot_layout(highest, places, self._n_paired())
+        n_slots, n_pairs = slot_layout(highest, places, self._n_paired(), first := np.empty(len(places) + 1, np.intp))
         if fits_in_memory(needed := (4 * n_slots + n_pairs + self._extra_size(first)) * n_classes):
             return first
         sizes, j = highest + 1, int(highest.argmax())

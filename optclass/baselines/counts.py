@@ -49,9 +49,9 @@ class Counts:
     @classmethod
     def empty(cls, places: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
         """Counts whose ``pairs`` mean nothing until the first :meth:`add`, which clears each part as it reaches it."""
-        starts = _starts(first, n_paired, n_classes)
-        singles, pairs = np.zeros((len(starts) - 1, n_classes)), np.empty(starts.item(-1) + WIDTH)
-        return cls(places, first, n_paired, float(alpha), singles, pairs, starts)
+        starts = np.empty(first.item(-1) + 1, np.intp)
+        pairs = np.empty(_set_starts(first, n_paired, n_classes, starts) + WIDTH)
+        return cls(places, first, n_paired, float(alpha), np.zeros((len(starts) - 1, n_classes)), pairs, starts)
 
     @classmethod
     def zeros(cls, places: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
@@ -128,16 +128,16 @@ class Counts:
         return result
 
 
-@kernel
-def slot_layout(highest: Indices, places: Indices, n_paired: int) -> tuple[Indices, int, int]:
-    """``first``, the number of slots, and the number of pairs of slots, given each column's highest value."""
-    first, n_pairs = np.zeros(len(places) + 1, np.intp), 0
+@kernel(_nrt=False)
+def slot_layout(highest: Indices, places: Indices, n_paired: int, first: Indices) -> tuple[int, int]:
+    """Set ``first``, given each column's highest value. Return the numbers of slots and of pairs of slots."""
+    first[0] = n_pairs = 0
     for j in range(len(places)):
         first[places[j] + 1] = highest[j] + 2
     for j in range(len(places)):
         n_pairs += first[j + 1] * first[min(j, n_paired)]
         first[j + 1] += first[j]
-    return first, first[-1], n_pairs
+    return first[-1], n_pairs
 
 
 @kernel
@@ -154,14 +154,13 @@ def log_shares(counts: Array, first: Indices, alpha: float) -> Array:
     return shares
 
 
-@kernel
-def _starts(first: Indices, n_paired: int, n_classes: int) -> Indices:
-    starts = np.empty(first[-1] + 1, np.intp)
+@kernel(_nrt=False)
+def _set_starts(first: Indices, n_paired: int, n_classes: int, starts: Indices) -> int:
     starts[0] = 0
     for j in range(len(first) - 1):
         for slot in range(first[j], first[j + 1]):
             starts[slot + 1] = starts[slot] + first[min(j, n_paired)] * n_classes
-    return starts
+    return starts[-1]
 
 
 @kernel

@@ -87,7 +87,8 @@ def frequency_cuts(
     columns: Array, orders: Indices, codes: Indices, weights: Array, n_bins: float, bin_size: float
 ) -> tuple[Array, Indices]:
     """All columns' cuts, and how many each has: for ``n_bins``, or else ``bin_size``, or else the square root."""
-    found, n_cuts, n = np.empty(columns.size), np.zeros(len(columns), np.intp), 0
+    most = int(min(n_bins or np.inf, columns.shape[1]))
+    found, n_cuts, n = np.empty(most * len(columns)), np.zeros(len(columns), np.intp), 0
     for j in range(len(columns)):
         values, _, ordered = known_in_order(columns[j], orders[j], codes, weights)
         total = 0.0 if len(weights) else float(len(values))

@@ -236,15 +236,15 @@ def _pair(pairs: Array, starts: Indices, n_classes: int, one: int, other: int, c
 def _denominators(tables: Any, columns: Array, j: int, slot: int, c: int, weight: Any, low: int, high: int) -> Any:
     """The product of ``known + size`` over the children from ``low`` to ``high``, but for their parent ``j``."""
     pairs, starts, first, n_classes = tables
-    product = splat(1.0)
+    product = other = splat(1.0)  # They take turns, so that a multiplication need not wait for the last.
     for i in range(np.uintp(low), np.uintp(high)):
         if np.intp(i) != j:
             known = weight
             if columns[1, i] > 0:
                 missing = first[np.intp(i) + 1] - 1
                 known = maximum(weight - _pair(pairs, starts, n_classes, slot, missing, c), splat(0.0))
-            product *= known + splat(columns[0, i])
-    return product
+            product, other = other, product * (known + splat(columns[0, i]))
+    return product * other
 
 
 @_inlined

@@ -73,9 +73,9 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     """The sorted classes and each row's position among them. A categorical ``y`` brings all its declared classes."""
     if type(y) is np.ndarray:
         if y.dtype.kind == "i" and y.shape == (n_rows,):
-            codes = y.astype(np.intp)
-            if len(classes := _number_small_classes(codes)):
-                return classes.astype(y.dtype, copy=False), codes
+            codes, classes = y.astype(np.intp), np.empty(2 * _SMALL, np.intp)
+            if n_classes := _number_small_classes(codes, classes):
+                return classes[:n_classes].astype(y.dtype), codes
     elif isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         values = getattr(y, "array", y)
         codes = values.codes.astype(np.intp)
@@ -235,23 +235,24 @@ def _code_small_numbers(columns: Array, categories: list[list[str] | None], grow
     return True
 
 
-@kernel
-def _number_small_classes(labels: Indices) -> Indices:
-    """The distinct labels, ascending, whose positions replace them; none unless all are small."""
+@kernel(_nrt=False)
+def _number_small_classes(labels: Indices, classes: Indices) -> int:
+    """Set the first ``classes``, replace the labels by positions in them, and count them; 0 unless all are small."""
     highest = np.uintp(0)
     for row in range(len(labels)):
         highest = max(highest, np.uintp(labels[row]))  # A negative label becomes huge.
     if highest >= _SMALL:
-        return labels[:0]
-    size = np.intp(highest) + 1
-    codes, classes, n = np.zeros(size, np.intp), np.empty(size, np.intp), 0
+        return 0
+    size, n, codes = np.intp(highest) + 1, 0, classes[_SMALL:]
+    for label in range(size):
+        codes[label] = 0
     for row in range(len(labels)):
         codes[np.uintp(labels[row])] = 1
     for label in range(size):
         classes[n], codes[label], n = label, n, n + codes[label]
     for row in range(len(labels) if n < size else 0):
         labels[row] = codes[labels[row]]
-    return classes[:n]
+    return n
 
 
 @kernel(fastmath=False, _nrt=False)
