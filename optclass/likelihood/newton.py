@@ -21,7 +21,7 @@ from optclass.likelihood.outliers import refine
 from optclass.likelihood.polyhedron import quadratic_step, value_range
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.quasi_newton import QuasiNewton
-from optclass.likelihood.regression import Point, Regression
+from optclass.likelihood.regression import Point, Regression, class_points
 from optclass.likelihood.separation import separating_move
 from optclass.likelihood.solution import Options, Solution
 
@@ -91,7 +91,17 @@ class _Newton:
         extreme = self.problem.blurred.any() or 1e-12 * total > self.budget.tolerance(value)
         if extreme and not self.model.curves(H, 1e-11 * total):
             return -np.inf
-        return float(bound - step.move @ force)
+        return float(bound - step.move @ force - self._noise())
+
+    def _noise(self) -> float:
+        """How far the rounding of the working columns can move the loss, which matters where large terms cancel."""
+        sizes, q, codes = np.abs(self.t), self.at.q, self.model.codes
+        if sizes.max() < 1e3:
+            return 2e-16 * self.model.total * float(sizes.sum())
+        wrong = q[0] if len(q) == 1 else (q * (codes != np.arange(len(q))[:, None])).sum(axis=0)
+        shares = 1.5 * wrong * self.model.weights  # The dual's probabilities are at most 1.5 q.
+        tables = zip(class_points(self.problem), self.problem.slices, strict=True)
+        return 2e-16 * sum(float(shares @ np.abs(points) @ sizes[part]) for points, part in tables)
 
     def separates(self, move: Array) -> bool:
         """Whether one can go along ``move`` for ever, with gains on some rows and no loss on any."""

@@ -65,6 +65,18 @@ def test_a_code_in_rows_of_every_class_acts_as_an_indicator(y):
     assert both.lower_bound <= least == pytest.approx(both.objective, abs=5e-3)
 
 
+@pytest.mark.parametrize("code", [1e7, 1e8, 1e9, 1e10, 1e11])
+def test_the_bound_pays_for_the_rounding_of_a_code_beside_its_indicator(code):
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        table, missing = random.normal(size=(200, 2)), random.random(200) < 0.3
+        y = (table.sum(axis=1) + random.logistic(size=200) > 0).astype(int) + (seed % 2) * (random.random(200) < 0.3)
+        plain, coded = (
+            certificate(np.c_[np.where(missing, cell, table[:, 0]), table[:, 1], missing], y) for cell in (0, code)
+        )
+        assert coded.lower_bound <= plain.objective == pytest.approx(coded.objective, abs=1e-3)
+
+
 def test_an_outlier_hides_neither_a_separation_nor_a_dependency_nor_a_bound():
     table, y = np.vstack([X, [CODE, 0]]), np.append(Y, 1)
     apart = certificate(table, table[:, 0] + table[:, 1] > 0, max_nodes=None)
