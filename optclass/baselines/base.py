@@ -155,10 +155,9 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
                 codes = positions[codes]
             columns, codes, weights = weighted_rows(columns, codes, sample_weight)
             self._fit_bins(columns, codes, weights)
-            places, n_classes = self._places(), len(self.classes_)
-            self.counts_ = Counts.empty(
-                places, self._layout(places, n_classes), self._n_paired(), n_classes, self.alpha
-            )
+            places, n_paired, n_classes = self._places(), self._n_paired(), len(self.classes_)
+            first = self._layout(places, n_paired, n_classes)
+            self.counts_ = Counts.empty(places, first, n_paired, n_classes, self.alpha)
             self._learn(columns, codes, weights)
             self._note_inputs(sample_weight=sample_weight is not None)
         except BaseException:
@@ -170,12 +169,12 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
-    def _layout(self, places: Indices, n_classes: int) -> Indices:
+    def _layout(self, places: Indices, n_paired: int, n_classes: int) -> Indices:
         """Each column's first slot, once it is sure that the tables will fit."""
         highest = self._bins().n_cuts
         if self.categories_.count(None) < len(places):
             highest = np.maximum(highest, [len(known) - 1 if known else 0 for known in self.categories_])
-        n_slots, n_pairs = slot_layout(highest, places, self._n_paired(), first := np.empty(len(places) + 1, np.intp))
+        n_slots, n_pairs = slot_layout(highest, places, n_paired, first := np.empty(len(places) + 1, np.intp))
         if fits_in_memory(needed := (4 * n_slots + n_pairs + self._extra_size(first)) * n_classes):
             return first
         sizes, j = highest + 1, int(highest.argmax())
@@ -229,7 +228,7 @@ class IncrementalBayesClassifier(BayesClassifier):
             known = self.classes_ if classes is None else joined_classes(self.classes_, classes)[0]
             known, _, positions = joined_classes(known, labels)
             columns, codes, weights = weighted_rows(columns, positions[codes], sample_weight)
-            first = self._layout(self.counts_.places, len(known))
+            first = self._layout(self.counts_.places, self.counts_.n_paired, len(known))
         except BaseException:
             self.categories_ = before
             raise

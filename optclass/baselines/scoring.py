@@ -94,7 +94,7 @@ def one_dependence_scores(
 
 
 def one_dependence_sums(counts: Counts, slots: Slots, min_count: float) -> Array | None:
-    """The sums of :func:`one_dependence_scores` themselves, if every column is a parent and is paired.
+    """The sums of :func:`one_dependence_scores` times a constant, if every column is a parent and is paired.
 
     This is the faster way, and gives None if the sums could underflow. Columns beyond the classes are padding.
     """
@@ -311,8 +311,10 @@ def _by_rows(
     """Each row keeps a term for each parent, made up as in :func:`_by_parents`; a pair is read once for two terms."""
     (n_rows, n), n_classes = slots.shape, singles.shape[1]
     width, columns = sums.shape[1], np.empty((3, n))
-    if _summarize(first, singles, alpha, columns) <= n:
+    run = _summarize(first, singles, alpha, columns)
+    if 1.85 * run <= n:
         return False
+    unit, half = (1.0, n) if n < run else (2.0**900, n // 2)  # Terms are at most ``unit``, so floats reach further.
     tables, weights = (pairs, starts, first, n_classes), np.zeros(width)
     shared, used = np.zeros((len(singles), width)), np.zeros(len(singles), np.bool_)
     for row in range(n_rows):
@@ -323,8 +325,10 @@ def _by_rows(
             if used[slot] and _weigh(singles, slot, alpha, weights) >= min_count:
                 for c in range(0, width, WIDTH):
                     weight = load(weights, c)
-                    prior = (weight + splat(1.0)) * splat(columns[2, j])
-                    store(shared, slot * width + c, prior / _denominators(tables, columns, j, slot, c, weight, 0, n))
+                    term = (weight + splat(1.0)) * splat(columns[2, j] * unit)
+                    for low in range(0, n, half + 1):
+                        term /= _denominators(tables, columns, j, slot, c, weight, low, min(low + half + 1, n))
+                    store(shared, slot * width + c, term)
 
     # Rows go through the table together, one tile of it at a time. A large table needs more rows and smaller tiles.
     n_together, n_across = (256, n) if len(pairs) <= _CACHED else (512, 8)

@@ -7,9 +7,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from optclass.baselines import AODE, FBC, GAODE, HAODE, HODE, TAN, EqualWidthDiscretizer, NaiveBayes
+from optclass.baselines.scoring import one_dependence_scores
 
 BINS = EqualWidthDiscretizer(3)
 seeds = pytest.mark.parametrize("seed", range(6))
@@ -252,3 +253,15 @@ def test_hode_takes_plain_em_steps(seed):
 def test_hode_with_one_state_is_naive_bayes():
     case = make_case(1)
     assert case.posteriors(HODE(BINS, n_states=1)) == case.expected(case.naive)
+
+
+@pytest.mark.parametrize("n_columns", [100, 140, 200, 245, 300])
+def test_aodes_two_ways_to_score_agree_up_to_where_floats_end(n_columns):
+    """Each class repeats one row, and the test rows mix them, so that the terms span their whole range."""
+    rng = np.random.default_rng(n_columns)
+    y = np.arange(400) % 3
+    model = AODE(categorical_features="all").fit(np.repeat(y[:, None], n_columns, axis=1), y)
+    rows = np.vstack([rng.choice([0, 1, 2, np.nan], (20, n_columns)), np.zeros(n_columns), np.eye(n_columns)[:3]])
+    slots = model._slots(np.ascontiguousarray(rows.T))
+    scores = one_dependence_scores(model.counts_, slots, n_columns, 1)[0]
+    np.testing.assert_allclose(model.predict_log_proba(rows), log_softmax(scores, axis=1), rtol=1e-11, atol=1e-11)
