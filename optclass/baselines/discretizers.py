@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,8 @@ from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, Indices, column_names
 
 _CELLS_AT_ONCE = 2**16
+_KEPT_ROWS = 2**14
+_kept_table = cache(cuts.n_log_n_table)
 
 
 @dataclass
@@ -407,7 +409,9 @@ def _check_frozen(discretizer: Discretizer, classifier: Any) -> None:
 
 def _n_log_n(n_rows: int, weights: Array) -> Array:
     """The table of ``n ln n``, which serves only where counts are whole."""
-    return np.empty(0) if len(weights) else cuts.n_log_n_table(n_rows)
+    if len(weights):
+        return np.empty(0)
+    return _kept_table(_KEPT_ROWS) if n_rows <= _KEPT_ROWS else cuts.n_log_n_table(n_rows)
 
 
 def _check_bins(n_bins: Any, word: str) -> None:
