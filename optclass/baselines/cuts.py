@@ -12,6 +12,7 @@ import numpy as np
 from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 
+_LARGEST = float(np.finfo(float).max)
 _TIE = 1e-13
 """Sums of ``n log n`` that differ by less than this share of their size are equal but for rounding."""
 
@@ -21,6 +22,38 @@ def equal_width_cuts(low: float, high: float, n_bins: int, n_cuts: int) -> Array
     if math.isinf(high - low):
         return 2 * equal_width_cuts(low / 2, high / 2, n_bins, n_cuts)
     return low + (high - low) / n_bins * np.arange(1.0, n_cuts + 1)
+
+
+def sorting_orders(columns: Array) -> Indices:
+    """``columns.argsort()``, but faster: each value carries its position in its last bits, and is sorted."""
+    tagged, mask = np.empty(columns.shape), (1 << columns.shape[1].bit_length()) - 1
+    orders = tagged.view(np.int64)
+    _tag(columns, mask, tagged, orders)
+    tagged.sort()
+    return orders if _untag(columns, mask, orders) else columns.argsort()
+
+
+@kernel(fastmath=False, _nrt=False)
+def _tag(columns: Array, mask: int, tagged: Array, bits: Indices) -> None:
+    for j in range(len(columns)):
+        for row in range(columns.shape[1]):
+            value = columns[j, row]
+            tagged[j, row] = value if value == value else _LARGEST  # Sorting would wipe the tag of a NaN.
+        for row in range(columns.shape[1]):
+            bits[j, row] = bits[j, row] & ~mask | row
+
+
+@kernel(fastmath=False, _nrt=False)
+def _untag(columns: Array, mask: int, orders: Indices) -> bool:
+    """Keep only the tags. Say whether they sort the columns, NaN last: values may differ in just the bits they lost."""
+    wrong = False
+    for j in range(len(columns)):
+        last = -np.inf
+        for i in range(columns.shape[1]):
+            orders[j, i] &= mask
+            value = columns[j, np.uintp(orders[j, i])]
+            wrong, last = wrong | ((value == value) & (not value >= last)), value
+    return not wrong
 
 
 @kernel

@@ -102,7 +102,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     def _sorted(self, columns: Array, weights: Array) -> tuple[Array, Indices]:
         """The columns and the orders that sort them; or, if only their values matter, sorted in place and no orders."""
         if self.supervised or len(weights):
-            return columns, columns.argsort()
+            return columns, cuts.sorting_orders(columns)
         columns.sort()
         return columns, np.empty((len(columns), 0), np.intp)
 
