@@ -107,12 +107,16 @@ class Budget:
         """End the time now: an outside solver, whose clock differs a little, has reached the limit."""
         self.time_limit = min(self.time_limit, self.elapsed)
 
+    def keep_back(self, seconds: float) -> None:
+        """Shorten the limit by the time of work that must follow the search."""
+        self.time_limit = max(self.time_limit - seconds, 0.0)
+
     @contextmanager
     def keeping_back(self, times: float = 1.0) -> Iterator[None]:
-        """Shorten the limit by so many ``times`` the block's duration: work like it must follow the search."""
+        """:meth:`keep_back` so many ``times`` the block's duration."""
         began = clock.now()
         yield
-        self.time_limit = max(self.time_limit - times * (clock.now() - began), 0.0)
+        self.keep_back(times * (clock.now() - began))
 
     @property
     def interrupted(self) -> bool:
@@ -128,6 +132,11 @@ class Budget:
     def remaining(self) -> float:
         """Seconds left, which may be infinite."""
         return max(self.time_limit - self.elapsed, 0.0)
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether even work that counts no nodes must end."""
+        return self.interrupted or self.remaining == 0
 
     @property
     def stop(self) -> Status | None:

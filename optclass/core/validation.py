@@ -16,7 +16,6 @@ from optclass.core.errors import InvalidInputError
 Array = NDArray[Any]
 Indices = NDArray[np.intp]
 
-_BLOCK_CELLS = 2**15
 _REMEDY = "Drop it, or put optclass.prepare.Preparer in front."
 
 
@@ -77,16 +76,21 @@ def listed_numbers(X: Any) -> Any:
     return X
 
 
-def row_blocks(X: Array) -> Iterator[slice]:
-    """Runs of rows that fit in the processor's cache."""
-    size = max(_BLOCK_CELLS // max(X.shape[1], 1), 64)
-    return (slice(start, start + size) for start in range(0, len(X), size))
+def row_slices(n: int, width: int, least: int = 256) -> Iterator[slice]:
+    """Slices of n rows of this width, small enough for the cache."""
+    step = max(65_536 // max(width, 1), least)
+    return (slice(start, start + step) for start in range(0, n, step))
+
+
+def _copied_rows(X: Array) -> Iterator[slice]:
+    """Slices that fit in the cache beside a copy of themselves."""
+    return row_slices(len(X), 2 * X.shape[1], least=64)
 
 
 def by_columns(X: Array) -> Array:
     """A float64 copy of ``X`` in Fortran order. Copying by blocks keeps a change of layout inside the cache."""
     copy = np.empty(X.shape, order="F")
-    for rows in [slice(None)] if X.flags.f_contiguous else row_blocks(X):
+    for rows in [slice(None)] if X.flags.f_contiguous else _copied_rows(X):
         copy[rows] = X[rows]
     return copy
 
@@ -113,7 +117,7 @@ def linear_scores(estimator: Any, X: Any, score: Callable[[Array], Array], slope
         if X.dtype == np.float64:
             scores = score(X)
         else:
-            scores = np.concatenate([score(X[rows].astype(np.float64)) for rows in row_blocks(X)], axis=-1)
+            scores = np.concatenate([score(X[rows].astype(np.float64)) for rows in _copied_rows(X)], axis=-1)
     if not (slopes.all() and surely_finite(scores)):  # BLAS may skip a column whose slope is 0.
         check_cells(estimator, X)
     return scores

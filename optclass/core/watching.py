@@ -77,7 +77,7 @@ def watched(budget: Budget) -> Iterator[None]:
     def watched_clarabel(*args: Any) -> Any:
         solver = plain_clarabel(*args)
         if threading.current_thread() is owner:
-            solver.set_termination_callback(lambda _: budget.interrupted or budget.remaining == 0)
+            solver.set_termination_callback(lambda _: budget.out_of_time)
         return solver
 
     with _ONE_AT_A_TIME:

@@ -13,7 +13,6 @@ from optclass.likelihood.box_bounds import BoxBounds
 from optclass.likelihood.local import Incumbent, starts
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
-from optclass.likelihood.stopping import out_of_time
 
 # Past this many bytes of open boxes the search goes depth first, so that memory stops growing.
 _POOL_BYTES = 1 << 29
@@ -97,7 +96,7 @@ def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solu
             if (alive := bounds < best.cutoff).any():
                 batches += 1
                 if batches == 64:  # The search may not end in time, and should then be no worse than the heuristic.
-                    for start in itertools.takewhile(lambda _: not out_of_time(budget), starts(problem, options)):
+                    for start in itertools.takewhile(lambda _: not budget.out_of_time, starts(problem, options)):
                         best.offer(start, explore=True)
                 explore = batches >= 32 and batches.bit_count() == 1
                 best.offer(boxes[np.where(alive, estimates, np.inf).argmin(), 2], explore=explore)

@@ -1,18 +1,11 @@
 """The location and spread of columns, some of which hold huge values such as a code for "missing"."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from optclass.core.validation import Array, Indices
-
-
-def row_slices(n: int, width: int, least: int = 256) -> Iterator[slice]:
-    """Slices of n rows of this width, small enough for the cache."""
-    step = max(65_536 // max(width, 1), least)
-    return (slice(start, start + step) for start in range(0, n, step))
+from optclass.core.validation import Array, Indices, row_slices
 
 
 def spread_rows(n: int, count: int) -> Indices:

@@ -184,7 +184,7 @@ class LikelihoodClassifier(CertifiedClassifier):
             options = self._options()
             problem, classes, rows = self._prepare(X, y, sample_weight, to_solve=True)
             method = choose_method(problem, self.method)
-            budget.time_limit = max(budget.time_limit - _time_to_score(problem, *rows), 0.0)
+            budget.keep_back(_time_to_score(problem, *rows))
             solution = solve(problem, method, budget, options)
             theta, allowed = problem.theta(solution.point), problem.allowed
             objective = negative_log_likelihood(problem.families, theta, *rows)

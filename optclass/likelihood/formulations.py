@@ -13,7 +13,6 @@ from optclass.core.validation import Array
 from optclass.likelihood.local import Incumbent
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
-from optclass.likelihood.stopping import out_of_time
 from optclass.likelihood.terms import ProfileTerm
 
 # Solvers take a number much above the exponential of this for infinite, and discard the points that give one.
@@ -84,7 +83,7 @@ def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
     model.total_probability = pyo.ConstraintList()
     losses = []
     for row in range(len(problem.codes)):
-        if budget is not None and out_of_time(budget):
+        if budget is not None and budget.out_of_time:
             raise TimeoutError
         if steep[row]:
             loss = model.loss[row]

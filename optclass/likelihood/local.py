@@ -14,7 +14,7 @@ from optclass.core.validation import Array, as_invalid_input
 from optclass.likelihood.polyhedron import Polyhedron
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
-from optclass.likelihood.stopping import check_time, out_of_time
+from optclass.likelihood.stopping import check_time
 
 #: Gives the objective at a point, or nearly that, and its gradient.
 Probe = Callable[[Array], tuple[float, Array]]
@@ -57,7 +57,7 @@ def descend(problem: Problem, start: Array, budget: Budget, probe: Probe | None 
             end = minimize(mean_loss, start, jac=True, bounds=bounds, **_settings(region)).x
             if len(region.A) and np.isfinite(end).all() and (end := region.nearest(end)) is not None:
                 best = min(best, end, key=problem.value)
-    return least if out_of_time(budget) else problem.value(best), best
+    return least if budget.out_of_time else problem.value(best), best
 
 
 def starts(problem: Problem, options: Options) -> Iterator[Array]:

@@ -10,8 +10,8 @@ import numpy as np
 
 from optclass.core.budget import Budget
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices
-from optclass.likelihood.columns import blurred_columns, column_moments, ordinary_summary, row_slices
+from optclass.core.validation import Array, Indices, row_slices
+from optclass.likelihood.columns import blurred_columns, column_moments, ordinary_summary
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
 from optclass.likelihood.space import (

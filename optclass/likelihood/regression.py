@@ -10,8 +10,8 @@ from scipy.linalg import block_diag
 from scipy.linalg.lapack import dpotrf
 
 from optclass.core.budget import Budget
-from optclass.core.validation import Array, Indices
-from optclass.likelihood.columns import row_slices, spread_rows
+from optclass.core.validation import Array, Indices, row_slices
+from optclass.likelihood.columns import spread_rows
 from optclass.likelihood.problem import Problem, common_weight, two_class_loss
 from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import ProfileTerm

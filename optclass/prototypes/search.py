@@ -71,13 +71,8 @@ class Search:
         matrix, began = np.empty((m, n)), budget.elapsed
         for start in range(0, m, step):
             spent = budget.elapsed - began
-            if self.out_of_time or (if_quick and spent > 0.1 and spent * (m / start - 1) > budget.remaining / 2):
+            if budget.out_of_time or (if_quick and spent > 0.1 and spent * (m / start - 1) > budget.remaining / 2):
                 return False
             matrix[start : start + step] = problem.measure.columns(np.arange(start, min(start + step, m)))
         self.matrix = matrix
         return True
-
-    @property
-    def out_of_time(self) -> bool:
-        """Whether even work that counts no nodes must end."""
-        return self.budget.interrupted or self.budget.remaining == 0

@@ -21,7 +21,7 @@ def _medoids(matrix: Array, count: int, search: Search) -> list[int]:
     """Add the row that most lowers the sum of the columns' minima, up to ``count`` times."""
     matrix = np.minimum(matrix, 1e300)
     chosen: list[int] = []
-    while len(chosen) < min(count, len(matrix)) and not (chosen and search.out_of_time):
+    while len(chosen) < min(count, len(matrix)) and not (chosen and search.budget.out_of_time):
         totals = matrix.sum(axis=1)
         totals[chosen] = np.inf
         chosen.append(int(totals.argmin()))
@@ -39,7 +39,7 @@ def class_medoids(search: Search, k: int) -> Indices:
         rows, chosen = problem.candidates[sample], []
         if search.matrix is not None:
             chosen = _medoids(search.matrix[sample][:, rows], quota, search)
-        elif not search.out_of_time:
+        elif not search.budget.out_of_time:
             chosen = _medoids(problem.measure.only(rows).columns(sample), quota, search)
         selection += [members[chosen], np.delete(members, chosen)[: quota - len(chosen)]]
     return np.concatenate(selection)

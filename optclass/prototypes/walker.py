@@ -30,7 +30,7 @@ class Walker:
     def done(self) -> bool:
         """Whether to stop: the budget has ended, or nothing can be gained."""
         search = self.search
-        stop = search.budget.stop is not None if self._counted else search.out_of_time
+        stop = search.budget.stop is not None if self._counted else search.budget.out_of_time
         return stop or self.state.values[1] == 0
 
     def _blocks(self, candidates: Indices) -> Iterator[tuple[slice, Array, Indices]]:
@@ -59,7 +59,7 @@ class Walker:
         for span, block, rows in self._blocks(candidates):
             for slot, candidate, row in zip(slots[span].tolist(), candidates[span].tolist(), rows, strict=True):
                 moves.place(self.state, slot, candidate, block[row])
-            if self.search.out_of_time:
+            if self.search.budget.out_of_time:
                 return False
         return True
 
