@@ -2,19 +2,19 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numba
 from numba.core import event
 
 from optclass.core import clock
+from optclass.core.kernel_cache import StoredKernel
 
 
 class _PauseTheClock(event.Listener):
+    """Keeps compilation out of every time limit."""
+
     def on_start(self, _: event.Event) -> None:
         clock.pause(1)
 
@@ -23,10 +23,12 @@ class _PauseTheClock(event.Listener):
 
 
 class _SayWhyItIsSlow(event.Listener):
+    """Logs one line when the first kernel is compiled."""
+
     said = False
 
-    def on_start(self, _: event.Event) -> None:
-        if not self.said:
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.said and isinstance(compilation.data["dispatcher"], StoredKernel):
             self.said = True
             _log.info("Compiling this method for your machine. That takes some seconds, and only the first time.")
 
@@ -35,7 +37,6 @@ class _SayWhyItIsSlow(event.Listener):
 
 
 _log = logging.getLogger(__name__)
-_SHARED_CODE = [crc32(Path(__file__).with_name(name).read_bytes()) for name in ("lanes.py", "products.py")]
 event.register("numba:compiler_lock", _PauseTheClock())  # It is held both to compile and to load from the cache.
 event.register("numba:compile", _SayWhyItIsSlow())
 
@@ -45,26 +46,14 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
     Sums may be reordered, so that they vectorize; NaN and infinity keep their meaning, and a division by zero gives
     them instead of raising. ``options`` go to :func:`numba.njit`: ``fastmath=False`` keeps the order of operations.
-    The disk cache notices changes only in a kernel's own file, ``core/lanes.py`` and ``core/products.py``, so other
-    kernels that call each other share a file.
+    A kernel is compiled again after a change to its file, or to any kernel or constant that it reads.
     """
     if function is None:
         return partial(kernel, **options)
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, **options}
-    options["no_cfunc_wrapper"] = True
-    try:
-        compiled = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
-        return numba.njit(**options)(function)
-    compiled._cache._cache_file._source_stamp = compiled._cache._cache_file._source_stamp, _SHARED_CODE
-    save = compiled._cache.save_overload
-
-    def save_if_there_is_room(*args: Any) -> None:
-        with suppress(OSError):  # A full disk costs another compilation next time, and not the fit.
-            save(*args)
-
-    compiled._cache.save_overload = save_if_there_is_room
-    return compiled
+    if numba.config.DISABLE_JIT:
+        return function
+    return StoredKernel(function, {}, {"nopython": True, "boundscheck": None, "no_cfunc_wrapper": True, **options})
 
 
 def subkernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
