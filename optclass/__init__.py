@@ -6,7 +6,7 @@ from optclass.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from optclass.core.certificate import Certificate, Status
-    from optclass.core.errors import InvalidInputError, OptclassError, SolverError
+    from optclass.core.errors import InvalidInputError, OptclassError, PoorRuleWarning, SolverError
     from optclass.hyperplane import HyperplaneClassifier
     from optclass.io import load, read_table, save
     from optclass.likelihood import LikelihoodClassifier
@@ -20,6 +20,7 @@ __all__ = [
     "InvalidInputError",
     "LikelihoodClassifier",
     "OptclassError",
+    "PoorRuleWarning",
     "PrototypeClassifier",
     "SolverError",
     "Status",
@@ -33,7 +34,7 @@ __getattr__, __dir__ = lazy_names(
     __name__,
     {
         "core.certificate": "Certificate Status",
-        "core.errors": "InvalidInputError OptclassError SolverError",
+        "core.errors": "InvalidInputError OptclassError PoorRuleWarning SolverError",
         "hyperplane": "HyperplaneClassifier",
         "likelihood": "LikelihoodClassifier",
         "prototypes": "PrototypeClassifier",

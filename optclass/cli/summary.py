@@ -1,5 +1,6 @@
 """A fitted model as text, and as the fields of a JSON object."""
 
+import textwrap
 from collections import Counter
 from typing import Any
 
@@ -41,6 +42,8 @@ def text(result: dict[str, Any], source: object, certificate: object) -> str:
     opening = f"{source}: {rows:,} rows, {result['columns']:,} column{'s' * (result['columns'] != 1)}"
     opening += f", {len(classes):,} classes in {result['target']!r}" if classes else f", target {result['target']!r}"
     sections = [opening + (" (stopped by Ctrl-C)" if result["interrupted"] else "")]
+    if result.get("note"):
+        sections.append(textwrap.fill(result["note"], 100))
     if result["preparation"]:
         sections.append(_section("Preparation", result["preparation"]))
     sections.append(_section(result["estimator"], result["rule"]))

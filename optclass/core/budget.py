@@ -14,10 +14,12 @@ from tqdm import tqdm
 
 from optclass.core import clock
 from optclass.core.certificate import Certificate, Status, relative_gap
-from optclass.core.errors import InvalidInputError, SolverError, check_integer, check_number
+from optclass.core.errors import InvalidInputError, check_integer, check_number
 
 _SLICE_SECONDS = 0.03
 _HISTORY_POINTS = 1000
+# A bound above the recomputed value by more than this share is no mere rounding of that value.
+_CONTRADICTION = 1e-6
 
 _abandonable: ContextVar["Budget | None"] = ContextVar("abandonable", default=None)
 
@@ -79,6 +81,7 @@ class Budget:
         self.nodes = 0
         self.value = math.inf
         self.bound = -math.inf
+        self.doubt = ""
         self._history: list[tuple[float, float, float]] = []
 
     def __enter__(self) -> Self:
@@ -213,22 +216,30 @@ class Budget:
         self._bar = None
         return self
 
-    def certificate(self, objective: float, method: str, status: Status | None = None) -> Certificate:
+    def certificate(
+        self, objective: float, method: str, status: Status | None = None, *, floor: float = 0.0, doubt: str = ""
+    ) -> Certificate:
         """Certify an answer whose ``objective`` was recomputed from the data, with the best recorded bound.
 
         The status is ``optimal`` only if that bound proves that objective. Otherwise it is ``status``, or the
-        reason to stop, or ``heuristic``.
+        reason to stop, or ``heuristic``. The recorded bounds give way to ``floor``, below which no answer can be, if
+        the objective contradicts them or if ``doubt`` gives a reason not to trust them.
         """
-        objective = float(objective)
-        if not self.bound - objective <= max(self.tolerance(objective), 1e-6 * abs(objective)):
-            raise SolverError(
-                f"{method} gave the bound {self.bound!r} for an answer of value {objective!r}, which cannot be. "
-                "Try another method, and please report this."
+        objective, bound, history = float(objective), self.bound, self._history
+        if not bound - objective <= max(self.tolerance(objective), _CONTRADICTION * abs(objective)):
+            doubt = doubt or (
+                f"The search's bound {bound:.9g} exceeds this answer's value, so rounding has spoilt it and nothing "
+                "is proved. Look for nearly dependent columns, and for extreme values or weights."
             )
-        bound = min(self.bound, objective)
+        if doubt:
+            bound, history = floor, [(seconds, value, floor) for seconds, value, _ in history]
+        bound = min(bound, objective)
         if objective - bound <= self.tolerance(objective) and status is not Status.NO_MAXIMUM:
-            status = Status.OPTIMAL
-        seconds = self.elapsed
-        history = (*self._history, (seconds, objective, bound))
+            status, doubt = Status.OPTIMAL, ""
+        self.doubt, seconds = doubt, self.elapsed
+        if self._parent is not None:
+            self._parent.doubt = self._parent.doubt or doubt
         status = status or self.stop or Status.HEURISTIC
-        return Certificate(status, objective, bound, self.nodes, seconds, method, history)
+        return Certificate(
+            status, objective, bound, self.nodes, seconds, method, (*history, (seconds, objective, bound)), doubt
+        )

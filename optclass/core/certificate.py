@@ -2,7 +2,8 @@
 
 import html
 import math
-from dataclasses import dataclass, field
+import textwrap
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -57,6 +58,8 @@ class Certificate:
         The method that ran.
     history
         ``(seconds, best value, bound)`` as the search went on.
+    note
+        What a reader must know to judge the status, in sentences; usually nothing.
     """
 
     status: Status
@@ -66,11 +69,16 @@ class Certificate:
     seconds: float
     method: str
     history: tuple[tuple[float, float, float], ...] = field(default=(), repr=False)
+    note: str = ""
 
     @property
     def gap(self) -> float:
         """The share of the objective that is not proved necessary."""
         return relative_gap(self.objective, self.lower_bound)
+
+    def noting(self, sentence: str) -> "Certificate":
+        """The same certificate, with one more sentence in its note."""
+        return replace(self, note=f"{self.note} {sentence}".strip())
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as strict JSON allows them: an infinite number becomes ``None``."""
@@ -86,12 +94,14 @@ class Certificate:
             "nodes": self.nodes,
             "seconds": self.seconds,
             "method": self.method,
+            "note": self.note,
             "history": [[finite(number) for number in point] for point in self.history],
         }
 
     def _rows(self) -> list[tuple[str, str]]:
         return [
             ("status", f"{self.status} ({_MEANINGS[self.status]})"),
+            *([("note", self.note)] if self.note else []),
             ("objective", f"{self.objective:.6g}"),
             ("lower bound", f"{self.lower_bound:.6g}"),
             ("gap", f"{self.gap:.2g}"),
@@ -101,7 +111,10 @@ class Certificate:
         ]
 
     def __str__(self) -> str:
-        return "\n".join(f"{name:<12} {value}" for name, value in self._rows())
+        return "\n".join(
+            textwrap.fill(value, 100, initial_indent=f"{name:<13}", subsequent_indent=" " * 13)
+            for name, value in self._rows()
+        )
 
     def _repr_html_(self) -> str:
         cell = 'style="text-align:left"'

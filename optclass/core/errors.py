@@ -18,6 +18,10 @@ class SolverError(OptclassError, RuntimeError):
     """An outside solver failed, or gave an answer that the data contradicts."""
 
 
+class PoorRuleWarning(UserWarning):
+    """A fitted rule gets more training rows wrong than always answering the commonest class would."""
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     """Return ``value`` if it is one of ``choices``."""
     if not isinstance(value, str) or value not in choices:

@@ -15,9 +15,11 @@ from optclass.core.certificate import Certificate, Status
 
 
 def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:
-    """After a search: pass Ctrl-C on, or warn if a limit ended it."""
+    """After a search: pass Ctrl-C on, or warn if a limit ended it or its bound was given up."""
     if budget.interrupted:
         raise KeyboardInterrupt
+    if budget.doubt:
+        warnings.warn(budget.doubt, ConvergenceWarning, stacklevel=stacklevel)
     if found.status is Status.TIME_LIMIT:
         limit, remedy = "time limit", "Raise time_limit"
     elif found.status is Status.NODE_LIMIT and budget.max_nodes < math.inf:

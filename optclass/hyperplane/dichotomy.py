@@ -2,60 +2,74 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
+from optclass.core.conditioning.hull import affine_hull
+from optclass.core.conditioning.scores import affine_scores
 from optclass.core.validation import Array, Indices
-from optclass.hyperplane.hull import affine_hull
-from optclass.hyperplane.rule import Rule, Task, check_width, fit_rule
+from optclass.hyperplane.fitting import Task, check_width, fit_rule
+from optclass.hyperplane.rows import Rows
+from optclass.hyperplane.rule import Rule
 
 _WORST_FIRST = (Status.INTERRUPTED, Status.TIME_LIMIT, Status.NODE_LIMIT, Status.HEURISTIC)
 _BLOCK_SCORES = 2**18
+# Moving a class must explain this share more, so that rounding cannot make the moves go round in a circle.
+_GAIN = 1e-9
 _FLOAT = np.finfo(float)
 
 
-def _two_groups(X: Array, codes: Indices) -> tuple[Indices, Indices] | None:
+def _two_groups(rows: Rows, hurried: bool) -> tuple[Indices, Indices] | None:
     """The split of the classes that a linear function explains best, or ``None`` if all rows are equal.
 
     The share of variance explained depends only on the class means, in whitened coordinates. The search starts from
-    every single class and every cut along the means' main axes, and moves one class at a time.
+    every single class and every cut along the means' main axes, and moves one class at a time. If ``hurried``, the
+    classes are halved along the first axis instead, which keeps the rest of the tree shallow.
     """
-    hull = affine_hull(X)
+    hull = affine_hull(rows.X, rows.origin).weighted(rows.X, rows.counts)
     if len(hull.kept) == 0:
         return None
-    classes, kinds = np.unique(codes, return_inverse=True)
-    counts, points = np.bincount(kinds).astype(np.float64), hull.coordinates(X)
-    sums = np.column_stack([np.bincount(kinds, column) for column in points.T]) @ np.linalg.inv(hull.root)
+    classes, kinds = np.unique(rows.codes, return_inverse=True)
+    shares, points = rows.counts / rows.counts.sum(), hull.coordinates(rows.X)
+    sizes = np.bincount(kinds, shares)
+    sums = np.column_stack([np.bincount(kinds, shares * column) for column in (points - shares @ points).T])
+    sums = sums @ np.linalg.pinv(hull.root, rcond=0)
+    axes = np.linalg.svd(sums / np.sqrt(sizes)[:, None], full_matrices=False)[2][:3]
+    orders = np.argsort(axes @ sums.T / sizes, axis=1)
+    # For a group of classes: its sums, its share of the rows and its number of classes all add up.
+    parts = np.column_stack([sums, sizes, np.ones(len(classes))])
 
-    def explained(members: Array) -> Array:
-        inside = members @ counts
-        return ((members @ sums) ** 2).sum(axis=1) / np.where(inside % len(X) > 0, inside * (len(X) - inside), np.inf)
+    def explained(groups: Array) -> Array:
+        size, count = groups[:, -2:].T
+        balance = np.where((count % len(classes) > 0) & (size > 0) & (size < 1), size * (1 - size), np.inf)
+        return np.where(count % len(classes) > 0, (groups[:, :-2] ** 2).sum(axis=1) / balance, -1.0)
 
-    positions = sums @ np.linalg.svd(sums / np.sqrt(counts)[:, None], full_matrices=False)[2][:3].T / counts[:, None]
-    flips = np.eye(len(classes), dtype=bool)
-    cuts = [np.argsort(np.argsort(axis))[None] > np.arange(len(classes) - 1)[:, None] for axis in positions.T]
-    options = np.vstack([flips, *cuts])
-    while True:
-        best = options[explained(options).argmax()]
-        options = best ^ flips
-        if not explained(options).max() > explained(best[None])[0] * (1 + 1e-9):
-            best = best ^ best[0]
-            return classes[~best], classes[best]
+    best = np.zeros(len(classes), dtype=bool)
+    if hurried:
+        best[orders[0, len(classes) // 2 :]] = True
+    else:
+        starts = np.array([explained(parts), *(explained(parts[order].cumsum(axis=0)) for order in orders)])
+        line, place = np.unravel_index(starts.argmax(), starts.shape)
+        best[orders[line - 1, : place + 1] if line else place] = True
+        value = starts.max()
+        while (moves := explained(best @ parts + np.where(best[:, None], -parts, parts))).max() > value * (1 + _GAIN):
+            best[moves.argmax()] ^= True
+            value = moves.max()
+    best ^= best[0]
+    return classes[~best], classes[best]
 
 
-def fit_tree(
-    X: Array, codes: Indices, weights: Array, labels: list[Any], task: Task, budget: Budget, rng: np.random.Generator
-) -> tuple["nx.DiGraph", Certificate]:
+def fit_tree(training: Rows, task: Task, budget: Budget, rng: np.random.Generator) -> tuple["nx.DiGraph", Certificate]:
     """The tree, with root 0, and a certificate that adds up those of its splits.
 
     Each node has ``classes``. A split has a ``rule`` and a ``certificate``, and each of its two edges a ``side``.
     A leaf has ``code``, the position of its class.
     """
-    check_width(X, task.gauges)
+    check_width(training.X, task.gauges)
+    codes, weights, labels = training.codes, training.weights, training.classes.tolist()
     tree = nx.DiGraph()
     splits: list[tuple[int, Indices, Indices]] = []
     waiting = [(0, np.flatnonzero(weights > 0))]
@@ -63,7 +77,7 @@ def fit_tree(
         node, rows = waiting.pop(0)
         present = np.unique(codes[rows])
         tree.add_node(node, classes=[labels[k] for k in present])
-        groups = _two_groups(X[rows], codes[rows]) if len(present) > 1 else None
+        groups = _two_groups(training.take(rows), budget.out_of_time) if len(present) > 1 else None
         if groups is None:
             tree.nodes[node]["code"] = int(np.bincount(codes[rows], weights[rows]).argmax())
             continue
@@ -82,7 +96,7 @@ def fit_tree(
         if task.objective != "tail":  # The splits still to come cost at least 0, and have no value yet.
             history.append((budget.elapsed, np.inf, sum((c.lower_bound for c in found), 0.0)))
         part = budget.share(1 / (len(splits) - place))
-        rule, certificate = fit_rule(X[rows], codes[rows], weights[rows], sides, task, part, rng)
+        rule, certificate = fit_rule(training.take(rows), sides, task, part, rng)
         rule = replace(rule, support=rows[rule.support])
         tree.add_node(node, rule=rule, certificate=certificate)
         found.append(certificate)
@@ -90,7 +104,11 @@ def fit_tree(
     status = next((status for status in _WORST_FIRST if status in statuses), Status.SPLITS_OPTIMAL)
     value, bound = sum(c.objective for c in found), sum(c.lower_bound for c in found)
     history.append((seconds := budget.elapsed, value, bound))
-    return tree, Certificate(status, value, bound, budget.nodes, seconds, task.method, tuple(history))
+    note = budget.doubt
+    if stepped := sum(rule.stages is not None for rule in rules_of(tree)):
+        note += f" In {stepped} of {len(found)} splits, many rows lie on the plane, and a regression with no proof "
+        note += "decides them."
+    return tree, Certificate(status, value, bound, budget.nodes, seconds, task.method, tuple(history), note.strip())
 
 
 def rules_of(tree: "nx.DiGraph") -> list[Rule]:
@@ -99,7 +117,7 @@ def rules_of(tree: "nx.DiGraph") -> list[Rule]:
 
 
 def route(tree: "nx.DiGraph", X: Array) -> Indices:
-    """The class at which each row arrives."""
+    """The class at which each row of a shifted table arrives."""
     arrived = np.zeros(len(X), dtype=np.intp)
     splits, leaves = _parts(tree)
     for rows, scores in _block_scores(tree, X):
@@ -134,11 +152,9 @@ def _parts(tree: "nx.DiGraph") -> tuple[list[tuple[int, ...]], list[tuple[int, i
 
 
 def _block_scores(tree: "nx.DiGraph", X: Array) -> Iterator[tuple[slice, Array]]:
-    """Runs of rows, each with its scores at every split. One product serves all splits."""
+    """Runs of rows, each with its scores at every split. ``X`` is shifted already."""
     rules = rules_of(tree)
     coef = np.array([rule.coef for rule in rules]).reshape(-1, X.shape[1])
-    intercepts, size = np.array([rule.intercept for rule in rules])[:, None], max(_BLOCK_SCORES // len(tree), 1024)
+    levels, size = np.array([rule.level for rule in rules]), max(_BLOCK_SCORES // len(tree), 1024)
     for start in range(0, len(X), size):
-        scores = coef @ X[start : start + size].T
-        scores += intercepts
-        yield slice(start, start + size), scores
+        yield slice(start, start + size), affine_scores(X[start : start + size], np.zeros(X.shape[1]), coef, levels)

@@ -13,10 +13,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csc_array
 
+from optclass.core.conditioning.hull import Hull
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array
 from optclass.gauges import Ellipsoidal, Gauge, Lp, Polyhedral, check_positive
-from optclass.hyperplane.hull import Hull
 from optclass.hyperplane.least_dual import hidden_normals, least_dual
 
 _FROM_DATA = ("standardized", "mahalanobis")
@@ -129,7 +129,7 @@ def is_round(gauge: Gauge | str) -> bool:
 
 def _ellipsoid(gauge: Gauge | str, hull: Hull) -> tuple[Array, Array, Array]:
     """For a ball ``|F (z - c)| <= 1``: ``F.T @ Q``, ``R`` and ``Q.T @ F @ c``, where ``Q @ R == F @ hull.basis``."""
-    scales = 1 / np.where(isinstance(gauge, str) & (hull.deviation > 0), hull.deviation, 1.0)
+    scales = 1 / np.where(isinstance(gauge, str) & (hull.spread > 0), hull.spread, 1.0)
     image = gauge.factor @ hull.basis if isinstance(gauge, Ellipsoidal) else scales[:, None] * hull.basis
     # Rows that hold a column's pivot go first, so that a diagonal matrix comes out exactly as it went in.
     first = np.concatenate([hull.kept, hull.others])
@@ -146,7 +146,7 @@ def restrict(gauge: Gauge | str, hull: Hull) -> Dual:
     if gauge == "mahalanobis":
         return Power(Lp(2), hull.root, np.zeros(rank))
     if is_round(gauge) and len(hull.dependent) == 0:
-        scales = np.ones(rank) if isinstance(gauge, str) else hull.deviation[hull.kept]
+        scales = hull.deviation[hull.kept] / (hull.spread[hull.kept] if isinstance(gauge, str) else 1.0)
         return Power(Lp(2), np.diag(1 / scales), np.zeros(rank))
     if is_round(gauge) or isinstance(gauge, Ellipsoidal):
         _, triangle, inside = _ellipsoid(gauge, hull)

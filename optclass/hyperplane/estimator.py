@@ -8,24 +8,27 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.core.conditioning.shift import shift_columns
 from optclass.core.errors import InvalidInputError, check_choice, check_number
 from optclass.core.estimator import CertifiedClassifier
 from optclass.core.validation import (
     Array,
     Indices,
+    check_cells,
     check_labels,
     column_names,
     cost_weights,
     draw_seed,
-    encode_labels,
-    linear_scores,
-    numeric_table,
-    require_two_classes,
+    surely_finite,
+    unchecked_table,
 )
 from optclass.hyperplane import dichotomy
 from optclass.hyperplane.duals import parse_gauge
+from optclass.hyperplane.fitting import Task, fit_rule, given_rule, pose, read_plane
+from optclass.hyperplane.poor_rules import warn_if_poor
 from optclass.hyperplane.problem import OBJECTIVES
-from optclass.hyperplane.rule import TWO_SIDES, Rule, Task, fit_rule, given_rule, pose
+from optclass.hyperplane.rows import Rows, read_rows
+from optclass.hyperplane.rule import TWO_SIDES, Rule
 from optclass.hyperplane.solve import choose_method
 from optclass.hyperplane.text import describe_rule, describe_tree
 
@@ -115,39 +118,39 @@ class HyperplaneClassifier(CertifiedClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, NDArray[Any], Indices, Array, Task]:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Task]:
         """Check the parameters and the training data."""
         objective = check_choice("objective", self.objective, OBJECTIVES)
         method = choose_method(self.method)
         nu = check_number("nu", self.nu, 0.0, 1.0, strict=True)
         if self.solver is not None and method not in ("pyomo", "cvxpy"):
             raise InvalidInputError(f"solver={self.solver!r} is used only with method='pyomo' or method='cvxpy'.")
-        X = numeric_table(self, X, reset=True)
-        classes, codes = encode_labels(y, len(X))
-        weights = cost_weights(classes, codes, sample_weight, self.class_weight)
-        require_two_classes(classes, codes, weights)
+        rows = read_rows(self, X, y, sample_weight, self.class_weight)
+        labels, width = rows.classes.tolist(), len(rows.columns)
         if isinstance(self.gauge, Mapping):
-            if missing := [label for label in classes.tolist() if label not in self.gauge]:
+            if missing := [label for label in labels if label not in self.gauge]:
                 raise InvalidInputError(f"gauge has no entry for the class {missing[0]!r}; give one for each class.")
-            gauges = [parse_gauge(self.gauge[label], X.shape[1]) for label in classes.tolist()]
+            gauges = [parse_gauge(self.gauge[label], width) for label in labels]
         else:
-            gauges = [parse_gauge(self.gauge, X.shape[1])] * len(classes)
-        task = Task(gauges, objective, nu, method, self.solver)
-        return X, classes, codes, weights, task
+            gauges = [parse_gauge(self.gauge, width)] * len(labels)
+        return rows, Task(gauges, objective, nu, method, self.solver)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the best plane, or tree of planes. Ctrl-C leaves the best one so far, then raises."""
         with self._searching() as budget:
             for name in ("rule_", "tree_", "certificate_"):
                 self.__dict__.pop(name, None)
-            X, self.classes_, codes, weights, task = self._read(X, y, sample_weight)
+            rows, task = self._read(X, y, sample_weight)
             rng = np.random.default_rng(draw_seed(self.random_state))
+            self.classes_ = rows.classes
             self._note_inputs(sample_weight=sample_weight is not None)
             if len(self.classes_) == 2:
-                self.rule_, self.certificate_ = fit_rule(X, codes, weights, TWO_SIDES, task, budget, rng)
+                self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget, rng)
+                predicted = self.rule_.shifted_scores(rows.X) > 0
             else:
-                labels = self.classes_.tolist()
-                self.tree_, self.certificate_ = dichotomy.fit_tree(X, codes, weights, labels, task, budget, rng)
+                self.tree_, self.certificate_ = dichotomy.fit_tree(rows, task, budget, rng)
+                predicted = dichotomy.route(self.tree_, rows.X)
+        warn_if_poor(rows, predicted, self._rules(), task.objective)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -174,9 +177,11 @@ class HyperplaneClassifier(CertifiedClassifier):
     def _rules(self) -> list[Rule]:
         return [self.rule_] if hasattr(self, "rule_") else dichotomy.rules_of(self.tree_)
 
-    def _table(self, X: Any) -> Array:
+    def _shifted(self, X: Any) -> Array:
+        """The checked table, less the origin that all the rules share."""
         check_is_fitted(self)
-        return numeric_table(self, X, reset=False)
+        table = check_cells(self, unchecked_table(self, X, reset=False))
+        return shift_columns(table, next((rule.origin for rule in self._rules()), np.zeros(0)), X)
 
     def _codes(self, y: Any, rows: int) -> Indices:
         import pandas as pd
@@ -189,35 +194,40 @@ class HyperplaneClassifier(CertifiedClassifier):
 
     def decision_function(self, X: Any) -> Array:
         """With two classes, each row's score: under a norm, its signed distance. With more, one column a class."""
-        if hasattr(self, "rule_"):
-            return linear_scores(self, X, self.rule_.scores, self.rule_.coef)
-        X = self._table(X)
-        return dichotomy.class_scores(self.tree_, X, len(self.classes_))
+        if not hasattr(self, "rule_"):
+            shifted = self._shifted(X)
+            return dichotomy.class_scores(self.tree_, shifted, len(self.classes_))
+        scores = self.rule_.scores(table := unchecked_table(self, X, reset=False), X)
+        if not surely_finite(scores):  # A bad cell shows in its row's score, so a good table is read only once.
+            check_cells(self, table)
+        return scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class. A score of exactly 0 means ``classes_[0]``."""
         if hasattr(self, "rule_"):
             return self.classes_.take(self.decision_function(X) > 0)
-        X = self._table(X)
-        return self.classes_.take(dichotomy.route(self.tree_, X))
+        shifted = self._shifted(X)
+        return self.classes_.take(dichotomy.route(self.tree_, shifted))
 
     def costs(self, X: Any, y: Any) -> Array:
         """Each row's distance to its own side, unweighted; in a tree, summed over the splits above its class."""
-        X = self._table(X)
+        X = self._shifted(X)
         codes = self._codes(y, len(X))
-        return sum((np.maximum(rule.distances(X, codes), 0) for rule in self._rules()), np.zeros(len(X)))
+        distances = (rule.distances(rule.shifted_scores(X), codes) for rule in self._rules())
+        return sum((np.maximum(part, 0) for part in distances), np.zeros(len(X)))
 
     def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        X = self._table(X)
+        X = self._shifted(X)
         codes = self._codes(y, len(X))
         weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
-        return sum((rule.value(X, codes, weights, self.objective, self.nu) for rule in self._rules()), 0.0)
+        values = (rule.value(rule.shifted_scores(X), codes, weights, self.objective, self.nu) for rule in self._rules())
+        return sum(values, 0.0)
 
     def plane_objective(self, X: Any, y: Any, coef: Any, intercept: Any, sample_weight: Any = None) -> float:
         """This estimator's objective for any plane between two classes, such as another model's. Needs no fit."""
-        X, _, codes, weights, task = read_two_classes(self, X, y, sample_weight)
-        rule = given_rule(*pose(X, codes, weights, TWO_SIDES, task), coef, intercept)
-        return rule.value(X, codes, weights, task.objective, task.nu)
+        rows, task = read_two_classes(self, X, y, sample_weight)
+        rule = given_rule(*pose(rows, TWO_SIDES, task), read_plane(coef, intercept, rows.origin))
+        return rule.value(rule.shifted_scores(rows.X), rows.codes, rows.weights, task.objective, task.nu)
 
     def formulation(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The unsolved Pyomo model of a two-class problem; see :func:`~optclass.hyperplane.pyomo_model`."""
@@ -230,28 +240,27 @@ class HyperplaneClassifier(CertifiedClassifier):
         check_is_fitted(self)
         columns, labels = column_names(self), self.classes_.tolist()
         if hasattr(self, "rule_"):
-            return "\n".join(describe_rule(self.rule_, columns, f"class {labels[1]}", f"class {labels[0]}"))
+            outcomes = f"class {labels[1]}", f"class {labels[0]}"
+            return "\n".join(describe_rule(self.rule_, self.certificate_, columns, *outcomes))
         return "\n".join(describe_tree(self.tree_, columns, labels))
 
 
-def read_two_classes(
-    model: HyperplaneClassifier, X: Any, y: Any, sample_weight: Any = None
-) -> tuple[Array, NDArray[Any], Indices, Array, Task]:
+def read_two_classes(model: HyperplaneClassifier, X: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Task]:
     """The checked data and task that ``model`` would be fitted to, for what is defined only between two classes."""
-    X, classes, codes, weights, task = clone(model)._read(X, y, sample_weight)
-    if len(classes) != 2:
-        raise InvalidInputError(f"This needs two classes, and y has {len(classes)}; set one against the rest.")
-    return X, classes, codes, weights, task
+    rows, task = clone(model)._read(X, y, sample_weight)
+    if len(rows.classes) != 2:
+        raise InvalidInputError(f"This needs two classes, and y has {len(rows.classes)}; set one against the rest.")
+    return rows, task
 
 
 def measured_by_gauges(model: HyperplaneClassifier, X: Any, y: Any, sample_weight: Any = None) -> bool:
     """Whether each fitted rule turns scores into the distances that the gauges give on these training rows."""
-    X, _, codes, weights, task = clone(model)._read(X, y, sample_weight)
+    rows, task = clone(model)._read(X, y, sample_weight)
     for rule in model._rules():
-        rows, own = rule.sides[codes] != 0, rule.sides != 0
-        problem, hull, groups = pose(X[rows], codes[rows], weights[rows], rule.sides, task)
+        part, own = rows.take(rule.sides[rows.codes] != 0), rule.sides != 0
+        problem, hull, groups = pose(part, rule.sides, task)
         scales = problem.scales(rule.coef @ hull.basis)[groups]
-        rounding = 1e-8 * (np.abs(X[rows]) @ np.abs(rule.coef)).max()
+        rounding = 1e-8 * (np.abs(part.X + (part.origin - rule.origin)) @ np.abs(rule.coef)).max()
         if not (np.allclose(rule.scales[own], scales[own], rtol=1e-6, atol=0) and 0 <= rule.dead_zone <= rounding):
             return False
     return True

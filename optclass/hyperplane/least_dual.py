@@ -7,11 +7,11 @@ from scipy.sparse import csc_array
 
 from optclass.core import clock
 from optclass.core.budget import Budget, checkpoint
+from optclass.core.conditioning.hull import Hull
 from optclass.core.errors import InvalidInputError
 from optclass.core.solvers import solve_cvxpy
 from optclass.core.validation import Array
 from optclass.gauges import Gauge, Lp
-from optclass.hyperplane.hull import Hull
 
 _MOST_HIDDEN_DIMENSIONS = 12
 

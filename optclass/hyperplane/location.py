@@ -8,11 +8,14 @@ from sklearn.base import BaseEstimator
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate
+from optclass.core.conditioning.hull import affine_hull
+from optclass.core.conditioning.shift import column_origins, shift_columns
 from optclass.core.estimator import conclude
-from optclass.core.validation import Array, draw_seed, numeric_table, row_weights
+from optclass.core.validation import Array, column_names, draw_seed, numeric_table, row_weights
 from optclass.hyperplane.duals import parse_gauge
-from optclass.hyperplane.hull import affine_hull
-from optclass.hyperplane.rule import TWO_SIDES, Task, check_width, given_rule, pose, to_columns
+from optclass.hyperplane.fitting import Task, check_width, given_rule, pose, to_columns
+from optclass.hyperplane.rows import Rows, doubled
+from optclass.hyperplane.rule import TWO_SIDES
 from optclass.hyperplane.solve import choose_method, solve
 
 
@@ -68,20 +71,22 @@ def _locate(
 ) -> Hyperplane:
     method = choose_method(method)
     with Budget(time_limit, max_nodes, rel_gap=rel_gap, **limits) as budget:
-        X = numeric_table(BaseEstimator(), X, reset=True)
-        weights, gauge = row_weights(sample_weight, len(X)), parse_gauge(gauge, X.shape[1])
-        check_width(X, [gauge])
-        hull = affine_hull(X[weights > 0])
+        table = numeric_table(reader := BaseEstimator(), X, reset=True)
+        weights, gauge = row_weights(sample_weight, len(table)), parse_gauge(gauge, table.shape[1])
+        check_width(table, [gauge])
+        origin, codes = column_origins(table[weights > 0]), np.zeros(len(table), dtype=np.intp)
+        rows = Rows(shift_columns(table, origin, X), origin, column_names(reader), np.zeros(1), codes, weights, weights)
+        hull = affine_hull(rows.counted().X, origin)
         if len(hull.others):  # Some plane holds every row, which is no use to a classifier but is the answer here.
             normal = hull.normals(hull.others[:1])[:, 0]
             normal /= np.linalg.norm(normal)
             budget.record(bound=0.0)
-            return Hyperplane(normal, float(normal @ hull.mean), budget.certificate(0.0, method))
-        X, codes, weights = np.vstack([X, X]), np.repeat([0, 1], len(X)), np.tile(weights, 2)
-        problem, hull, groups = pose(X, codes, weights, TWO_SIDES, Task([gauge, gauge], objective))
+            return Hyperplane(normal, float(normal @ (hull.mean + origin)), budget.certificate(0.0, method))
+        rows = doubled(rows)
+        problem, hull, groups = pose(rows, TWO_SIDES, Task([gauge, gauge], objective))
         plane = solve(problem, method, budget, np.random.default_rng(draw_seed(random_state)), solver).plane
-        line = to_columns(hull, gauge, plane.normal, plane.offset)
-        rule = given_rule(problem, hull, groups, line[:-1], line[-1])
-        certificate = budget.certificate(rule.value(X, codes, weights, objective, 0.5), method)
+        rule = given_rule(problem, hull, groups, to_columns(hull, gauge, plane.normal, plane.offset))
+        value = rule.value(rule.shifted_scores(rows.X), rows.codes, rows.weights, objective, 0.5)
+        certificate = budget.certificate(value, method)
     conclude(budget, certificate, stacklevel=4)
     return Hyperplane(rule.coef, -rule.intercept, certificate)

@@ -5,21 +5,22 @@ from typing import Any
 import numpy as np
 
 from optclass.core.budget import Budget
+from optclass.core.conditioning.hull import Hull
 from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.validation import Array
 from optclass.hyperplane.convex import margin_problem
 from optclass.hyperplane.duals import Vertices
 from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
+from optclass.hyperplane.fitting import pose
 from optclass.hyperplane.formulation import Scaled, scaled
-from optclass.hyperplane.hull import Hull
 from optclass.hyperplane.local_search import Incumbent
 from optclass.hyperplane.problem import Problem
-from optclass.hyperplane.rule import TWO_SIDES, pose
+from optclass.hyperplane.rule import TWO_SIDES
 
 
 def _posed(X: Any, y: Any, sample_weight: Any, **parameters: Any) -> tuple[Problem, Hull]:
-    X, _, codes, weights, task = read_two_classes(HyperplaneClassifier(**parameters), X, y, sample_weight)
-    return pose(X, codes, weights, TWO_SIDES, task)[:2]
+    rows, task = read_two_classes(HyperplaneClassifier(**parameters), X, y, sample_weight)
+    return pose(rows, TWO_SIDES, task)[:2]
 
 
 def _is_convex(problem: Problem) -> bool:
@@ -42,7 +43,7 @@ def _to_columns(small: Scaled, hull: Hull) -> Array:
     """The matrix that turns a model's normal and offset into the coefficients of the columns and the intercept."""
     matrix = np.zeros((len(hull.mean) + 1, len(small.change) + 1))
     matrix[:-1, :-1] = hull.embedding @ small.change
-    matrix[-1] = np.append(-hull.mean @ matrix[:-1, :-1], -small.length)
+    matrix[-1] = np.append(-(hull.mean + hull.origin) @ matrix[:-1, :-1], -small.length)
     return matrix
 
 

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from optclass.core.conditioning.hull import Hull, triangle_of
+from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
 from optclass.gauges import Gauge
 from optclass.hyperplane.duals import Dual, is_norm, restrict
-from optclass.hyperplane.hull import EPSILON, Hull, triangle_of
 
 OBJECTIVES = ("sum", "minimax", "tail")
 _MERGE_UP_TO = 100_000

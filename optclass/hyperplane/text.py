@@ -1,13 +1,20 @@
 """Rules and trees in words."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
+from optclass.core.certificate import Certificate
 from optclass.core.validation import Array
 from optclass.hyperplane.rule import Rule
+
+
+def _measured_from(column: str, origin: float) -> str:
+    """A column's name, less its origin if it has one."""
+    return f"({column} {'-' if origin > 0 else '+'} {repr(abs(origin)).removesuffix('.0')})" if origin else column
 
 
 def _formula(name: str, line: Array, columns: Sequence[str], digits: int) -> list[str]:
@@ -20,17 +27,20 @@ def _formula(name: str, line: Array, columns: Sequence[str], digits: int) -> lis
     return [f"{name} =", *(f"    {number:<{width}}{rest}".rstrip() for number, rest in terms)]
 
 
-def describe_rule(rule: Rule, columns: Sequence[str], above: str, below: str) -> list[str]:
-    """The lines that state a rule. ``above`` and ``below`` say what follows on each side."""
-    if rule.steps is None:
-        line = np.append(rule.coef, rule.intercept)
-        return [*_formula("score", line, columns, 8), f"If score > 0: {above}. Otherwise: {below}."]
+def describe_rule(rule: Rule, found: Certificate, columns: Sequence[str], above: str, below: str) -> list[str]:
+    """The lines that state a rule, after its certificate's note. ``above`` and ``below`` say what each side means."""
+    columns = list(map(_measured_from, columns, rule.origin.tolist()))
+    note = textwrap.wrap(found.note, 96)
+    if rule.stages is None:
+        line = np.append(rule.coef, rule.level)
+        return [*note, *_formula("score", line, columns, 8), f"If score > 0: {above}. Otherwise: {below}."]
     return [
+        *note,
         "Step 1: the best plane, on which many training rows lie.",
-        *_formula("score", rule.steps[0], columns, 8),
+        *_formula("score", rule.stages[0], columns, 8),
         f"If score > 0: {above}. If score < 0: {below}.",
-        "Step 2: for a row whose score is 0, to rounding.",
-        *_formula("tie score", rule.steps[1], columns, 6),
+        "Step 2: a regression, not proved best in any sense, for a row whose score is 0 to rounding.",
+        *_formula("tie score", rule.stages[1], columns, 6),
         f"If tie score > 0: {above}. Otherwise: {below}.",
     ]
 
@@ -51,7 +61,7 @@ def describe_tree(tree: "nx.DiGraph", columns: Sequence[str], labels: Sequence[A
         lines.append(f"Split {number}: {found.status}, objective {found.objective:.6g}, bound {found.lower_bound:.6g}")
         lines += [
             f"  {line}"
-            for line in describe_rule(tree.nodes[node]["rule"], columns, *map(outcome, (child[1], child[-1])))
+            for line in describe_rule(tree.nodes[node]["rule"], found, columns, *map(outcome, (child[1], child[-1])))
         ]
     return lines
 

@@ -1,7 +1,7 @@
 """The multiobjective view: trade-offs between the classes' costs, and planes that beat another on every row."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
-from optclass.core.errors import check_integer
+from optclass.core.errors import PoorRuleWarning, check_integer
 from optclass.core.estimator import conclude
 from optclass.core.validation import Array, draw_seed
 from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
-from optclass.hyperplane.rule import TWO_SIDES, given_rule, pose, to_columns
+from optclass.hyperplane.fitting import certify, given_rule, pose, read_plane, to_columns
+from optclass.hyperplane.rule import TWO_SIDES, Rule
 from optclass.hyperplane.solve import solve
 
 # A correct row may move across by this share of the largest cost while searching; that is mended afterwards.
@@ -64,7 +65,8 @@ def pareto_front(
     """
     check_integer("max_points", max_points, 2)
     template = HyperplaneClassifier(gauge, "sum", **parameters)
-    _, classes, codes, weights, _ = read_two_classes(template, X, y, sample_weight)
+    rows = read_two_classes(template, X, y, sample_weight)[0]
+    classes, codes, weights = rows.classes, rows.codes, rows.weights
     budget, gap = Budget(time_limit), 4 * max(template.rel_gap, 1e-9)
     proved = True
 
@@ -75,6 +77,7 @@ def pareto_front(
         model = HyperplaneClassifier(gauge, "sum", class_weight=class_weight, time_limit=limit, **parameters)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", PoorRuleWarning)
             model.fit(X, y, sample_weight)
         proved &= model.certificate_.status is Status.OPTIMAL
         return np.bincount(codes, weights * model.costs(X, y), 2), model
@@ -150,15 +153,19 @@ def dominating_hyperplane(
     (False, True)
     """
     with Budget(time_limit, max_nodes, rel_gap=rel_gap, **limits) as budget:
-        X, _, codes, ones, task = read_two_classes(HyperplaneClassifier(gauge, "minimax"), X, y)
-        posed = pose(X, codes, ones, TWO_SIDES, task)
-        rule = given_rule(*posed, coef, intercept)
-        before = rule.distances(X, codes)
+        rows, task = read_two_classes(HyperplaneClassifier(gauge, "minimax"), X, y)
+        posed = pose(rows, TWO_SIDES, task)
+
+        def measured(line: Array) -> tuple[Rule, Array]:
+            rule = given_rule(*posed, line)
+            return rule, rule.distances(rule.shifted_scores(rows.X), rows.codes)
+
+        rule, before = measured(read_plane(coef, intercept, rows.origin))
         wrong = before > max(_LEEWAY * before.max(), 1e-12 * np.abs(before).max())
         if not wrong.any():
             budget.record(bound=1.0)
             return Domination(None, None, budget.certificate(1.0, task.method))
-        weighted = pose(X, codes, 1 / np.maximum(before, _LEEWAY * before.max()), TWO_SIDES, task)[0]
+        weighted = pose(replace(rows, weights=1 / np.maximum(before, _LEEWAY * before.max())), TWO_SIDES, task)[0]
         plane = solve(
             weighted,
             task.method,
@@ -166,17 +173,15 @@ def dominating_hyperplane(
             np.random.default_rng(draw_seed(random_state)),
             start=rule.coef @ posed[1].basis,
         ).plane
-        line = to_columns(posed[1], task.gauges[1], plane.normal, plane.offset)
-        new = given_rule(*posed, line[:-1], line[-1])
+        new, after = measured(to_columns(posed[1], task.gauges[1], plane.normal, plane.offset))
         # A trace of the old plane takes the correct rows that ended on the new one back to their side.
-        after = new.distances(X, codes)
         clear = before < -1e-4 * before.max()
         trace = min(float((2 * np.maximum(after[clear], 0) / -before[clear]).max(initial=0)) + 1e-9, 1e-5)
-        new = given_rule(*posed, new.coef + trace * rule.coef, new.intercept + trace * rule.intercept)
-        ratio = min(float((new.distances(X, codes)[wrong] / before[wrong]).max(initial=0)), 1.0)
+        new, after = measured(np.append(new.coef + trace * rule.coef, new.level + trace * rule.level))
+        ratio = min(float((after[wrong] / before[wrong]).max(initial=0)), 1.0)
         if ratio < 1e-6:
             budget.abs_gap = max(budget.abs_gap, 1e-6)
-        certificate = budget.certificate(ratio, task.method)
+        certificate = certify(budget, ratio, task, rows, posed[1])
     conclude(budget, certificate)
     found = ratio < 1 - budget.rel_gap / 2
     return Domination(new.coef, new.intercept, certificate) if found else Domination(None, None, certificate)

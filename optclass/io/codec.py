@@ -20,6 +20,7 @@ from optclass.core.errors import InvalidInputError
 from optclass.io.arrays import decode_array, encode_array, plain_dtype
 from optclass.io.classes import class_name, named_class
 from optclass.io.fitted import check_fitted
+from optclass.io.migrations import migrate
 
 _AS_IS = {type(None), bool, int, str}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -35,9 +36,9 @@ def encode(value: Any, where: str) -> Any:
     return _Encoder().encode(value, where)
 
 
-def decode(value: Any) -> Any:
-    """What :func:`encode` was given. No function is called that ``value`` could choose."""
-    return _Decoder().decode(value)
+def decode(value: Any, version: int) -> Any:
+    """What :func:`encode` was given in that format ``version``. No function is called that ``value`` could choose."""
+    return _Decoder(version).decode(value)
 
 
 class _Encoder:
@@ -148,7 +149,8 @@ def _refusal(value: Any, where: str) -> str:
 
 
 class _Decoder:
-    def __init__(self) -> None:
+    def __init__(self, version: int) -> None:
+        self._version = version
         self._shared: dict[int, Any] = {}
 
     def decode(self, value: Any) -> Any:
@@ -172,15 +174,18 @@ class _Decoder:
             self._shared[value["id"]] = result
         return result
 
+    def _state(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return migrate(fields["class"], self.decode(fields["state"]), self._version)
+
     def _object(self, fields: dict[str, Any]) -> Any:
         cls = named_class(fields["class"])
         if issubclass(cls, tuple):
-            state = self.decode(fields["state"])
+            state = self._state(fields)
             return tuple.__new__(cls, [state[name] for name in cls._fields])
         result = object.__new__(cls)
         if "id" in fields:
             self._shared[fields["id"]] = result
-        state = self.decode(fields["state"])
+        state = self._state(fields)
         if not hasattr(result, "__dict__"):
             for field in dataclasses.fields(cls):
                 object.__setattr__(result, field.name, state[field.name])

@@ -81,11 +81,12 @@ def _hyperplane(model: Part, width: int) -> None:
 
 def _rule(rule: Part, width: int, n_classes: int) -> None:
     rule.of("Rule")["coef"].floats(width)
+    rule["origin"].floats(width)
     rule["sides"].indices(n_classes, low=-1, below=2)
     rule["scales"].floats(n_classes)
     rule["support"].indices(None)
-    if rule["steps"].value is not None:
-        rule["steps"].floats(2, width + 1)
+    if rule["stages"].value is not None:
+        rule["stages"].floats(2, width + 1)
 
 
 def _likelihood(model: Part, width: int) -> None:

@@ -12,13 +12,13 @@ from optclass.core.errors import InvalidInputError
 from optclass.io.arrays import json_text
 from optclass.io.atomic import write_atomically
 from optclass.io.codec import decode, encode
+from optclass.io.migrations import FORMAT_VERSION
 from optclass.io.options import ReadOptions
 from optclass.io.parts import Part
 from optclass.io.paths import as_path
 from optclass.io.schema import Schema
 
 FORMAT = "optclass-model"
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -113,14 +113,14 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         raise InvalidInputError(f"{path} is cut short or damaged ({error}); copy or save it again.") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise foreign
-    if (version := content.get("version")) != FORMAT_VERSION:
+    if (version := content.get("version")) not in range(1, FORMAT_VERSION + 1):
         newer = isinstance(version, int) and version > FORMAT_VERSION
         raise InvalidInputError(
-            f"{path} has format version {version!r}, and this optclass reads version {FORMAT_VERSION}. "
+            f"{path} has format version {version!r}, and this optclass reads versions 1 to {FORMAT_VERSION}. "
             + ("It is from a newer release; upgrade optclass." if newer else "Save the model again.")
         )
     try:
-        saved = Saved(decode(content["model"]), decode(content.get("training")))
+        saved = Saved(decode(content["model"], version), decode(content.get("training"), version))
         if not isinstance(saved.model, BaseEstimator):
             raise InvalidInputError("it holds no estimator")
         if saved.training is not None:

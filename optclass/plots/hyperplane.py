@@ -59,8 +59,8 @@ def plot_distances(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) 
     ax, y, scores = axes(ax), np.asarray(y), model.decision_function(X)
     name = "signed distance from the plane"
     on = np.abs(scores) <= 1e-6 * scores.std()
-    if (steps := model.rule_.steps) is not None and on.mean() > 0.5:
-        scores, y = np.asarray(X, dtype=np.float64)[on] @ steps[1, :-1] + steps[1, -1], y[on]
+    if (steps := model.rule_.stages) is not None and on.mean() > 0.5:
+        scores, y = (np.asarray(X, dtype=np.float64)[on] - model.rule_.origin) @ steps[1, :-1] + steps[1, -1], y[on]
         name = f"tie score of the {on.mean():.0%} of rows that lie on the plane"
     low, high = np.quantile(scores, [0.005, 0.995])
     width = (max(high, 0) - min(low, 0)) / 40 or 1.0

@@ -59,7 +59,7 @@ def test_a_false_proof_is_beaten_and_an_honest_stop_is_not_blamed(optclass, name
     optclass("fit", "plain.csv", "--model", name, "-o", "m.json")
     model = load("m.json")
     if name == "hyperplane":
-        model.rule_ = replace(model.rule_, intercept=model.rule_.intercept + 0.5)
+        model.rule_ = replace(model.rule_, level=model.rule_.level + 0.5)
     else:
         model.theta_[1] *= 1.5
     value = model.objective_value(*read_table("plain.csv"))

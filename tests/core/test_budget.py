@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from optclass import InvalidInputError, SolverError
+from optclass import InvalidInputError
 from optclass.core import clock
 from optclass.core.budget import Budget, checkpoint
 
@@ -18,11 +18,12 @@ def test_optimal_needs_a_bound_that_meets_the_recomputed_value():
     assert budget.certificate(10.1, "m").status == "heuristic"
 
 
-def test_a_bound_above_the_value_is_an_error():
+def test_a_bound_above_the_value_is_given_up_and_the_answer_kept():
     budget = Budget()
-    budget.record(bound=11.0)
-    with pytest.raises(SolverError, match="cannot be"):
-        budget.certificate(10.0, "m")
+    budget.record(12.0, 11.0)
+    found = budget.certificate(10.0, "m", floor=-1.0)
+    assert (found.status, found.objective, found.lower_bound) == ("heuristic", 10.0, -1.0)
+    assert "nothing is proved" in found.note and {bound for _, _, bound in found.history} == {-1.0}
 
 
 def test_slices_add_up_to_the_node_limit():

@@ -24,8 +24,6 @@ from optclass.plots import hyperplane as plots
 from tests.hyperplane.brute_force import optimum, overlapping
 
 EXCEPTIONS = {
-    "check_sample_weight_equivalence_on_dense_data": "weights multiply costs; unlike repeated rows, they leave the "
-    "deviations that define the standardized distance alone",
     "check_class_weight_classifiers": "the optimal plane gives a heavy class just the room that its rows need, "
     "which is less of the plane than the check expects of a rule with a margin",
 }

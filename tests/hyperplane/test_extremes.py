@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from optclass import HyperplaneClassifier
+from optclass.core.conditioning.hull import affine_hull
 from optclass.gauges import Ellipsoidal, Gauge, Polyhedral
 from optclass.hyperplane.duals import lift
-from optclass.hyperplane.hull import affine_hull
 from tests.hyperplane.brute_force import optimum, overlapping, value_of
 
 

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from optclass import HyperplaneClassifier, InvalidInputError, load, read_table, save
+from optclass.core.conditioning.hull import triangle_of
 from optclass.gauges import Ellipsoidal, Lp, Polyhedral
-from optclass.hyperplane.hull import triangle_of
 from optclass.prepare import Preparer
 from tests.hyperplane.brute_force import optimum, overlapping
 

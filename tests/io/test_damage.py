@@ -1,6 +1,6 @@
 """A model file that was edited is refused as it loads, or else is safe to use.
 
-OPTCLASS_DAMAGE=all tries every edit of every stored sample. With NUMBA_BOUNDSCHECK=1 and an empty NUMBA_CACHE_DIR, a
+OPTCLASS_DAMAGE=all tries every edit of every case. With NUMBA_BOUNDSCHECK=1 and an empty NUMBA_CACHE_DIR, a
 kernel that leaves its arrays then raises an error instead of reading on.
 """
 
@@ -18,13 +18,15 @@ from optclass.baselines import FBC
 from optclass.io.arrays import json_text
 from optclass.io.classes import named_class
 from optclass.io.codec import decode, encode
+from optclass.io.migrations import FORMAT_VERSION
+from optclass.io.models import Saved, to_json
 from optclass.prototypes import Combined, PrototypeClassifier
 from optclass.trees import IncrementalTreeClassifier
-from tests.io.test_every_estimator import CASES, FOLDER, KIND, MIXED, NUMBERS, OAK, outputs
+from tests.io.test_every_estimator import CASES, KIND, MIXED, NUMBERS, OAK, fitted, outputs
 
 GONE = object()
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 25), np.array([0, 1, 1, 0] * 25)
-# Parts that no stored sample has, each with the table that it takes.
+# Parts that no case has, each with the table that it takes.
 FURTHER = {
     "fbc-split": lambda: (FBC().fit(*XOR), *XOR),
     "tree-leaves": lambda: (
@@ -61,7 +63,7 @@ def edits(value, path=()):
     if path and "feature_names_in_" not in path[:-1]:  # Any other name is as good.
         yield from ((path, wrong) for wrong in (GONE, None, "x", [], 0.5))
     if tag == "array":
-        yield from ((path, encode(wrong, "")) for wrong in wrong_arrays(decode(value)))
+        yield from ((path, encode(wrong, "")) for wrong in wrong_arrays(decode(value, FORMAT_VERSION)))
     elif type(value) is int:
         yield from ((path, wrong) for wrong in (-(10**9), -1, 0, value + 1, 10**9))
     elif tag == "object":
@@ -91,10 +93,9 @@ def test_an_edited_file_is_refused_or_safe(name, tmp_path):
     file = tmp_path / "m.json"
     if name in FURTHER:
         model, X, y = FURTHER[name]()
-        save(model, file)
     else:
-        _, X, y = CASES[name]
-    text = (file if name in FURTHER else FOLDER / f"{name}.json").read_text()
+        model, (_, X, y) = fitted(name), CASES[name]
+    text = to_json(Saved(model))
     every, refused, faults = list(edits(json.loads(text)["model"])), 0, []
     for path, wrong in every if os.environ.get("OPTCLASS_DAMAGE") == "all" else random.Random(0).sample(every, 30):
         file.write_text(edited(text, path, wrong))
@@ -129,9 +130,7 @@ def test_an_edited_file_is_refused_or_safe(name, tmp_path):
     ],
 )
 def test_the_message_names_the_part(write, name, path, wrong, message):
-    text = edited(
-        (FOLDER / f"{name}.json").read_text(), ("state", *path), wrong if wrong is GONE else encode(wrong, "")
-    )
+    text = edited(to_json(Saved(fitted(name))), ("state", *path), wrong if wrong is GONE else encode(wrong, ""))
     with pytest.raises(InvalidInputError, match=f"damaged or was edited .*{message}"):
         load(write(text, "m.json"))
 
@@ -161,4 +160,4 @@ def test_a_random_generator_cannot_point_outside_its_state():
     state = json.loads(json_text(encode(np.random.RandomState(0), "")))
     state["state"]["state"]["pos"] = 10**9
     with pytest.raises(ValueError, match="out of range"):
-        decode(state)
+        decode(state, FORMAT_VERSION)

@@ -1,8 +1,8 @@
 """Every classifier and transformer is saved, loaded, and read from a stored sample of the format.
 
-The samples are files as an earlier run wrote them, with the output that each model gave then. They fail when a fitted
-attribute or its class is renamed, because users' saved models would fail too. After such a change, raise
-``optclass.io.models.FORMAT_VERSION`` if the format has been released, and write the samples again:
+The samples are files as each format version wrote them, with the output that each model gave then. They fail when a
+fitted attribute is renamed, because users' saved models would fail too: add a step to ``optclass.io.migrations``.
+A sample is never rewritten. This adds those that the present version lacks:
 
     OPTCLASS_WRITE_SAMPLES=1 pytest tests/io/test_every_estimator.py
 """
@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from optclass import baselines, gauges, hyperplane, likelihood, load, prepare, prototypes, read_table, save, trees
 from optclass.cli.app import run
 from optclass.cli.catalog import MODELS
-from optclass.io.models import FORMAT_VERSION
+from optclass.io.migrations import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -118,27 +118,33 @@ def test_a_loaded_model_goes_on_learning_as_the_original_does(name, tmp_path):
     np.testing.assert_array_equal(*(m.partial_fit(X[30:], y[30:]).predict_proba(X) for m in (model, loaded)))
 
 
+def wanted(path):
+    if asked := os.environ.get("OPTCLASS_WRITE_SAMPLES") and not path.exists():
+        path.parent.mkdir(exist_ok=True)
+    return asked
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_the_stored_sample_gives_what_it_gave_when_it_was_saved(name):
-    path, answers = FOLDER / f"{name}.json", FOLDER / f"{name}.output.json"
+def test_the_stored_samples_give_what_they_gave_when_they_were_saved(name):
     X = CASES[name][1][:12]
-    if os.environ.get("OPTCLASS_WRITE_SAMPLES"):
-        FOLDER.mkdir(exist_ok=True)
+    if wanted(path := FOLDER / f"{name}.json"):
         save(fitted(name), path)
-        frames = outputs(fitted(name), X)
-        answers.write_text(json.dumps({method: frame.to_numpy().tolist() for method, frame in frames.items()}) + "\n")
-    model = load(path)
-    for method, expected in json.loads(answers.read_text()).items():
-        found = pd.DataFrame(outputs(model, X)[method].to_numpy().tolist())
-        pd.testing.assert_frame_equal(found, pd.DataFrame(expected), rtol=1e-9, atol=1e-12)
-    assert getattr(model, "describe", model.__repr__)()
+        lists = {method: frame.to_numpy().tolist() for method, frame in outputs(fitted(name), X).items()}
+        path.with_suffix(".output.json").write_text(json.dumps(lists) + "\n")
+    assert (stored := list(SAMPLES.glob(f"version-*/{name}.json")))
+    for path in stored:
+        model = load(path)
+        for method, expected in json.loads(path.with_suffix(".output.json").read_text()).items():
+            found = pd.DataFrame(outputs(model, X)[method].to_numpy().tolist())
+            pd.testing.assert_frame_equal(found, pd.DataFrame(expected), rtol=1e-9, atol=1e-12)
+        assert getattr(model, "describe", model.__repr__)()
 
 
 def test_the_stored_sample_from_the_command_line_still_verifies():
-    path, table = str(FOLDER / "command-line.json"), str(SAMPLES / "table.csv")
-    if os.environ.get("OPTCLASS_WRITE_SAMPLES"):
-        assert run(["fit", table, "--drop", "age", "--output", path]) == 0
-    assert run(["verify", path, table]) == 0
+    table = str(SAMPLES / "table.csv")
+    if wanted(path := FOLDER / "command-line.json"):
+        assert run(["fit", table, "--drop", "age", "--output", str(path)]) == 0
+    assert {run(["verify", str(path), table]) for path in SAMPLES.glob("version-*/command-line.json")} == {0}
 
 
 def test_a_row_exactly_on_the_plane_keeps_its_class(tmp_path):

@@ -29,13 +29,14 @@ from optclass.baselines import MDLDiscretizer, NaiveBayes
 from optclass.io import write_atomically
 from optclass.io.arrays import json_text
 from optclass.io.codec import decode, encode
+from optclass.io.migrations import FORMAT_VERSION
 
 X = pd.DataFrame({"a": [0.0, 1, 2, 3, 4, 6], "b": [1.0, 0, 3, 1, 2, 2], "c": list("uvuvuv")})
 Y = np.array([0, 0, 0, 1, 1, 1])
 
 
 def again(value):
-    return decode(json.loads(json_text(encode(value, "value"))))
+    return decode(json.loads(json_text(encode(value, "value"))), FORMAT_VERSION)
 
 
 PLAIN = st.recursive(

@@ -1,0 +1,73 @@
+"""How far the values of a column can be trusted, and whether a relation between columns holds as far as that."""
+
+import numpy as np
+
+from optclass.core.conditioning.shift import LARGEST_EXACT, typical_sizes
+from optclass.core.validation import Array
+
+EPSILON = float(np.finfo(float).eps)
+# Fractions are trusted to 13 digits: spreadsheets write 15, and a computed column has lost one or two more.
+_TRUSTED = 1e-13
+# Whole numbers are exact. No true relation between them misses by so little, and this keeps their weight finite.
+_WHOLE = 1e-6
+# A column whose last binary digit is so small beside its range has been rounded there. Single precision is coarser.
+_FINE_GRAIN = 1e-9
+
+
+def cell_rounding(X: Array, origin: Array) -> Array:
+    """How far each value of a shifted table may be from the number that it stands for.
+
+    Each column is judged alone, and each value by its own size, so that neither a long ID nor a code such as 1e30
+    casts doubt on anything else.
+    """
+    sizes, typical = np.abs(X), typical_sizes(X)
+    whole = np.where(sizes > LARGEST_EXACT, 2 * np.spacing(sizes), np.minimum(_TRUSTED * typical, _WHOLE))
+    fraction = np.maximum(_TRUSTED * np.maximum(sizes, typical), 2 * np.spacing(np.abs(X + origin)))
+    grain = _grain(X)
+    hidden = np.where((grain != 1) & (grain <= _FINE_GRAIN * typical), grain / 2, 0.0)
+    return np.maximum(np.where((grain >= 1) & (origin == np.rint(origin)), whole, fraction), hidden)
+
+
+def _grain(X: Array) -> Array:
+    """The largest power of two that divides all of a column. It still shows the rounding after a user's own shift."""
+    fractions, exponents = np.frexp(X)
+    digits = (fractions * LARGEST_EXACT).astype(np.int64)
+    return np.where(digits != 0, np.ldexp((digits & -digits).astype(np.float64), exponents - 53), np.inf).min(axis=0)
+
+
+def holds_to_rounding(X: Array, origin: Array, mixture: Array) -> bool:
+    """Whether the last column of a shifted table is a combination of the others, as far as the values can tell.
+
+    ``mixture`` is roughly that combination. The test runs in twice the precision of a float, since start and end times
+    can differ by less than a float resolves.
+    """
+    relation = np.append(-mixture, 1.0)
+    noise = np.linalg.norm(cell_rounding(X, origin) * relation, axis=1)
+    high, low = _long_product(X, relation)
+    calmest = noise.argmin()
+    left = ((high - high[calmest]) + (low - low[calmest])) / noise
+    terms = np.column_stack([X[:, :-1] - X[calmest, :-1], np.ones(len(X))]) / noise[:, None]
+    terms /= np.linalg.norm(terms, axis=0)
+    for _ in range(2):  # Correct the mixture, then the rounding of that correction.
+        left -= terms @ np.linalg.lstsq(terms, left, EPSILON)[0]
+    return bool(np.mean(left**2) <= 1)
+
+
+def _long_product(X: Array, vector: Array) -> tuple[Array, Array]:
+    """``X @ vector`` as a float and what that float leaves out (Ogita, Rump and Oishi, 2005)."""
+    high, low = np.zeros((2, len(X)))
+    for column, factor in zip(X.T, vector, strict=True):
+        product = column * factor
+        (a, b), (c, d) = _halves(column), _halves(factor)
+        total = high + product
+        taken = total - high
+        low += (a * c - product + a * d + b * c + b * d) + ((high - (total - taken)) + (product - taken))
+        high = total
+    return high, low
+
+
+def _halves(x: Array) -> tuple[Array, Array]:
+    """``x`` as the sum of two floats of 26 binary digits, whose products are exact."""
+    scaled = x * (2.0**27 + 1)
+    first = scaled - (scaled - x)
+    return first, x - first

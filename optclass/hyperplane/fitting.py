@@ -1,0 +1,161 @@
+"""From the training rows to a problem, and from its best plane back to a rule in the user's columns."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optclass.core.budget import Budget
+from optclass.core.certificate import Certificate, Status
+from optclass.core.conditioning.hull import Hull, affine_hull
+from optclass.core.conditioning.rounding import EPSILON
+from optclass.core.conditioning.shift import spread_rows, typical_sizes
+from optclass.core.errors import InvalidInputError
+from optclass.core.validation import Array, Indices, as_invalid_input
+from optclass.gauges import Gauge
+from optclass.hyperplane.duals import is_round, lift
+from optclass.hyperplane.problem import Problem, make_problem
+from optclass.hyperplane.rows import Rows
+from optclass.hyperplane.rule import TWO_SIDES, Rule
+from optclass.hyperplane.solve import solve
+from optclass.hyperplane.tilt import tilt
+
+if TYPE_CHECKING:
+    from optclass.hyperplane.local_search import Incumbent
+
+MOST_COLUMNS = 2000
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to solve, for a table whose classes are numbered from 0: each class's gauge, and the objective."""
+
+    gauges: Sequence[Gauge | str]
+    objective: str
+    nu: float = 0.5
+    method: str = "branch_bound"
+    solver: str | None = None
+
+
+def check_width(X: Array, gauges: Sequence[Gauge | str]) -> None:
+    """Refuse a table whose hull, or whose gauges inside it, would take too long to find."""
+    if (min(X.shape) if all(map(is_round, gauges)) else X.shape[1]) > MOST_COLUMNS:
+        raise InvalidInputError(
+            f"The table has {X.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}; choose columns first."
+            + " The gauges 'standardized' and 'l2' take any number with so few rows." * (len(X) <= MOST_COLUMNS)
+        )
+
+
+def pose(rows: Rows, sides: Indices, task: Task) -> tuple[Problem, Hull, Indices]:
+    """The problem for rows whose classes all have a side, its hull, and each class's group (-1 without a side)."""
+    check_width(rows.X, task.gauges)
+    rows = rows.counted()
+    X, codes, weights = rows.X, rows.codes, rows.weights
+    hull = affine_hull(X, rows.origin).weighted(X, rows.counts)
+    if len(hull.kept) == 0:
+        raise InvalidInputError("Every column is constant, so no hyperplane tells any rows apart. Check the columns.")
+    taking_part = np.flatnonzero(sides)
+    kinds = np.searchsorted(taking_part, codes)
+    gauges = [task.gauges[k] for k in taking_part.tolist()]
+    problem, group_of = make_problem(
+        X, hull, kinds, weights, sides[taking_part].tolist(), gauges, task.objective, task.nu
+    )
+    groups = np.full(len(sides), -1)
+    groups[taking_part] = group_of
+    return problem, hull, groups
+
+
+def to_columns(hull: Hull, gauge: Gauge | str, normal: Array, offset: float) -> Array:
+    """A plane in the hull's coordinates as coefficients of the columns, with its score at their origin last."""
+    coef = lift(gauge, hull, normal) if normal.any() else np.zeros(len(hull.mean))
+    return np.append(coef, -offset - coef @ hull.mean)
+
+
+def read_plane(coef: Any, intercept: Any, origin: Array) -> Array:
+    """A user's plane as its coefficients and then its score at ``origin``."""
+    with as_invalid_input():
+        line = np.append(np.asarray(coef, dtype=np.float64), np.asarray(intercept, dtype=np.float64))
+    if len(line) != len(origin) + 1 or not np.isfinite(line).all():
+        raise InvalidInputError(f"A plane needs {len(origin)} coefficients and an intercept, all finite.")
+    line[-1] = sum(Fraction(a) * Fraction(b) for a, b in zip(line, [*origin, 1.0], strict=True) if b)
+    return line
+
+
+def given_rule(problem: Problem, hull: Hull, groups: Indices, line: Array) -> Rule:
+    """The rule between two classes with this ``line``, as of :func:`to_columns`, measured by a problem's gauges."""
+    if not (normal := line[:-1] @ hull.basis).any():
+        raise InvalidInputError("The coefficients give every row the same score, so they are no plane among the rows.")
+    scales = problem.scales(normal)[groups]
+    line = line / scales[1]
+    return Rule(line[:-1], hull.origin, float(line[-1]), TWO_SIDES, scales / scales[1], np.zeros(0, dtype=np.intp))
+
+
+def certify(budget: Budget, value: float, task: Task, rows: Rows, hull: Hull) -> Certificate:
+    """The certificate of a plane that was sought in ``hull`` and has this ``value`` on the rows themselves."""
+    floor = -math.inf if task.objective == "tail" else 0.0
+    return budget.certificate(value, task.method, floor=floor, doubt=hull.doubt(rows.columns))
+
+
+def fit_rule(
+    rows: Rows, sides: Indices, task: Task, budget: Budget, rng: np.random.Generator
+) -> tuple[Rule, Certificate]:
+    """The best rule for rows whose classes all have a side. Its objective is computed again from the rows."""
+    problem, hull, groups = pose(rows, sides, task)
+    X, codes, weights = rows.X, rows.codes, rows.weights
+    incumbent = solve(problem, task.method, budget, rng, task.solver)
+    plane, gauge = incumbent.plane, task.gauges[int(sides.argmax())]
+    first = to_columns(hull, gauge, plane.normal, plane.offset)
+    # The size of a typical row's terms. Unlike the deviation of the scores, one outlier does not set it.
+    sizes = typical_sizes(X[spread_rows(len(X), 1000)])
+    typical = float(np.abs(first[:-1]) @ np.where(sizes > 0, sizes, hull.deviation))
+    move = max(1e-9 * min(problem.spread(plane.normal), typical), 200 * EPSILON * typical)
+    # Beside an optimum of 0 any rise is infinitely large, so there the tilt's own scores do not count as costs.
+    lean = tilt(problem, plane, np.inf if incumbent.costless else budget.tolerance(plane.value) / 4, move)
+    dead_zone = 2 * move if incumbent.costless else 0.0
+    second = to_columns(hull, gauge, lean.normal, lean.offset)
+    scales = problem.scales(plane.normal + lean.size * lean.normal)[groups]
+    unit = scales[sides.argmax()]
+    line = (first + lean.size * second) / unit
+    # In print, the first step is clearer without the terms that are only rounding.
+    first *= np.abs(first) * np.append(hull.deviation, 1.0) > 1e-12 * problem.spread(plane.normal)
+    points = hull.coordinates(X)
+    rule = Rule(
+        line[:-1],
+        rows.origin,
+        float(line[-1]),
+        sides,
+        scales / unit,
+        _support(incumbent, points, sides[codes], weights, groups[codes]),
+        np.stack([first / unit, second]) if lean.rows > problem.dimension else None,
+        dead_zone / unit if lean.rows or task.objective == "tail" else 0.0,
+    )
+    value = rule.value(rule.shifted_scores(X), codes, weights, task.objective, task.nu)
+    certificate = certify(budget, value, task, rows, hull)
+    if rule.stages is not None:
+        off = np.abs(points @ plane.normal - plane.offset)[weights > 0] > problem.band(plane.normal)
+        certificate = certificate.noting(_coverage(int(off.sum()), len(off), certificate.status is Status.OPTIMAL))
+    return rule, certificate
+
+
+def _coverage(decided: int, total: int, proved: bool) -> str:
+    """Says how many training rows the first of a rule's two steps decides."""
+    return (
+        f"The {'proof covers a' if proved else 'search found a'} plane that decides only {decided:,} of {total:,} "
+        f"training rows ({decided / total:.1%}). The other {total - decided:,} lie on it, and an ordinary regression "
+        "with no proof decides them."
+    )
+
+
+def _support(incumbent: "Incumbent", points: Array, signs: Indices, weights: Array, groups: Indices) -> Indices:
+    problem, plane = incumbent.problem, incumbent.plane
+    scores, band = points @ plane.normal, problem.band(plane.normal)
+    if problem.objective == "minimax" and not incumbent.costless:
+        costs = weights * signs * (plane.offset - scores) / problem.scales(plane.normal)[groups]
+        return np.flatnonzero(costs >= plane.value * (1 - 1e-6))
+    edges = problem.edges(problem.points @ plane.normal) if problem.objective == "tail" else (plane.offset,) * 2
+    away = np.where(weights > 0, np.abs(scores - np.where(signs > 0, *edges)), np.inf)
+    nearest = [away.min() if away.min() <= band else away[signs == side].min() for side in (1, -1)]
+    return np.flatnonzero(away <= np.where(signs > 0, *nearest) * (1 + 1e-3) + band)

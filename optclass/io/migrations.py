@@ -1,0 +1,35 @@
+"""Bringing the objects of a model file from an earlier format version up to the present one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+FORMAT_VERSION = 2
+
+State = dict[str, Any]
+
+
+def _rule_gains_an_origin(state: State) -> None:
+    state["origin"], state["level"] = np.zeros(len(state["coef"])), state.pop("intercept")
+    state["stages"] = state.pop("steps")
+
+
+# For each format version and saved class name, the step that changes an object's attributes into the next version's.
+_STEPS: dict[int, dict[str, Callable[[State], None]]] = {
+    1: {
+        "optclass.core.certificate.Certificate": lambda state: state.update(note=""),
+        "optclass.hyperplane.Rule": _rule_gains_an_origin,
+    },
+}
+
+
+def migrate(name: str, state: State, version: int) -> State:
+    """The attributes of an object of the saved class ``name``, from a file of that format ``version``, as of today.
+
+    The objects that it holds have been migrated already.
+    """
+    for earlier in range(version, FORMAT_VERSION):
+        if step := _STEPS[earlier].get(name):
+            step(state)
+    return state
