@@ -131,7 +131,8 @@ def test_the_stored_samples_give_what_they_gave_when_they_were_saved(name):
         save(fitted(name), path)
         lists = {method: frame.to_numpy().tolist() for method, frame in outputs(fitted(name), X).items()}
         path.with_suffix(".output.json").write_text(json.dumps(lists) + "\n")
-    assert (stored := list(SAMPLES.glob(f"version-*/{name}.json")))
+    stored = list(SAMPLES.glob(f"version-*/{name}.json"))
+    assert stored
     for path in stored:
         model = load(path)
         for method, expected in json.loads(path.with_suffix(".output.json").read_text()).items():

@@ -177,7 +177,7 @@ def test_a_file_cut_anywhere_is_called_cut_short(write, text):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ('"version": 1', '"version": 2', "version 2.*upgrade optclass"),
+        ('"version": ', '"version": 9', "version 9.*upgrade optclass"),
         ("optclass-model", "other", "no saved model"),
         ('{"format', "a,b\n", "no saved model"),
         ('"with_mean"', '"other"', "damaged.*with_mean"),
