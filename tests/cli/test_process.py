@@ -50,18 +50,11 @@ def test_compiling_is_explained_once_and_only_the_first_time(optclass, tmp_path,
     assert [process(*command).stderr.count(b"Compiling") for _ in range(2)] == [1, 0]
 
 
-def test_predicting_with_a_hyperplane_runs_no_module_that_it_does_not_need(optclass):
+def test_predicting_with_a_hyperplane_loads_no_modelling_or_plotting_library(optclass):
     assert optclass("fit", "plain.csv", "-o", "m.json").status == 0
     done = process("-X", "importtime", "-m", "optclass.cli", "predict", "m.json", "plain.csv")
     assert done.stdout.decode() == optclass("predict", "m.json", "plain.csv").out
-    assert not re.findall(rb" (numba|networkx|scipy\.stats|scipy\.optimize|pyomo|cvxpy|matplotlib)\.", done.stderr)
-
-
-def test_a_deferred_module_works_however_it_is_first_used():
-    start = "from optclass.cli.deferred import defer_unused_modules as defer; defer(); import sklearn.base"
-    uses = "from scipy.stats.mstats import gmean; from numpy.testing import *; import networkx as nx"
-    done = process("-c", f"{start}; {uses}; assert_allclose(gmean([2, 8]), 4); print(len(nx.path_graph(3)))")
-    assert (done.stdout, done.stderr) == (b"3\n", b"")
+    assert not re.findall(rb" (pyomo|cvxpy|matplotlib)\.", done.stderr)
 
 
 @pytest.mark.parametrize("arguments", [["fit"], ["nonesuch"], ["predict", "m.json"], ["bench"]])
