@@ -14,6 +14,8 @@ from scipy import stats
 from optclass.core.errors import InvalidInputError, check_integer, check_number
 from optclass.core.validation import as_invalid_input
 
+_TIED = 1e-12  # Relative. Means of the same scores, summed in another order, differ in their last digits.
+
 
 class Significance(NamedTuple):
     """A test's statistic, and the chance of one so large if all methods were equally good."""
@@ -43,12 +45,11 @@ def rank_table(scores: Any, higher_is_better: bool = True) -> pd.DataFrame:
             f"The score of {table.columns[column]!r} on {table.index[row]!r} is {table.iloc[row, column]!r}; every "
             "method needs a number on every data set. Names of data sets belong in the index."
         )
-    # Means of the same scores, summed in another order, differ in their last digits.
     values = -values if higher_is_better else values
     order = values.argsort(axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
     levels = np.zeros(values.shape, np.intp)
-    steps = ~np.isclose(ordered[:, 1:], ordered[:, :-1], rtol=1e-12, atol=0)
+    steps = ~np.isclose(ordered[:, 1:], ordered[:, :-1], rtol=_TIED, atol=0)
     np.put_along_axis(levels, order[:, 1:], steps.cumsum(axis=1), axis=1)
     return pd.DataFrame(stats.rankdata(levels, axis=1), table.index, table.columns)
 
@@ -219,35 +220,39 @@ class ErrorParts(NamedTuple):
 def bias_variance(y: Any, predictions: Any, X: Any = None) -> ErrorParts:
     r"""Split the 0-1 error into squared bias, variance and noise (Kohavi and Wolpert 1996).
 
-    With :math:`q` the shares of the classes predicted for a row and :math:`p` those of its true class, the variance is
-    :math:`(1 - \sum q^2) / 2` and the noise :math:`(1 - \sum p^2) / 2`. The bias is the rest of the error, which is
-    :math:`\sum (p - q)^2 / 2` when equal rows get equal predictions.
+    With :math:`q` the shares of the classes among a row's :math:`r` predictions and :math:`p` those of its true class,
+    the variance is :math:`\frac{r}{r - 1} (1 - \sum q^2) / 2` and the noise :math:`(1 - \sum p^2) / 2`. The bias is the
+    rest of the error, which is :math:`\sum ((p - q)^2 - q (1 - q) / (r - 1)) / 2` when equal rows get equal
+    predictions. The terms in :math:`r` are their correction for few repeats: with it, neither part's expected value
+    depends on :math:`r`.
 
     Parameters
     ----------
     y : array of shape (rows,)
         The true classes.
     predictions : array of shape (repeats, rows)
-        Held-out predictions, from a different training set in each repeat.
+        Held-out predictions, from a different training set in each of at least two repeats.
     X : table of shape (rows, columns), optional
         Noise shows only where equal rows have different classes. Without ``X`` it is 0, and counts as bias.
 
     Examples
     --------
     >>> bias_variance(["a", "b"], [["a", "a"], ["b", "a"]])
-    ErrorParts(error=0.75, bias=0.625, variance=0.125, noise=0.0)
+    ErrorParts(error=0.75, bias=0.5, variance=0.25, noise=0.0)
     """
     y, predictions = np.asarray(y, dtype=object), np.asarray(predictions, dtype=object)
     if y.ndim != 1 or predictions.ndim != 2 or predictions.shape[1] != len(y) or not predictions.size:
         raise InvalidInputError(
             f"y has shape {y.shape} and the predictions {predictions.shape}; give (rows,) and (repeats, rows)."
         )
+    if (repeats := len(predictions)) < 2:
+        raise InvalidInputError("One prediction of each row shows no variance; give at least 2 repeats.")
     codes = pd.factorize(np.concatenate([y, predictions.ravel()]))[0].reshape(-1, len(y))
     if (codes < 0).any():
         raise InvalidInputError(f"Row {(codes < 0).any(axis=0).argmax()} has a missing class or prediction.")
     truth, predicted = codes[0], codes[1:]
     error = float((predicted != truth).mean())
-    variance = _impurity(np.tile(np.arange(len(y)), len(predicted)), predicted.ravel())
+    variance = _impurity(np.tile(np.arange(len(y)), repeats), predicted.ravel()) * repeats / (repeats - 1)
     noise = 0.0
     if X is not None:
         if len(table := pd.DataFrame(X)) != len(y):
@@ -258,7 +263,7 @@ def bias_variance(y: Any, predictions: Any, X: Any = None) -> ErrorParts:
 
 
 def _impurity(groups: np.ndarray, codes: np.ndarray) -> float:
-    """Half the chance that an item's code differs from that of an item drawn from its group."""
+    """Half the Gini impurity of the codes within a group, as a mean over all items."""
     n_codes = codes.max() + 1
     cells, counts = np.unique(groups * n_codes + codes, return_counts=True)
     sizes = np.bincount(groups)[cells // n_codes]

@@ -88,13 +88,21 @@ def _beside_the_paper(findings: pd.DataFrame, document: Report) -> None:
 
 
 def _error_parts(results: Results, sets: list[str], grid: pd.DataFrame, document: Report) -> None:
-    """Bias and variance, from each row's one held-out prediction in each repeat."""
-    means = {}
+    """Add the bias and variance, from each row's one held-out prediction in each repeat."""
+    means, seeds = {}, len(results.manifest["seeds"])
     for method in grid.stack().dropna().unique():
-        parts = [bias_variance(*results.predictions(name, method)) for name in sets]
+        parts = []
+        for name in sets:
+            truth, predicted = results.predictions(name, method)
+            if len(predicted) < 2 * seeds or (predicted < 0).any():
+                document.text("Bias and variance need at least two repeats of folds that hold out every row.")
+                return
+            # The seeds share their training sets, so they are no further repeats: each is split by itself.
+            parts.append(pd.DataFrame(bias_variance(truth, repeats) for repeats in np.split(predicted, seeds)).mean())
         means[method] = pd.DataFrame(parts)[["error", "bias", "variance"]].mean()
     caption = (
-        "The parts of the 0-1 error (Kohavi and Wolpert 1996), as means over the sets. The bias includes the noise."
+        "The parts of the 0-1 error (Kohavi and Wolpert 1996), with their correction for few repeats, as means over "
+        "the sets. The bias is the squared bias, and includes the noise."
     )
     table = pd.DataFrame(means).T.rename_axis("method")
     document.table("study-bias-variance", table, caption, 4)

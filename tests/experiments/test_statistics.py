@@ -105,10 +105,23 @@ def test_the_parts_of_the_error_follow_their_definitions():
     q = np.eye(3)[predictions].mean(axis=0)
     expected = [
         (predictions != y).mean(),
-        *(part.sum(axis=1).mean() / 2 for part in ((p - q) ** 2, q - q**2, p - p**2)),
+        *(part.sum(axis=1).mean() / 2 for part in ((p - q) ** 2 - q * (1 - q) / 6, (q - q**2) * 7 / 6, p - p**2)),
     ]
     X = np.column_stack([point % 2, np.where(point < 2, np.nan, point)])
     assert bias_variance(y, predictions, X) == pytest.approx(expected)
     assert bias_variance(y, predictions) == pytest.approx([expected[0], expected[1] + expected[3], expected[2], 0])
     with pytest.raises(InvalidInputError, match="repeats, rows"):
         bias_variance(y, predictions.T)
+    with pytest.raises(InvalidInputError, match="at least 2 repeats"):
+        bias_variance(y, predictions[:1])
+
+
+@pytest.mark.parametrize("repeats", [2, 5, 20])
+def test_bias_and_variance_are_right_on_average_with_any_number_of_repeats(repeats):
+    """Predictions are drawn from known chances. Without the correction, 20 repeats would still be off by 0.0125."""
+    rng = np.random.default_rng(0)
+    chances, y = rng.dirichlet(np.ones(3), 40_000), rng.integers(0, 3, 40_000)
+    predictions = (rng.random((repeats, len(y), 1)) > chances.cumsum(axis=1)).sum(axis=2)
+    parts = bias_variance(y, predictions)
+    assert parts.bias == pytest.approx(((np.eye(3)[y] - chances) ** 2).sum(axis=1).mean() / 2, abs=0.005)
+    assert parts.variance == pytest.approx((1 - (chances**2).sum(axis=1)).mean() / 2, abs=0.005)
