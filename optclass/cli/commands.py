@@ -169,7 +169,8 @@ def verify(
 
     A model with no objective is fitted again, and must come out the same.
 
-    The exit status is 1 if a check fails, and 3 if one needs weights, candidates or batches that were not given.
+    The exit status is 1 if a check fails, and 3 if one is left open: the new search did not prove the claimed bound
+    in time, or weights, candidates or batches were not given.
 
     Parameters
     ----------

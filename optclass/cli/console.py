@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 FAILED = 1
 BAD_INPUT = 2
+UNSETTLED = 3
 INTERRUPTED = 130
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from optclass.cli.findings import ROUNDING, Check, Evidence, same
-from optclass.core.certificate import Status
+from optclass.core.certificate import Certificate, Status
 from optclass.core.columns import category_text
 from optclass.core.errors import InvalidInputError
 
-_SOLVER_TOLERANCE = 1e-6
+_SOLVER_TOLERANCE = 1e-6  # Relative. Solvers keep to constraints, and so agree on an optimum, only this closely.
 _PROVED = (Status.OPTIMAL, Status.SPLITS_OPTIMAL)
 
 
@@ -39,22 +39,48 @@ def certificate_checks(model: Any, given: Evidence, time_limit: float) -> Iterat
     # The file chooses neither the solver nor the effort. A search that proves nothing is independent of any proof.
     effort = {"solver": None, "max_nodes": None, "verbose": False, "n_jobs": None}
     started = time.monotonic()
-    for name, method in (("heuristic", "heuristic"), ("search", "auto")):
+
+    def fit_rival(method: str, **gaps: float) -> Any:
         seconds = max(time_limit - (time.monotonic() - started) if method == "auto" else 0, time_limit / 3)
-        rival = clone(model).set_params(**effort, method=method, time_limit=seconds)
-        rival.fit(given.X, given.y, **weights, **candidates)
-        if method == "heuristic":
-            yield (problem := _problem_check(model, rival, given, weights))
-            if not problem.passed:
-                return
-        check = _contest(name, model.certificate_, rival.certificate_)
+        rival = clone(model).set_params(**effort, **gaps, method=method, time_limit=seconds)
+        return rival.fit(given.X, given.y, **weights, **candidates)
+
+    def worded(check: Check, rival: Any) -> Check:
         if "candidates" in lacking and rival.certificate_.objective < model.certificate_.objective and not check.passed:
-            check = Check(name, None, f"{check.detail}, but among all rows: {given.why_open(model)}")
-        yield check._replace(detail=check.detail + ", among the candidates" * bool(candidates))
+            check = Check(check.name, None, f"{check.detail}, but among all rows: {given.why_open(model)}")
+        return check._replace(detail=check.detail + ", among the candidates" * bool(candidates))
+
+    rival = fit_rival("heuristic")
+    yield (problem := _problem_check(model, rival, given, weights))
+    if not problem.passed:
+        return
+    yield worded(_contest("heuristic", model, rival), rival)
+
+    search = _search_check(model, rival := fit_rival("auto"))
+    if search.passed is None and rival.certificate_.status in _PROVED and _asks_for_wide_gap(model):
+        # The model's own gap ended the search before it reached the claimed bound.
+        search = _search_check(model, rival := fit_rival("auto", **_narrow_gaps(model)))
+    yield worded(search, rival)
+
+
+def _narrow_gaps(model: Any) -> dict[str, float]:
+    """The model's gaps, but none wider than its default: a file must not choose how closely it is checked."""
+    usual = type(model)()
+    return {name: min(getattr(model, name), getattr(usual, name)) for name in ("abs_gap", "rel_gap")}
+
+
+def _asks_for_wide_gap(model: Any) -> bool:
+    return any(getattr(model, name) > gap for name, gap in _narrow_gaps(model).items())
+
+
+def _split_certificates(model: Any) -> dict[tuple[int, ...], Certificate]:
+    """The certificate of each split of a tree of planes, under the sides on which the split puts the classes."""
+    nodes = model.tree_.nodes.values() if hasattr(model, "tree_") else ()
+    return {tuple(node["rule"].sides.tolist()): node["certificate"] for node in nodes if "rule" in node}
 
 
 def _objective_check(model: Any, given: Evidence) -> tuple[dict[str, Any], Check]:
-    """The weights with which the objective is as claimed, if there are any such."""
+    """Recompute the objective. Return the keywords for the weights that give the claimed value, and the check."""
     claimed, found = model.certificate_.objective, []
     for weights in given.choices(model, "sample_weight"):
         try:
@@ -84,21 +110,32 @@ def _same_cells(saved: Any, found: Any) -> bool:
     return first == second or same(saved, found)
 
 
-def _consistency_check(model: Any) -> Check:
-    claim = model.certificate_
+def _agrees_with_itself(claim: Certificate, model: Any, splits: int = 1) -> bool:
+    """Whether the bound is at most the objective and, if a proof is claimed, within the model's gap of it."""
     slack = ROUNDING * abs(claim.objective)
-    splits = len(model.classes_) - 1 if claim.status is Status.SPLITS_OPTIMAL else 1
     gap = splits * model.abs_gap + model.rel_gap * abs(claim.objective)
-    sound = claim.lower_bound <= claim.objective + slack
-    sound = sound and (claim.status not in _PROVED or claim.objective - claim.lower_bound <= gap + slack)
-    if sound and hasattr(model, "tree_"):
-        parts = [part for _, part in model.tree_.nodes(data="certificate") if part is not None]
+    closed = claim.objective - claim.lower_bound <= gap + slack
+    return claim.lower_bound <= claim.objective + slack and (closed or claim.status not in _PROVED)
+
+
+def _consistency_check(model: Any) -> Check:
+    claim, is_tree = model.certificate_, hasattr(model, "tree_")
+    if claim.status is (Status.OPTIMAL if is_tree else Status.SPLITS_OPTIMAL):
+        kind = "a tree, of which only the splits are proved" if is_tree else "a model that is no tree of splits"
+        return Check("certificate", False, f"{claim.status} cannot be the status of {kind}")
+    parts = list(_split_certificates(model).values())
+    sound = _agrees_with_itself(claim, model, max(len(parts), 1))
+    if sound and is_tree:
         sums = np.reshape([(part.objective, part.lower_bound) for part in parts], (-1, 2)).sum(axis=0)
         proved = all(part.status is Status.OPTIMAL for part in parts)
         if not same(sums, np.array([claim.objective, claim.lower_bound], float)) or proved != (claim.status in _PROVED):
             return Check("certificate", False, "it is not the sum of the certificates of the splits")
-    relation = "agrees" if sound else "does not agree"
-    return Check("certificate", bool(sound), f"{claim.status} {relation} with the lower bound {claim.lower_bound:.10g}")
+        if not all(_agrees_with_itself(part, model) for part in parts):
+            return Check("certificate", False, "the status of a split does not agree with its lower bound")
+    detail = f"{claim.status} {'agrees' if sound else 'does not agree'} with the lower bound {claim.lower_bound:.10g}"
+    if claim.status in _PROVED and _asks_for_wide_gap(model):
+        detail += f", given the model's abs_gap={model.abs_gap:g} and rel_gap={model.rel_gap:g}"
+    return Check("certificate", bool(sound), detail)
 
 
 def _problem_check(model: Any, rival: Any, given: Evidence, weights: dict[str, Any]) -> Check:
@@ -118,10 +155,12 @@ def _problem_check(model: Any, rival: Any, given: Evidence, weights: dict[str, A
 
 
 def _domain(model: Any) -> Any:
+    """What limits the parameters of a likelihood: its families, bounds and constraints."""
     return model.families_, model.bounds_, model.constraints_
 
 
 def _is_allowed(theta: Any, rival: Any) -> bool:
+    """Whether the parameters ``theta`` keep to the bounds and constraints of the fitted ``rival``."""
     (lower, upper), (matrix, low, high) = rival.bounds_, rival.constraints_
     slack = _SOLVER_TOLERANCE * np.abs(theta).max()
     sums, slacks = matrix @ theta.ravel(), slack * np.abs(matrix).sum(axis=1)
@@ -129,14 +168,49 @@ def _is_allowed(theta: Any, rival: Any) -> bool:
     return bool(inside.all() and ((low - slacks <= sums) & (sums <= high + slacks)).all())
 
 
-def _contest(name: str, claim: Any, found: Any) -> Check:
-    value = claim.objective
-    slack = _SOLVER_TOLERANCE * abs(value)
+def _claims_and_findings(model: Any, rival: Any) -> list[tuple[Certificate, Certificate]] | None:
+    """Each certificate of the model beside the rival's for the same problem: the whole, and then each split of a tree.
+
+    Two trees that split the classes in different ways have no problem in common, and give ``None``.
+    """
+    claims, findings = _split_certificates(model), _split_certificates(rival)
+    if claims.keys() != findings.keys():
+        return None
+    return [(model.certificate_, rival.certificate_), *((claims[sides], findings[sides]) for sides in claims)]
+
+
+def _contest(name: str, model: Any, rival: Any) -> Check:
+    """Whether the model's claims survive what a new fit, the ``rival``, has reached and proved."""
+    if (pairs := _claims_and_findings(model, rival)) is None:
+        return Check(name, None, "a new fit splits the classes in another way, so the bounds are not checked")
+    for place, (claim, found) in enumerate(pairs):
+        slack = _SOLVER_TOLERANCE * abs(claim.objective)
+        result = f"reached {found.objective:.10g} ({found.status})" + " in one split" * bool(place)
+        if found.objective < claim.lower_bound - slack:
+            return Check(name, False, f"{result}, below the claimed lower bound")
+        if claim.objective < found.lower_bound - slack:
+            return Check(name, False, f"{result}, and proved that no model has the claimed objective")
+    claim, found = pairs[0]
     result = f"reached {found.objective:.10g} ({found.status})"
-    if found.objective < claim.lower_bound - slack:
-        return Check(name, False, f"{result}, below the claimed lower bound")
-    if value < found.lower_bound - slack:
-        return Check(name, False, f"{result}, and proved that no model has the claimed objective")
-    if found.objective < value - slack and claim.status not in _PROVED:
+    better = found.objective < claim.objective - _SOLVER_TOLERANCE * abs(claim.objective)
+    if better and claim.status not in _PROVED:
         return Check(name, True, f"{result}: better than the saved model, which is not claimed to be optimal")
-    return Check(name, True, f"{result}: no better" + ", within the gap allowed" * (found.objective < value - slack))
+    return Check(name, True, f"{result}: no better" + ", within the gap allowed" * better)
+
+
+def _search_check(model: Any, rival: Any) -> Check:
+    """Passes only if the rival proved every claimed bound anew. To have found no better answer leaves a bound open."""
+    if not (check := _contest("search", model, rival)).passed:
+        return check
+    gaps, pairs, status = _narrow_gaps(model), _claims_and_findings(model, rival) or [], rival.certificate_.status
+    remedy = "; raise --time-limit" * (status is Status.TIME_LIMIT)
+    for claim, found in pairs[1:] or pairs:
+        # Two complete proofs of one optimum may end with bounds that differ by the gap.
+        slack = gaps["abs_gap"] + (gaps["rel_gap"] + _SOLVER_TOLERANCE) * abs(claim.objective)
+        if not found.lower_bound >= claim.lower_bound - slack:
+            where = " in one split" * (len(pairs) > 1)
+            proved = f"proved only the bound {found.lower_bound:.10g}{where}, not the claimed {claim.lower_bound:.10g}"
+            return Check("search", None, f"{check.detail}, but {proved}{remedy}")
+    if model.certificate_.status is Status.NO_MAXIMUM and status is not Status.NO_MAXIMUM:
+        return Check("search", None, f"{check.detail}, but did not find that the likelihood has no maximum{remedy}")
+    return check._replace(detail=f"{check.detail}, and the bound is proved again")

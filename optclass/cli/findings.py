@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
-ROUNDING = 1e-8
+ROUNDING = 1e-8  # Relative. The same sum in another order, or on another processor, differs by less.
+_NOISE = 1e-12  # As a share of an array's largest entry: what is left where terms of that size cancel.
 
 _OPTIONS = {"sample_weight": "--weight", "candidates": "--candidates", "batches": "--batches"}
 # These say how the rows were passed, or serve only to go on learning.
@@ -16,7 +17,7 @@ _NO_PART_OF_THE_RULE = ("fitted_with_", "feature_names_in_", "memory_", "empty_c
 
 
 class Check(NamedTuple):
-    """One thing that was checked. ``passed`` is ``None`` if the table does not hold what would settle it."""
+    """One thing that was checked. ``passed`` is ``None`` if it could be neither confirmed nor refuted."""
 
     name: str
     passed: bool | None
@@ -48,7 +49,7 @@ class Evidence(NamedTuple):
         return "the fit had no seed" if self.repeatable else "the preparation was cross-fitted with no seed"
 
     def choices(self, model: Any, name: str) -> list[dict[str, Any]]:
-        """The keywords for this input that the fit may have had: both with and without, if the model does not say."""
+        """The keyword arguments to try for the input ``name``: with it, without it, or both if that is not noted."""
         if getattr(self, name) is None or not has_fit_parameter(model, name):
             return [{}]
         given, noted = {name: getattr(self, name)}, vars(model).get("fitted_with_")
@@ -74,7 +75,7 @@ def same(first: Any, second: Any) -> bool:
         return False
     if first.dtype.kind == second.dtype.kind == "f":
         largest = np.abs(second[np.isfinite(second)]).max(initial=0.0)
-        return np.allclose(first, second, rtol=ROUNDING, atol=1e-12 * largest, equal_nan=True)
+        return np.allclose(first, second, rtol=ROUNDING, atol=_NOISE * largest, equal_nan=True)
     return bool(np.all((first == second) | (pd.isna(first) & pd.isna(second))))
 
 

@@ -10,6 +10,8 @@ from sklearn.base import clone
 
 from optclass.cli.findings import Check, Evidence, differences, same
 
+_TRIAL_SEEDS = 8  # If so many seeds give the same fit, the seed is taken to play no part.
+
 
 def same_rule(model: Any, again: Any, tables: Iterable[Any]) -> bool:
     """Whether two fits agree in what they hold, and in what they give for these tables."""
@@ -58,25 +60,27 @@ def preparation_check(step: Any, given: Evidence) -> tuple[Check, Evidence]:
 
 
 def _unfitted(model: Any) -> Any:
+    """An unfitted copy of ``model``, with the seed that its fit drew if it kept one."""
     return clone(model).set_params(random_state=model.seed_) if hasattr(model, "seed_") else clone(model)
 
 
 def _lost_seeds(model: Any) -> list[str]:
-    """The seeds that are no numbers. A generator that served as one has moved on since."""
+    """The names of the ``random_state`` parameters that hold no number, so that their draws cannot be repeated."""
     parameters = _unfitted(model).get_params().items()
     return [name for name, seed in parameters if name.endswith("random_state") and not isinstance(seed, Integral)]
 
 
 def _depends_on_chance(model: Any, given: Evidence) -> bool:
-    """Whether a seed is lost that matters. Many of scikit-learn's estimators have one that they do not use."""
+    """Whether the fit depends on draws that cannot be repeated. Many of scikit-learn's estimators use no seed."""
     if not (seeds := _lost_seeds(model)) or type(model).__module__.startswith("optclass."):
         return bool(seeds)
-    fits = (clone(model).set_params(**dict.fromkeys(seeds, seed)).fit(given.X, given.y) for seed in range(8))
+    fits = (clone(model).set_params(**dict.fromkeys(seeds, seed)).fit(given.X, given.y) for seed in range(_TRIAL_SEEDS))
     first = next(fits)
     return not all(same_rule(first, other, [given.X]) for other in fits)
 
 
 def _refits(model: Any, given: Evidence, weights: dict[str, Any]) -> Iterator[Any]:
+    """New fits of ``model``: on all rows at once, and then in each way that it could have learned in batches."""
     X, y = given.X, given.y
     yield _unfitted(model).fit(X, y, **weights)
     if not hasattr(model, "partial_fit") or "batches" in given.lacks(model):
@@ -99,6 +103,7 @@ def _refits(model: Any, given: Evidence, weights: dict[str, Any]) -> Iterator[An
 
 
 def _counted(model: Any, given: Evidence, frozen: bool) -> Any:
+    """A copy of ``model`` that has counted all the rows in one call; if ``frozen``, in the saved bins."""
     from sklearn.frozen import FrozenEstimator
 
     again, weights = _unfitted(model), given.choices(model, "sample_weight")[0]

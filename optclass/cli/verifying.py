@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from optclass.cli.console import FAILED
+from optclass.cli.console import FAILED, UNSETTLED
 from optclass.cli.contesting import certificate_checks
 from optclass.cli.counts import count_correct, count_pairs
 from optclass.cli.findings import Check, Evidence
@@ -25,8 +25,6 @@ from optclass.cli.training import TrainingData, is_instance
 from optclass.core.errors import InvalidInputError, check_integer, check_number
 from optclass.io import ReadOptions, Schema, Table, TableReader
 from optclass.io.models import Saved, read_saved
-
-UNSETTLED = 3
 
 _WORDS = {True: "ok", False: "FAILED", None: "open"}
 
@@ -57,7 +55,8 @@ def verify_and_report(path: Path, request: Request, time_limit: float | None, as
     if as_json:
         certificate = getattr(steps(saved.model)[-1], "certificate_", None)
         claims = {} if certificate is None else certificate.to_dict()
-        print(json.dumps({"verified": not status, "checks": [check._asdict() for check in checks]} | claims))
+        verdict = {"verified": not status, "passed": None if status == UNSETTLED else not status}
+        print(json.dumps(verdict | {"checks": [check._asdict() for check in checks]} | claims))
     else:
         for check in checks:
             print(f"{_WORDS[check.passed]:<7} {check.name:<12} {check.detail}")

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def failures(optclass, data, alter, *options):
     failed = {check["name"] for check in run.json["checks"] if check["passed"] is False}
     unsettled = {f"open {check['name']}" for check in run.json["checks"] if check["passed"] is None}
     assert (run.status, run.json["verified"]) == (1 if failed else 3 if unsettled else 0, not failed | unsettled)
+    assert run.json["passed"] is (False if failed else None if unsettled else True)
     return failed | unsettled
 
 
@@ -67,6 +69,79 @@ def test_a_false_proof_is_beaten_and_an_honest_stop_is_not_blamed(optclass, name
     assert failures(optclass, "plain.csv", lambda m: claim(m, objective=value, lower_bound=value)) >= {"search"}
     honest = {"objective": value, "status": Status.TIME_LIMIT}
     assert failures(optclass, "plain.csv", lambda m: claim(m, **honest)) == set()
+
+
+def call_optimal(model):
+    """Edit every certificate of the model, as consistently as can be, to claim a proof."""
+    splits = [node for node in model.tree_.nodes.values() if "rule" in node] if hasattr(model, "tree_") else []
+    for node in splits:
+        part = node["certificate"]
+        node["certificate"] = replace(part, status=Status.OPTIMAL, lower_bound=part.objective)
+    claim(model, status=Status.SPLITS_OPTIMAL if splits else Status.OPTIMAL, lower_bound=model.certificate_.objective)
+
+
+@pytest.fixture
+def stopped_searches(monkeypatch):
+    """Make each search of verify stop for time with no bound, and with an answer as good as the saved one."""
+
+    def stop(model):
+        def fit(rival, *_, **__):
+            vars(rival).update(deepcopy({key: value for key, value in vars(model).items() if key.endswith("_")}))
+            unproved = {"status": Status.TIME_LIMIT, "lower_bound": 0.0}
+            for node in rival.tree_.nodes.values() if hasattr(rival, "tree_") else ():
+                if "rule" in node:
+                    node["certificate"] = replace(node["certificate"], **unproved)
+            claim(rival, **unproved)
+            return rival
+
+        monkeypatch.setattr(type(model), "fit", fit)
+
+    return stop
+
+
+@pytest.mark.parametrize("kind", [*SPOIL, "tree", "two steps"])
+def test_a_bound_that_the_new_search_does_not_reach_is_open(optclass, stopped_searches, kind):
+    table = pd.read_csv("plain.csv")
+    if kind == "tree":
+        table["kind"] = pd.read_csv("mixed.csv")["kind"]
+    if kind == "two steps":  # The best plane is that of the flag, and holds most of the rows.
+        table = table.assign(flag=np.isin(np.arange(45), [0, 1]) * np.where(table["kind"] == "oak", 1, -1))
+    table.to_csv("t.csv", index=False)
+    optclass("fit", "t.csv", "--target", "kind", "--model", kind if kind in SPOIL else "hyperplane", "-o", "m.json")
+    model = load("m.json")
+    assert kind != "two steps" or model.rule_.steps is not None
+    assert failures(optclass, "t.csv", call_optimal) == set()
+    stopped_searches(model)
+    assert failures(optclass, "t.csv", call_optimal) == ({"open search"} if model.certificate_.objective else set())
+    if kind in SPOIL:
+        half, unproved = model.certificate_.objective / 2, Status.TIME_LIMIT
+        assert failures(optclass, "t.csv", lambda m: claim(m, status=unproved, lower_bound=half)) == {"open search"}
+        assert failures(optclass, "t.csv", lambda m: claim(m, status=unproved, lower_bound=0.0)) == set()
+
+
+def test_a_heuristic_answer_edited_to_optimal_is_not_verified_by_a_search_that_runs_out_of_time(optclass):
+    random = np.random.default_rng(0)  # A proof on so many columns of noise would take years.
+    table = pd.DataFrame(random.normal(size=(300, 25))).add_prefix("x").assign(kind=random.choice(["a", "b"], 300))
+    table.to_csv("t.csv", index=False)
+    optclass("fit", "t.csv", "--method", "heuristic", "--time-limit", 1, "-o", "m.json")
+    assert failures(optclass, "t.csv", call_optimal, "--time-limit", 0.2) == {"open search"}
+    status, out, _ = optclass("verify", "altered.json", "t.csv", "--time-limit", 0.2)
+    assert (status, "Verified." in out, "raise --time-limit" in out) == (3, False, True)
+
+
+def test_a_wide_gap_in_the_file_does_not_weaken_the_check(optclass):
+    optclass("fit", "plain.csv", "--rel-gap", 0.9, "-o", "m.json")
+    assert failures(optclass, "plain.csv", untouched) == failures(optclass, "plain.csv", call_optimal) == set()
+    assert "rel_gap=0.9" in optclass("verify", "m.json", "plain.csv").out
+
+
+def test_a_status_that_the_model_cannot_have_is_not_verified(optclass):
+    pd.read_csv("mixed.csv")[["length", "width", "kind"]].to_csv("t.csv", index=False)
+    optclass("fit", "t.csv", "-o", "m.json")
+    assert failures(optclass, "t.csv", lambda model: claim(model, status=Status.OPTIMAL)) == {"certificate"}
+    optclass("fit", "plain.csv", "--model", "likelihood", "-o", "m.json")
+    assert failures(optclass, "plain.csv", lambda model: claim(model, status=Status.SPLITS_OPTIMAL)) == {"certificate"}
+    assert failures(optclass, "plain.csv", lambda model: claim(model, status=Status.NO_MAXIMUM)) == {"open search"}
 
 
 def test_a_prototype_that_is_no_training_row_is_caught(optclass):
@@ -264,5 +339,6 @@ def test_each_stored_sample_is_verified(optclass, name):
     pd.DataFrame(X).rename(columns=lambda c: f"x{c}" if isinstance(c, int) else c).assign(label=y).to_csv(
         "t.csv", index=False
     )
-    run = optclass("verify", FOLDER / f"{name}.json", "t.csv", "--time-limit", 0.3)
-    assert run.status == 0, run
+    run = optclass("verify", FOLDER / f"{name}.json", "t.csv", "--time-limit", 0.3, "--json")
+    unpassed = [check for check in run.json["checks"] if not check["passed"]]
+    assert all(check["passed"] is None and "raise --time-limit" in check["detail"] for check in unpassed), run
