@@ -1,5 +1,6 @@
 """The commands put together, and their exit statuses."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from optclass import __version__
 from optclass.cli import commands, workbench
 from optclass.cli.console import BAD_INPUT, FAILED, INTERRUPTED, messages_shown, say
-from optclass.core.errors import OptclassError, SolverError
+from optclass.core.errors import OptclassError, SolverError, out_of_memory
 
 app = App(
     name="optclass",
@@ -25,6 +26,17 @@ _COMMANDS: tuple[Callable[..., object], ...] = (
 )
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
+
+_GO_ON = "The finished runs are saved. Go on with fewer --jobs, or with a few --instances at a time."
+_MEMORY_REMEDIES = {
+    "fit": "Use fewer rows or columns, or stream the file with --model tree.",
+    "predict": "Predict the rows in several smaller files.",
+    "verify": "Nothing was verified. Give a lower --time-limit, or use a machine with more memory.",
+    "export": "Take fewer rows or columns in the instance.",
+    "generate": "Give fewer --rows or --columns.",
+    "bench": _GO_ON,
+    "study": _GO_ON,
+}
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -44,19 +56,28 @@ def run(arguments: Sequence[str]) -> int:
     except OptclassError as error:
         say(f"error: {error}")
         return FAILED if isinstance(error, SolverError) else BAD_INPUT
-    except MemoryError:
-        say("error: The memory ran out. Use fewer rows or columns, or stream the file with --model tree.")
+    except MemoryError as error:
+        _say_out_of_memory(error, arguments)
     except FileExistsError as error:
         say(f"error: {error.filename} is a file, and a folder is needed there; give another name.")
     except OSError as error:
-        if not isinstance(error, BrokenPipeError):
+        if error.errno == errno.ENOMEM:
+            _say_out_of_memory(error, arguments)
+        elif not isinstance(error, BrokenPipeError):
             say(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.")
         _discard_unwritten_output()
         return 0 if isinstance(error, BrokenPipeError) else BAD_INPUT
     return BAD_INPUT
 
 
+def _say_out_of_memory(error: BaseException, arguments: Sequence[str]) -> None:
+    command = "".join(arguments[:1])
+    remedy = _MEMORY_REMEDIES.get(command, "Close other programs, or use a machine with more memory.")
+    say(f"error: {out_of_memory(error, f'in optclass {command}', remedy)}")
+
+
 def _stray(words: Sequence[str]) -> str:
+    """The message for words on the command line that no option takes."""
     return (
         f"{' '.join(words)!r} belongs to no option. Put quotes around a value with spaces, repeat an option for "
         "each of its values (--drop a --drop b), and join a pair with a comma (--bounds -5,5)."

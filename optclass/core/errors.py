@@ -1,6 +1,7 @@
 """The package's errors, and the checks of single values that raise them."""
 
 import math
+import traceback
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -15,7 +16,20 @@ class InvalidInputError(OptclassError, ValueError):
 
 
 class SolverError(OptclassError, RuntimeError):
-    """An outside solver failed, or gave an answer that the data contradicts."""
+    """An outside solver or scheduler failed, or a solver gave an answer that the data contradicts."""
+
+
+class OutOfMemoryError(OptclassError, MemoryError):
+    """The memory ran out. The message says during what, and names the remedy."""
+
+
+def out_of_memory(error: BaseException, during: str, remedy: str) -> OutOfMemoryError:
+    """The error to report in place of a bare ``MemoryError``. It frees the arrays that the failed calls still hold."""
+    traceback.clear_frames(error.__traceback__)
+    if isinstance(error, OutOfMemoryError):
+        return error
+    request = f" ({str(error).rstrip('.')})" if str(error) else ""
+    return OutOfMemoryError(f"The memory ran out {during}{request}. {remedy}")
 
 
 class PoorRuleWarning(UserWarning):

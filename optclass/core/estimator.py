@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
+from optclass.core.errors import out_of_memory
 
 
 def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:
@@ -73,14 +74,24 @@ class CertifiedClassifier(ClassifierMixin, DescribedEstimator):
 
     @contextmanager
     def _searching(self) -> Iterator[Budget]:
-        """Run the body of ``fit``, which sets ``certificate_``; then warn of a limit, or pass Ctrl-C on."""
-        with Budget(
-            self.time_limit,
-            self.max_nodes,
-            rel_gap=self.rel_gap,
-            abs_gap=self.abs_gap,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        ) as budget:
-            yield budget
+        """Run the body of ``fit``, which sets ``certificate_``; then warn of a limit, or pass Ctrl-C on.
+
+        If the memory runs out, the estimator is put back as it was, so an earlier fit is not lost.
+        """
+        before = dict(vars(self))
+        try:
+            with Budget(
+                self.time_limit,
+                self.max_nodes,
+                rel_gap=self.rel_gap,
+                abs_gap=self.abs_gap,
+                n_jobs=self.n_jobs,
+                verbose=self.verbose,
+            ) as budget:
+                yield budget
+        except MemoryError as error:
+            vars(self).clear()
+            vars(self).update(before)
+            remedy = "Use fewer rows or columns, a lower limit on time or nodes, or the method 'heuristic'."
+            raise out_of_memory(error, f"in the fit of {type(self).__name__}", remedy) from error
         conclude(budget, self.certificate_, stacklevel=5)

@@ -10,6 +10,8 @@ from optclass.experiments.manifest import Run
 from optclass.experiments.suite import Method, Protocol
 from optclass.io.instances import Instance
 
+MEMORY_REMEDY = "Do fewer runs at a time, or give this method a smaller instance or a lower time limit."
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

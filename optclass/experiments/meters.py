@@ -12,11 +12,14 @@ from pathlib import Path
 
 from numba.core import event
 
+_SHORTEST_TIMER = 1e-3  # Seconds; faulthandler refuses a timer that has already run out.
+
 
 class Meters(event.Listener):
-    """Measures the runs of this process. Make only one."""
+    """Measures the runs of this process. Make only one. A missed deadline is reported to the descriptor ``log``."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: int) -> None:
+        self._log = log
         self._lock = threading.Lock()
         self._thread = threading.local()
         self._compiling = 0
@@ -56,7 +59,7 @@ class Meters(event.Listener):
     def _arm(self) -> None:
         # This timer is a thread that needs no interpreter lock, so it also ends a solver that never returns.
         if self._end < math.inf:
-            faulthandler.dump_traceback_later(max(self._end - self.wall(), 1e-3), exit=True)
+            faulthandler.dump_traceback_later(max(self._end - self.wall(), _SHORTEST_TIMER), file=self._log, exit=True)
 
     @contextmanager
     def deadline(self, seconds: float | None) -> Iterator[None]:

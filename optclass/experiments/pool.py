@@ -9,11 +9,13 @@ import tempfile
 import threading
 from contextlib import suppress
 
-from optclass.experiments.job import Dataset, Job
+from optclass.experiments.job import MEMORY_REMEDY, Dataset, Job
 from optclass.io.settings import Table
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-_LOG_BYTES = 4000
+_LOG_BYTES = 8000  # Enough for the stacks of a solver's helper threads, which come before the one that hung.
+_SIGKILL = 9  # How Linux ends a process when the machine has no memory left.
+_MEMORY_WORDS = ("MemoryError", "bad_alloc", "Memory allocation")  # The last words of Python, C++ and OpenBLAS.
 
 
 class _Worker:
@@ -44,6 +46,7 @@ class _Worker:
             return self._post_mortem(job)
 
     def _post_mortem(self, job: Job) -> Table:
+        """The record of a run whose process has died, from its exit code and the end of its log."""
         self.kill()
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 25 * _LOG_BYTES, 0))
         log, code = self._log.read().decode(errors="replace"), self._process.returncode
@@ -51,7 +54,10 @@ class _Worker:
             message = f"Ended from outside after {job.kill_after:g} s."
             return {"status": "overrun", "message": message, "log": log[start:][:_LOG_BYTES]}
         cause = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
-        return {"status": "crashed", "message": f"The process ended with {cause}.", "log": log[-_LOG_BYTES:]}
+        message = f"The process ended with {cause}."
+        if code == -_SIGKILL or any(words in log[-_LOG_BYTES:] for words in _MEMORY_WORDS):
+            message += f" Most likely the memory ran out. {MEMORY_REMEDY}"
+        return {"status": "crashed", "message": message, "log": log[-_LOG_BYTES:]}
 
     def kill(self) -> None:
         """End the process and all that it started."""

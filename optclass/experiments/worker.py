@@ -10,7 +10,9 @@ import threading
 import traceback
 from typing import Any, BinaryIO
 
+from optclass.core.errors import out_of_memory
 from optclass.experiments.environment import machine
+from optclass.experiments.job import MEMORY_REMEDY
 from optclass.experiments.measure import measure
 from optclass.experiments.meters import Meters
 from optclass.experiments.task import Skip
@@ -38,10 +40,11 @@ def main() -> None:
     os.dup2(2, 1)
     if hasattr(os, "register_at_fork"):  # A forked child that held the pipe open would hide this process's death.
         os.register_at_fork(after_in_child=lambda: os.dup2(nothing, replies.fileno()))
-    faulthandler.enable()
+    log = os.dup(2)  # Pyomo redirects standard error while it solves, and that text would die with the process.
+    faulthandler.enable(log)
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
-    meters, data = Meters(), None
+    meters, data = Meters(log), None
     while True:
         job, *sent = jobs.get()
         if sent:
@@ -52,6 +55,9 @@ def main() -> None:
             record = measure(job, data, meters)
         except Skip as reason:
             record = {"status": "skipped", "message": str(reason)}
+        except MemoryError as error:
+            message = str(out_of_memory(error, "in this run", MEMORY_REMEDY))
+            record = {"status": "error", "message": message, "log": traceback.format_exc()}
         except (Exception, SystemExit) as error:
             message = f"{type(error).__name__}: {error}"
             record = {"status": "error", "message": message, "log": traceback.format_exc()}

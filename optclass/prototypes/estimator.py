@@ -151,12 +151,12 @@ class PrototypeClassifier(CertifiedClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Self:
         """Choose the prototypes. ``candidates``, row positions or a mask, limits which rows may be chosen."""
-        self.__dict__.pop("certificate_", None)
         solve = METHODS[check_choice("method", self.method, METHODS)]
         if self.solver is not None and not self.method.startswith("pyomo"):
             raise InvalidInputError(f"solver is {self.solver!r}, which only the Pyomo methods use; set method='pyomo'.")
         seed = draw_seed(self.random_state)
         with self._searching() as budget:
+            self.__dict__.pop("certificate_", None)
             problem, table = self._pose(X, y, sample_weight, candidates)
             search = Search(problem, budget, seed, self.solver or "highs")
             method = solve(search)

@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,14 @@ class Run(NamedTuple):
     @property
     def json(self):
         return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """Give Ctrl-C its usual effect, also in a background job, which starts with the signal ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture

@@ -55,6 +55,20 @@ def says(task, true=None, **answer):
     return answer if true is None else {**answer, "model": Rule(true)}
 
 
+def first_rows(task, **answer):
+    """A poor choice of prototypes: the first row of each class."""
+    return {"solution": np.unique(task.y, return_index=True)[1], **answer}
+
+
+def fits(task, **changes):
+    return {"model": task.estimator(**changes).fit(task.X, task.y)}
+
+
+def by_fold(task, values):
+    predictions = task.y_test.to_numpy()
+    return {"status": "optimal", "model": Rule(values[task.split[1]]), "predictions": predictions}
+
+
 def misbehaves(task, how):
     print("noise on standard output")
     if how == "segfault":
@@ -65,6 +79,15 @@ def misbehaves(task, how):
         child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
         (HERE / "child").write_text(str(child.pid))
         re.match("(a+)+$", "a" * 60 + "b")  # Never lets go of the interpreter lock.
+    if how == "hang in Pyomo":
+        from pyomo.common.tee import capture_output
+
+        with capture_output(capture_fd=True):  # As Pyomo does around each solve.
+            time.sleep(100)
+    if how == "memory":
+        np.empty(2**60, "u1")
+    if how == "killed":
+        os.kill(os.getpid(), 9)
     if how == "skip":
         raise Skip("no licence")
     if how == "raise" and not (HERE / "mended").exists():

@@ -46,10 +46,10 @@ def compiled(folder):
     """The text of the compiled report."""
     latex = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "report"]
     for command in latex, ["bibtex", "report"], latex:
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=120)
         assert done.returncode == 0, done.stdout[-2000:]
     assert "Overfull \\vbox" not in done.stdout
-    return subprocess.check_output(["pdftotext", "-layout", "report.pdf", "-"], cwd=folder, text=True)
+    return subprocess.check_output(["pdftotext", "-layout", "report.pdf", "-"], cwd=folder, text=True, timeout=120)
 
 
 def test_every_table_and_figure_comes_in_each_format(solvers, classifiers):

@@ -5,8 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pandas as pd
 import pytest
@@ -46,13 +45,18 @@ def expected(write_suite):
 
 
 @contextmanager
-def started(*arguments):
-    process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stderr=subprocess.DEVNULL)
+def started(*arguments, stderr=subprocess.DEVNULL):
+    # A background job ignores Ctrl-C, and so would its children. They inherit the default in place of a handler.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stderr=stderr)
+    finally:
+        signal.signal(signal.SIGINT, previous)
     try:
         yield process
     finally:
         process.kill()
-        process.wait()
+        process.wait(60)
 
 
 def held_run(folder, wait_until):
@@ -86,27 +90,55 @@ def test_a_stopped_command_goes_on_where_it_stopped(write_suite, expected, wait_
     assert (calls[0], len(calls)) == (HELD, RUNS - 17)
 
 
-def test_a_dask_cluster_that_loses_a_worker_in_mid_run(write_suite, expected, wait_until, has_ended):
+@contextmanager
+def cluster(folder, wait_until, workers):
+    """A Dask cluster on the loopback interface: its address, its scheduler's process, and those of its workers."""
     pytest.importorskip("distributed")
-    suite = write_suite(SUITE)
-    folder, info = suite.parent, suite.parent / "scheduler.json"
-    (folder / "hold").write_text(HELD)
+    info = folder / "scheduler.json"
     options = [*LOOPBACK, "--scheduler-file", info]
     worker = ["dask", "worker", *options, "--no-nanny", "--nthreads", 1, "--local-directory", folder]
-    with (
-        ThreadPoolExecutor(1) as background,
-        started("dask", "scheduler", *options, "--port", 0),
-        started(*worker) as first,
-        started(*worker) as second,
-    ):
+    with ExitStack() as stack:
+        scheduler = stack.enter_context(started("dask", "scheduler", *options, "--port", 0))
+        processes = [stack.enter_context(started(*worker)) for _ in range(workers)]
         wait_until(lambda: info.exists() and info.read_text().strip().endswith("}"))
         address = json.loads(info.read_text())["address"]
         assert address.startswith("tcp://127.0.0.1:")
-        running = background.submit(run_suite, suite, folder / "out", scheduler=address)
+        yield address, scheduler, processes
+
+
+def test_a_dask_cluster_that_loses_a_worker_in_mid_run(write_suite, expected, wait_until, has_ended):
+    suite = write_suite(SUITE)
+    folder, out = suite.parent, suite.parent / "out"
+    (folder / "hold").write_text(HELD)
+    with (
+        cluster(folder, wait_until, 2) as (address, _, workers),
+        started("optclass.cli", "bench", suite, "--output", out, "--scheduler", address) as command,
+    ):
         process, dask_worker = held_run(folder, wait_until)
-        assert dask_worker in (first.pid, second.pid)
+        assert dask_worker in [worker.pid for worker in workers]
         os.kill(dask_worker, signal.SIGKILL)
-        results = running.result(120)
-    pd.testing.assert_frame_equal(untimed(results), expected)
+        assert command.wait(120) == 0
+    pd.testing.assert_frame_equal(untimed(Results(out)), expected)
     assert (folder / "calls").read_text().splitlines().count(HELD) == 2
     assert wait_until(lambda: has_ended(process))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "shut down"])
+def test_a_lost_dask_scheduler_is_named_and_no_finished_run_is_lost(write_suite, wait_until, ending):
+    suite = write_suite(SUITE)
+    folder, out = suite.parent, suite.parent / "out"
+    (folder / "hold").write_text(HELD)
+    with (
+        (folder / "messages").open("w") as messages,
+        cluster(folder, wait_until, 1) as (address, scheduler, _),
+        started("optclass.cli", "bench", suite, "--output", out, "--scheduler", address, stderr=messages) as command,
+    ):
+        held_run(folder, wait_until)
+        finished = len((folder / "calls").read_text().splitlines()) - 1
+        wait_until(lambda: (Results(out).runs["status"] == "done").sum() == finished)
+        scheduler.send_signal(ending)
+        assert command.wait(60) == 1
+    said = (folder / "messages").read_text()
+    assert f"scheduler at {address} was lost" in said
+    assert "Traceback" not in said
+    assert Results(out).runs["status"].value_counts()["pending"] == RUNS - finished

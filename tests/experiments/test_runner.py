@@ -29,6 +29,11 @@ def troubled(write_suite):
         warmup = "none"
         each.params.how = ["segfault", "exit", "hang", "skip", "raise", "nothing", "read", "fine"]
         [[methods]]
+        name = "{how}"
+        function = "own:misbehaves"
+        warmup = "none"
+        each.params.how = ["hang in Pyomo", "memory", "killed"]
+        [[methods]]
         name = "absent"
         function = "own:looks"
         requires = ["no-such-distribution"]
@@ -59,6 +64,9 @@ def troubled(write_suite):
         ("segfault", "crashed", "signal 11"),
         ("exit", "crashed", "exit code 3"),
         ("hang", "overrun", "after 1 s"),
+        ("hang in Pyomo", "overrun", "after 1 s"),
+        ("memory", "error", "The memory ran out in this run (Unable to allocate"),
+        ("killed", "crashed", "Most likely the memory ran out. Do fewer runs"),
         ("skip", "skipped", "no licence"),
         ("raise", "error", "RuntimeError: out of luck"),
         ("nothing", "error", "return a dict"),
@@ -80,6 +88,7 @@ def test_the_runs_after_a_failure_go_on_and_cannot_touch_the_pipes(troubled):
 def test_an_overrun_says_where_it_hung_and_leaves_no_process(troubled, wait_until, has_ended):
     suite, results, runs = troubled
     assert "misbehaves" in runs.loc["hang", "log"]
+    assert "misbehaves" in runs.loc["hang in Pyomo", "log"]
     assert results.table("cpu_seconds").loc["iris", "hang"] == 7
     assert wait_until(lambda: has_ended(int((suite.parent / "child").read_text())))
 
