@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from optclass.cli.commands import Flag
+from optclass.cli.console import FAILED, say
 
 if TYPE_CHECKING:
-    from optclass.experiments import Suite
+    from optclass.experiments import Results, Suite
 
 Names = Annotated[tuple[str, ...], Parameter(negative=(), consume_multiple=True, show_default=False)]
 Output = Annotated[Path, Parameter(alias="-o")]
@@ -71,8 +72,17 @@ def _run(suite: "Suite", options: RunOptions, download: bool) -> int:
         command=shlex.join(["optclass", *sys.argv[1:]]),
     )
     print(results.summary(), end="")
-    print(f"For LaTeX and figures: optclass report {shlex.quote(str(options.output))}", file=sys.stderr)
-    return int(results.runs["status"].isin(["error", "crashed", "wrong"]).any())
+    say(f"For LaTeX and figures: optclass report {shlex.quote(str(options.output))}")
+    return FAILED if _name_wrong_runs(results) or results.runs["status"].isin(["error", "crashed"]).any() else 0
+
+
+def _name_wrong_runs(results: "Results") -> int:
+    """Say on standard error what is wrong with each wrong run, and return how many there are."""
+    from optclass.experiments.claims import run_label
+
+    for _, run in results.wrong.iterrows():
+        say(f"wrong: {run_label(run)}: {run['message']}")
+    return len(results.wrong)
 
 
 def bench(suite: str, /, *, options: RunOptions, download: Flag = False) -> int:
@@ -112,8 +122,10 @@ def study(*, options: RunOptions, bundled: Flag = False) -> int:
     return _run(suite, options, download=True)
 
 
-def report(results: Path, /, *, output: Annotated[Path | None, Parameter(alias="-o")] = None) -> None:
+def report(results: Path, /, *, output: Annotated[Path | None, Parameter(alias="-o")] = None) -> int:
     """Write tables (Markdown, CSV, LaTeX), figures (PDF, PNG) and BibTeX from the results of bench or study.
+
+    Exits with 1 if a run gave a wrong answer. The report is written all the same.
 
     Parameters
     ----------
@@ -122,9 +134,11 @@ def report(results: Path, /, *, output: Annotated[Path | None, Parameter(alias="
     output
         Where to write. Default: the folder "report" inside it.
     """
-    from optclass.experiments.report import write_report
+    from optclass.experiments import Results, write_report
 
-    print(write_report(results, output) / "report.md")
+    stored = Results(results)
+    print(write_report(stored, output) / "report.md")
+    return FAILED if _name_wrong_runs(stored) else 0
 
 
 def generate(

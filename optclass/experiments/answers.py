@@ -8,7 +8,7 @@ import numpy as np
 from optclass.core.errors import InvalidInputError
 from optclass.io.instances import Instance
 
-_FEASIBILITY = 1e-6
+_FEASIBILITY = 1e-6  # Solvers keep to bounds and constraints only this closely, by default.
 
 
 def _plane(estimator: Any, X: Any, y: Any, solution: Any) -> float:

@@ -51,7 +51,7 @@ def to_csv(frame: pd.DataFrame, index: bool = True) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """A table. ``frame`` holds the numbers, and ``shown`` the text for readers."""
 
     name: str
@@ -100,7 +100,7 @@ class Report:
     """What a report holds, in order. All text is plain: it is escaped for each format."""
 
     title: str
-    parts: list[str | Table | Figure] = field(default_factory=list)
+    parts: list[str | ReportTable | Figure] = field(default_factory=list)
 
     def _file_name(self, name: str) -> str:
         name = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-").lower()
@@ -121,7 +121,7 @@ class Report:
         The CSV file holds ``frame`` unrounded.
         """
         shown = frame.astype(object).map(number, digits=digits) if shown is None else shown
-        self.parts.append(Table(self._file_name(name), frame, shown, caption))
+        self.parts.append(ReportTable(self._file_name(name), frame, shown, caption))
 
     def figure(
         self,
@@ -143,7 +143,7 @@ class Report:
         """The whole report, as an article that compiles beside its figures and references.bib."""
         parts = []
         for part in self.parts:
-            if isinstance(part, Table):
+            if isinstance(part, ReportTable):
                 parts.append(latex.tables(*part.cells(), part.frame.index.nlevels, part.caption))
             elif isinstance(part, Figure):
                 parts.append(latex.figure(f"figures/{part.name}.pdf", part.caption))

@@ -40,7 +40,7 @@ def open_journal(folder: Path) -> Iterator[Callable[[Table], None]]:
 
 
 def pack(codes: np.ndarray) -> str:
-    """Whole numbers as short text."""
+    """Compress a vector of whole numbers into text that fits in a line of JSON."""
     return base64.b64encode(zlib.compress(codes.astype("<i4").view("u1").reshape(-1, 4).T.tobytes(), 1)).decode()
 
 

@@ -86,6 +86,6 @@ def figure(path: str, caption: str) -> str:
 
 
 def document(title: str, parts: list[str]) -> str:
-    """A whole article."""
+    """The LaTeX source of an article that holds ``parts`` and ends with the bibliography."""
     ending = "\\nocite{*}\n\\bibliographystyle{plain}\n\\bibliography{references}\n\\end{document}\n"
     return "\n\n".join([_PREAMBLE, f"\\section*{{{escape(title)}}}", *parts, ending])

@@ -18,9 +18,10 @@ from optclass.experiments.answers import score_solution
 from optclass.experiments.job import Dataset, Job
 from optclass.experiments.journal import pack
 from optclass.experiments.meters import Meters, peak_megabytes, reset_peak_memory
+from optclass.experiments.problems import stated_by_answer
 from optclass.experiments.task import Task
 from optclass.io.instances import stratified_sample
-from optclass.io.settings import Table, build, resolve
+from optclass.io.settings import Table, build, resolve, to_table
 
 _WARMUP_ROWS = 100
 _WARMUP_SECONDS = 0.3
@@ -144,7 +145,7 @@ def _warm_up(job: Job, data: Dataset | None, task: Callable[[], Task], meters: M
 
 
 def _as_reported(answer: Table) -> Table:
-    """What the method itself says, as plain data."""
+    """The status and the numbers that the method itself reported, as a record that nothing has checked yet."""
     if (certificate := getattr(answer.get("model"), "certificate_", None)) is not None:
         fields = ("status", "objective", "lower_bound", "nodes", "history")
         answer = {name: getattr(certificate, name) for name in fields} | answer
@@ -159,10 +160,12 @@ def _scores(job: Job, data: Dataset, test: Dataset | None, task: Callable[[], Ta
     """The objective, the accuracy and the suite's measures, computed from the data."""
     scores: Table = {}
     model: Any = answer.get("model")
+    if (stated := stated_by_answer(job.instance, to_table(job.method), answer)) is not None:
+        scores["stated"] = stated
     if "solution" in answer:
-        scores = {"rescored": True, "objective": score_solution(job.instance, task().X, task().y, answer["solution"])}
+        scores |= {"rescored": True, "objective": score_solution(job.instance, task().X, task().y, answer["solution"])}
     elif hasattr(model, "objective_value"):
-        scores = {"rescored": True, "objective": float(model.objective_value(task().X, task().y))}
+        scores |= {"rescored": True, "objective": float(model.objective_value(task().X, task().y))}
 
     def judged() -> tuple[Any, Any]:
         return (task().X, task().y) if test is None else (task().X_test, task().y_test)
@@ -185,6 +188,7 @@ def _scores(job: Job, data: Dataset, test: Dataset | None, task: Callable[[], Ta
 
 
 def _codes(labels: Any, classes: list[Any]) -> np.ndarray:
+    """The position of each predicted label in ``classes``."""
     codes, found = pd.factorize(labels if hasattr(labels, "dtype") else np.asarray(labels), use_na_sentinel=False)
     positions = {label: position for position, label in enumerate(classes)}
     if strange := [label for label in found.tolist() if label not in positions]:
@@ -198,7 +202,7 @@ def measure(job: Job, data: Dataset | None, meters: Meters) -> Table:
     task = partial(_task, job, train, test)
 
     def scored_attempt() -> Table:
-        """No model outlives this, so none adds to the memory of the next attempt."""
+        """Run the method once and score it. Its model is then dropped, and adds nothing to the next peak of memory."""
         answer = _attempt(job, task(), meters)
         with meters.deadline(None if job.kill_after is None else 10 * job.kill_after):
             # A method may have changed the rows that it was given, so it is scored on another copy.

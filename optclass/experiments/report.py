@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from optclass.experiments.citations import bibtex
-from optclass.experiments.document import Figure, Report, Table, to_csv
-from optclass.experiments.results import FAILED, PROVED, Results
+from optclass.experiments.document import Figure, Report, ReportTable, to_csv
+from optclass.experiments.results import Results
+from optclass.experiments.runs import FAILED, PROVED
 from optclass.experiments.statistics import compare
 from optclass.experiments.summary import add_details, summarize
 from optclass.io import write_atomically
@@ -111,7 +112,7 @@ def write_report(results: Results | str | os.PathLike[str], output: str | os.Pat
         "runs.csv": to_csv(results.runs.drop(columns=["history", "predictions", "log"]), index=False),
     }
     for part in report.parts:
-        if isinstance(part, Table):
+        if isinstance(part, ReportTable):
             texts = {"md": part.markdown() + "\n", "tex": part.latex(), "csv": to_csv(part.frame)}
             files |= {f"tables/{part.name}.{kind}": text for kind, text in texts.items()}
         elif isinstance(part, Figure):

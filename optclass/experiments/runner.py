@@ -17,7 +17,8 @@ from optclass.experiments.backends import run_locally, run_on_cluster
 from optclass.experiments.job import Dataset, Job
 from optclass.experiments.journal import open_journal, pack, read_journal
 from optclass.experiments.manifest import digest, has_manifest, matches, planned_runs, read_manifest, write_manifest
-from optclass.experiments.results import FAILED, Results
+from optclass.experiments.results import Results
+from optclass.experiments.runs import FAILED
 from optclass.experiments.splits import draw_splits, read_splits
 from optclass.experiments.suite import Method, Suite, read_suite
 from optclass.io.datasets import DataFolder, fingerprint
@@ -51,6 +52,7 @@ def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -
     entry: Table = {"spec": to_table(instance), "splits": [(None, None)], "sha256": None}
     if data is not None:
         entry |= {"sha256": fingerprint(data.X, data.y), "shape": data.X.shape}
+        entry["has_categories"] = not data.X.select_dtypes(exclude="number").empty
         entry["classes"] = list(map(str, data.classes[: data.codes.max() + 1]))
     if data is not None and data.splits is not None and suite.holdout is not None:
         entry["splits"] = [(r, int(f)) for r, folds in enumerate(data.splits) for f in np.unique(folds) if f >= 0]

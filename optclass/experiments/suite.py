@@ -123,7 +123,7 @@ class Suite:
 
 
 def _entries(tables: Any, where: str) -> Iterator[tuple[Table, str, str]]:
-    """Each table with ``each`` expanded and its name filled in, the ending of a default name, and where it stands."""
+    """Expand each table's ``each``. Yield every copy, a suffix for its default name, and its place for messages."""
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise InvalidInputError(f"{where} must be tables, each under a heading in double brackets.")
     for number, original in enumerate(tables, 1):

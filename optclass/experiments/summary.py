@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+from optclass.experiments.claims import run_label
 from optclass.experiments.document import Report, number
-from optclass.experiments.results import COLUMNS, FAILED, PROVED, TIMED_OUT, Results
+from optclass.experiments.runs import COLUMNS, FAILED, PROVED, TIMED_OUT, Runs
 
+_MESSAGE_LENGTH = 300
 _CAPTIONS = {
     "fit_seconds": "CPU seconds to fit.",
     "predict_seconds": "CPU seconds to predict the held-out rows.",
@@ -15,17 +17,18 @@ _CAPTIONS = {
 }
 
 
-def _extras(results: Results) -> list[str]:
+def _extras(results: Runs) -> list[str]:
     """The columns of numbers that the suite's own methods and measures added."""
     labels = {name for method in results.manifest["methods"].values() for name in method["spec"].get("labels", {})}
     return [name for name in results.runs.select_dtypes("number") if name not in COLUMNS and name not in labels]
 
 
 def _trimmed(table: pd.DataFrame) -> pd.DataFrame:
+    """``table`` without its empty rows and columns."""
     return table.dropna(how="all").dropna(how="all", axis=1)
 
 
-def _overview(results: Results, report: Report) -> None:
+def _overview(results: Runs, report: Report) -> None:
     runs = results.runs
     status = runs["status"]
 
@@ -58,7 +61,7 @@ def _overview(results: Results, report: Report) -> None:
     report.table("overview", frame, caption, shown=shown)
 
 
-def _times(results: Results, report: Report) -> None:
+def _times(results: Runs, report: Report) -> None:
     if (table := _trimmed(results.table("cpu_seconds"))).empty:
         return
     stopped = results.runs["status"].isin(["overrun"] if results.held_out else TIMED_OUT)
@@ -68,40 +71,54 @@ def _times(results: Results, report: Report) -> None:
     report.table("cpu_seconds", table, caption, shown=marks + table.map(number))
 
 
-def _troubles(results: Results, report: Report) -> None:
+def _troubles(results: Runs, report: Report) -> None:
     runs = results.runs
-    bad = runs[runs["status"].isin([*FAILED, "overrun", "wrong"]) & (runs["status"] != "pending")]
+    bad = runs[runs["status"].isin([*FAILED, "overrun"]) & (runs["status"] != "pending")]
     if len(bad):
         groups = bad.groupby(["method", "status"], sort=False)
         table = groups.agg(runs=("key", "size"), first=("instance", "first"), message=("message", "first"))
-        table["message"] = table["message"].fillna("").astype(str).str.slice(0, 300)
+        table["message"] = table["message"].fillna("").astype(str).str.slice(0, _MESSAGE_LENGTH)
         report.table("troubles", table, "Runs that gave no usable answer. runs.jsonl holds their logs.")
     if len(trusted := runs.loc[runs["rescored"].eq(False) & runs["objective"].notna(), "method"].unique()):
         report.text(
             f"These methods gave no answer to rescore, so their objectives are their own: {', '.join(trusted)}."
         )
+    if len(disputed := runs[runs["disputed"]]):
+        report.text(
+            "These runs give a value below another run's bound, and no answer to rescore, so either may be wrong: "
+            f"{'; '.join(run_label(run) for _, run in disputed.iterrows())}."
+        )
 
 
-def _measurements(results: Results, report: Report, columns: list[str]) -> None:
+def _wrong_runs(results: Runs, report: Report) -> None:
+    if len(wrong := results.wrong):
+        columns = ["seed", *["repeat", "fold"] * results.held_out, "message"]
+        table = wrong.set_index(["method", "instance"])[columns]
+        report.table("wrong", table, "Wrong runs. They count in no other table and in no figure.", shown=table.map(str))
+
+
+def _measurements(results: Runs, report: Report, columns: list[str]) -> None:
     for column in columns:
         if not (table := _trimmed(results.table(column))).empty:
             report.table(column, table, _CAPTIONS.get(column, f"Mean {column}."))
 
 
-def _always_shown(results: Results) -> list[str]:
+def _always_shown(results: Runs) -> list[str]:
+    """The measurements that the summary shows besides values and times."""
     return ["peak_mb"] * results.manifest["protocol"].get("fresh", False) + _extras(results)
 
 
-def add_details(results: Results, report: Report) -> None:
+def add_details(results: Runs, report: Report) -> None:
     """Add a table for each measurement that :func:`summarize` leaves out."""
     left_out = _always_shown(results) + (["lower_bound", "nodes"] if results.held_out else ["fit_seconds"])
     _measurements(results, report, [column for column in _CAPTIONS if column not in left_out])
 
 
-def summarize(results: Results) -> Report:
+def summarize(results: Runs) -> Report:
     """The overview, the results on each instance, and the failures."""
     report = Report(results.manifest["title"])
     _overview(results, report)
+    _wrong_runs(results, report)
     if results.held_out:
         if not (accuracy := _trimmed(results.table("accuracy"))).empty:
             report.table("accuracy", 100 * accuracy, "Held-out accuracy, in percent.", digits=2)

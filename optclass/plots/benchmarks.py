@@ -12,11 +12,12 @@ from optclass.plots.common import axes, literal
 
 History = Sequence[Sequence[float]]
 
+_SHORTEST_SECONDS = 1e-9  # A clock may read 0 for a quick run, and no ratio can be taken against 0.
 _DASHES = ("-", "--", "-.", ":")
 
 
 def _step(ax: Any, x: np.ndarray, y: np.ndarray, name: object) -> None:
-    """A line that differs from its neighbours in print too."""
+    """Draw one method's steps, with a colour and dashes of its own, so that it stands out in black and white too."""
     number = len(ax.lines)
     style = {"color": f"C{number % 10}", "linestyle": _DASHES[number % len(_DASHES)]}
     ax.step(x, y, where="post", label=literal(fill(str(name), 36)), **style)
@@ -44,7 +45,7 @@ def plot_performance_profile(costs: pd.DataFrame, ax: Any = None) -> Any:
     ``costs`` has a row for each problem and a column for each method, with NaN where the method did not solve it.
     """
     ax = axes(ax)
-    costs = costs.clip(lower=1e-9)
+    costs = costs.clip(lower=_SHORTEST_SECONDS)
     ratios = costs.div(costs.min(axis=1), axis=0)
     largest = np.max(ratios.to_numpy(), initial=1.0, where=np.isfinite(ratios.to_numpy()))
     for name, column in ratios.items():

@@ -46,13 +46,12 @@ def test_an_answer_that_contradicts_itself_or_the_instance_is_wrong_and_earns_no
     wrong = results.runs.query("status == 'wrong'")
     assert list(zip(wrong["instance"], wrong["method"], strict=True)) == [
         *(("a", method) for method in ("boasts", "bad bound", "false proof", "too good")),
-        ("b", "boasts"),
+        *(("b", method) for method in ("boasts", "bad bound", "false proof")),
     ]
     assert np.isnan(results.ratios()["boasts"])
     assert results.solved_seconds().notna().sum().to_dict() == dict.fromkeys(results.methods, 0) | {
         "fast": 2,
         "only a": 1,
-        "false proof": 1,
     }
 
 

@@ -7,14 +7,14 @@ from matplotlib.figure import Figure as Canvas
 from scipy import stats
 
 from optclass.experiments import read_suite, run_suite, study
-from optclass.experiments.document import Figure, Report, Table
+from optclass.experiments.document import Figure, Report, ReportTable
 from optclass.io.instances import Instance
 
 
 def study_of(results):
     document = Report("study")
     study.report(results, document)
-    tables = {part.name: part.frame for part in document.parts if isinstance(part, Table)}
+    tables = {part.name: part.frame for part in document.parts if isinstance(part, ReportTable)}
     return tables, {part.name: part for part in document.parts if isinstance(part, Figure)}
 
 
@@ -50,6 +50,16 @@ def test_the_tables_and_figures_follow_from_the_runs(small):
 def test_one_added_method_on_one_set_gets_its_means_and_no_tests(small):
     tables, _ = study_of(small(methods=["GaussianNB"], instances=["iris"]))
     assert list(tables) == ["study-mean-accuracy", "study-bias-variance"]
+
+
+def test_seeds_count_as_no_repeats_and_one_repeat_gives_no_bias(tmp_path):
+    def tables(seeds, repeats):
+        suite = replace(read_suite("study"), instances=[Instance("iris", sklearn="iris")], seeds=seeds)
+        suite = replace(suite, holdout=replace(suite.holdout, repeats=repeats))
+        return study_of(run_suite(suite, tmp_path, methods=["NB EW5"]))[0]
+
+    pd.testing.assert_frame_equal(tables([0, 1], 2)["study-bias-variance"], tables([0], 2)["study-bias-variance"])
+    assert "study-bias-variance" not in tables([0, 1], 1)
 
 
 def test_the_study_has_the_reference_means(shared, tmp_path):
