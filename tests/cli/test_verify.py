@@ -17,7 +17,7 @@ from optclass.likelihood import LikelihoodClassifier
 from optclass.prepare import InformationSelector, LogisticSquasher, Preparer
 from optclass.prototypes import PrototypeClassifier
 from optclass.trees import ICEClassifier, IIMDTClassifier, IncrementalTreeClassifier
-from tests.io.test_every_estimator import CASES, FOLDER
+from tests.io.test_every_estimator import CASES, SAMPLES
 
 
 def failures(optclass, data, alter, *options):
@@ -339,6 +339,6 @@ def test_each_stored_sample_is_verified(optclass, name):
     pd.DataFrame(X).rename(columns=lambda c: f"x{c}" if isinstance(c, int) else c).assign(label=y).to_csv(
         "t.csv", index=False
     )
-    run = optclass("verify", FOLDER / f"{name}.json", "t.csv", "--time-limit", 0.3, "--json")
+    run = optclass("verify", SAMPLES / "version-1" / f"{name}.json", "t.csv", "--time-limit", 0.3, "--json")
     unpassed = [check for check in run.json["checks"] if not check["passed"]]
     assert all(check["passed"] is None and "raise --time-limit" in check["detail"] for check in unpassed), run
