@@ -141,7 +141,7 @@ class StoredKernel(CPUDispatcher):
     def fingerprint(self) -> bytes:
         """Everything but the signature that decides the machine code."""
         versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
-        settings = numba.config.BOUNDSCHECK, repr(numba.config.OPT)
+        settings = [repr(getattr(numba.config, name)) for name in ("BOUNDSCHECK", "OPT")]
         return _fingerprint(self, versions, settings, self.targetctx.codegen().magic_tuple())
 
     def store_under(self, key: str) -> _Entry:
