@@ -142,7 +142,8 @@ class StoredKernel(CPUDispatcher):
         """Everything but the signature that decides the machine code."""
         versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
         settings = [repr(getattr(numba.config, name)) for name in ("BOUNDSCHECK", "OPT")]
-        return _fingerprint(self, versions, settings, self.targetctx.codegen().magic_tuple())
+        cpu = self.targetctx.codegen().magic_tuple()  # type: ignore[attr-defined]
+        return _fingerprint(self, versions, settings, cpu)
 
     def store_under(self, key: str) -> _Entry:
         """Make numba read and write the files of ``key``. It takes their name from the function's."""
@@ -152,7 +153,7 @@ class StoredKernel(CPUDispatcher):
             self.enable_caching()
         finally:
             self.py_func.__qualname__ = name
-        return _Entry(self.stats.cache_path, key)
+        return _Entry(str(self.stats.cache_path), key)
 
     def intact_entry(self, key: str) -> _Entry | None:
         """Turn to the files of ``key``, which are then sound or absent. None if no folder can be written."""
