@@ -34,7 +34,7 @@ class _LinearForm(HIGHS):
 
     def invert(self, results: Any, inverse_data: Any) -> Solution:
         value, x = results
-        return Solution(cp.OPTIMAL, value, {inverse_data[self.VAR_ID]: x}, {}, {})
+        return Solution(cp.OPTIMAL, value, {inverse_data[self.VAR_ID]: x}, None, {})
 
 
 _LINEAR_FORM = _LinearForm()  # CVXPY reuses a translation only for the same solver object.
