@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ class TrainingData:
             self.instance = read_instance(path)
             if self.instance.standardize:
                 _log.info("%s standardizes its columns, so the model is in those units, not the table's.", path)
-        self._reader = TableReader(path, target, options)
+        self._reader = TableReader(path, target, options if vet else replace(options, keep_identifiers=True))
 
     @property
     def schema(self) -> Schema:

@@ -1,4 +1,4 @@
-"""Weka's attribute-relation file format."""
+"""Weka's attribute-relation file format, and KEEL's, which adds the lines @inputs and @outputs."""
 
 import logging
 import math
@@ -9,15 +9,13 @@ from itertools import chain
 import numpy as np
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.attributes import Attribute, declared, fill_row, holds_row, tokens_of, without_comment
+from optclass.io.attributes import Attribute, declared, fill_row, holds_row, tokens_of, unquoted, without_comment
 from optclass.io.cells import is_word
 from optclass.io.parsers import Dialect, parse_quickly
-from optclass.io.rows import Block, Column, Labels
-from optclass.io.source import MAX_COLUMNS, MAX_LINE_CHARACTERS, count_lines
+from optclass.io.rows import Block, Column, Labels, Rows
+from optclass.io.source import BLOCK_CELLS, MAX_COLUMNS, MAX_LINE_CHARACTERS, MAX_SPARSE_CELLS, count_lines
 
-MAX_SPARSE_CELLS = 100_000_000
-
-_BLOCK_CELLS = 2**23
+_MAX_NESTING = 4
 _SPARSE_ROW = re.compile(r"\n[ \t]*+\{")
 
 _log = logging.getLogger(__name__)
@@ -55,8 +53,9 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, str, list[str]]]:
             pieces, words = [], []
 
 
-def _attributes(lines: Sequence[str]) -> list[Attribute]:
-    """The attributes of a header, with those of each relational one inside it."""
+def _attributes(lines: Sequence[str]) -> tuple[list[Attribute], list[str], list[str]]:
+    """A header's attributes, with those of each relational one inside it, and the names of its inputs and outputs."""
+    roles: dict[str, list[str]] = {"@input": [], "@output": []}
     opened = [Attribute("", "relational")]
     for number, statement, words in _statements(lines):
         keyword = words[0].lower() if words else "@relation"
@@ -66,20 +65,22 @@ def _attributes(lines: Sequence[str]) -> list[Attribute]:
                 opened += [attribute] * (attribute.kind == "relational")
             elif keyword == "@end" and len(opened) > 1:
                 opened.pop()
+            elif keyword.removesuffix("s") in roles:
+                roles[keyword.removesuffix("s")] += map(unquoted, words[1:])
             elif keyword != "@relation":
                 raise ValueError(f"expected @attribute or @data, not {words[0][:60]!r}")
-            if len(opened) > 5:
-                raise ValueError("relational attributes are nested more than 4 deep")
+            if len(opened) > _MAX_NESTING + 1:
+                raise ValueError(f"relational attributes are nested more than {_MAX_NESTING} deep")
         except ValueError as error:
             raise InvalidInputError(f"Line {number}: {error}.") from error
     if len(opened) > 1:
         raise InvalidInputError(f"The relational attribute {opened[-1].name!r} is not closed by a line @end.")
     if not opened[0].inner:
         raise InvalidInputError("The ARFF header declares no @attribute.")
-    return opened[0].inner
+    return opened[0].inner, roles["@input"], roles["@output"]
 
 
-class ArffRows:
+class ArffRows(Rows):
     """An ARFF file, given as its first block of text and the rest. ``whole`` says that all rows will be kept."""
 
     declared = True
@@ -89,13 +90,13 @@ class ArffRows:
         if len(header) > 12 * MAX_COLUMNS and header.count("\n@") > MAX_COLUMNS + 1:
             raise InvalidInputError(f"The ARFF header has more than {MAX_COLUMNS:,} attributes; use fewer.")
         lines = header.split("\n")
-        self._attributes = _attributes(lines)
+        self._attributes, self.inputs, self.outputs = _attributes(lines)
         self.names = [name for attribute in self._attributes for name in attribute.names()]
         self._first_line = len(lines)
         self._texts: Iterator[str] = chain([first], rest)
         if whole and "{" in first:
             self._texts = iter(list(self._within_limit(self._texts)))
-        self._words = all(any(map(is_word, a.codes)) for a in self._attributes if a.kind != "numeric")
+        self._words = {j for j, attribute in enumerate(self._attributes) if any(map(is_word, attribute.codes))}
         self._bags = [attribute.name for attribute in self._attributes if attribute.kind == "relational"]
         for name in self._bags:
             _log.info("%r holds a bag of rows in each cell; its size, statistics and counts became columns.", name)
@@ -111,7 +112,7 @@ class ArffRows:
                 )
             yield text
 
-    def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
+    def blocks(self, numeric: Mapping[int, bool | None], classes: Sequence[int]) -> Iterator[Block]:
         """Read the columns at these positions, with the types that the header declares."""
         line, text = self._first_line, ""
         for following in self._texts:
@@ -130,8 +131,8 @@ class ArffRows:
         if (quote == '"' and "'" in text) or (quote in text and f"{quote}?{quote}" in text):
             return None
         numeric = [attribute.kind == "numeric" for attribute in self._attributes]
-        dialect = Dialect(quote=quote, marks=["?"] if "?" in text else ())
-        if not (parsed := parse_quickly(text.lstrip("\n"), numeric, dialect, words=self._words)):
+        dialect = Dialect(quote=quote, marks=[mark for mark in ("?", "<null>") if mark[0] in text and mark in text])
+        if not (parsed := parse_quickly(text.lstrip("\n"), numeric, dialect, self._words)):
             return None
         columns = []
         for attribute, column in zip(self._attributes, parsed, strict=True):
@@ -148,7 +149,7 @@ class ArffRows:
     def _carefully(self, text: str, first_line: int) -> Iterator[tuple[list[Column], np.ndarray | None]]:
         """The columns value by value, with the line of any fault. Sparse rows are made dense a few at a time."""
         lines = [(number, line) for number, line in enumerate(text.split("\n"), first_line) if holds_row(line)]
-        size = max(_BLOCK_CELLS // len(self.names), 1)
+        size = max(BLOCK_CELLS // len(self.names), 1)
         for part in (lines[start : start + size] for start in range(0, len(lines), size)):
             matrix, weights = np.zeros((len(part), len(self._attributes)), order="F"), np.ones(len(part))
             for i, (number, line) in enumerate(part):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from optclass.io.bags import STATISTICS, summary
 from optclass.io.cells import listed
+from optclass.io.dates import DatePattern
 from optclass.io.rows import Column, Labels
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
@@ -19,10 +20,6 @@ _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _WORDS = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+""")
 _VALUES = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%](?:[^,{{}}%\t]*[^\s,{{}}%])?""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
-_DATE_FIELDS = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j", "EEEE": "%A", "E": "%a"},
-    **{"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "Z": "%z", "X": "%z", "z": "%Z", "y": "%Y"},
-}
 
 
 def tokens_of(line: str, pattern: re.Pattern[str] = _WORDS) -> list[str]:
@@ -35,7 +32,8 @@ def without_comment(line: str) -> str:
     return _WORDS.sub(lambda word: "" if word[0][0] == "%" else word[0], line) if "%" in line else line
 
 
-def _unquoted(token: str) -> str:
+def unquoted(token: str) -> str:
+    """``token`` without its quotes and escapes."""
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
         return token
 
@@ -43,19 +41,6 @@ def _unquoted(token: str) -> str:
         return chr(int(escape[1], 8)) if escape[1] else _ESCAPES.get(escape[2], escape[2])
 
     return re.sub(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|(.))", character, token[1:-1])
-
-
-def _date_format(pattern: str) -> str:
-    """A pattern of Java's ``SimpleDateFormat``, for ``strptime``."""
-
-    def field_of(found: re.Match[str]) -> str:
-        if found[2] is None:
-            return (found[0].strip("'") or "'").replace("%", "%%")
-        if (directive := _DATE_FIELDS.get(found[0]) or _DATE_FIELDS.get(found[2])) is None:
-            raise ValueError(f"the date field {found[0]!r} is not supported")
-        return directive
-
-    return re.sub(r"('[^']*'|%)|([A-Za-z])\2*", field_of, pattern)
 
 
 @dataclass
@@ -73,7 +58,7 @@ class Attribute:
     name: str
     kind: str
     codes: dict[str, int] = field(default_factory=dict)
-    date_format: str | None = None
+    pattern: DatePattern | None = None
     inner: list["Attribute"] = field(default_factory=list)
     bags: list[NDArray[Any]] = field(default_factory=list)
 
@@ -82,9 +67,9 @@ class Attribute:
 
         Strings and bags count from 1, since the 0 that a sparse row leaves out stands for an empty one.
         """
-        if token == "?":
+        if token == "?" or (token == "<null>" and token not in self.codes):  # The second is KEEL's.
             return math.nan
-        text = _unquoted(token)
+        text = unquoted(token)
         if self.kind == "string":
             return self.codes.setdefault(text, len(self.codes)) + 1
         if self.kind == "relational":
@@ -105,9 +90,10 @@ class Attribute:
         try:
             if self.kind == "numeric":
                 return float(text)
-            time = datetime.strptime(text, self.date_format) if self.date_format else datetime.fromisoformat(text)
-        except (ValueError, re.error):
-            raise ValueError(f"{self.name!r} is declared {self.kind}, but has {text[:60]!r} (? is missing)") from None
+            time = self.pattern.time(text) if self.pattern else datetime.fromisoformat(text)
+        except (ValueError, OverflowError) as error:
+            cause = error if self.pattern else "? is missing"
+            raise ValueError(f"{self.name!r} is declared {self.kind}, but has {text[:60]!r} ({cause})") from None
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
     def names(self) -> list[str]:
@@ -142,13 +128,13 @@ class Attribute:
 def declared(line: str) -> Attribute:
     """The attribute that a line of the header declares."""
     _, name, kind, *rest = [*tokens_of(line), "", ""]
-    name, kind = _unquoted(name), kind.lower().partition("[")[0]
+    name, kind = unquoted(name), kind.lower().partition("[")[0]
     if kind in ("numeric", "real", "integer"):
         return Attribute(name, "numeric")
     if kind in ("string", "relational"):
         return Attribute(name, kind)
     if kind == "date":  # Braces after a type hold the attribute's weight, which no model here uses.
-        return Attribute(name, kind, date_format=_date_format(_unquoted(rest[0])) if rest[0] != "{" else None)
+        return Attribute(name, kind, pattern=DatePattern(unquoted(rest[0])) if rest[0] not in ("{", "") else None)
     if kind != "{":
         raise ValueError(
             f"{name!r} has the type {kind!r}; use numeric, string, date, relational or a list of values in braces"
@@ -159,7 +145,7 @@ def declared(line: str) -> Attribute:
         raise ValueError(f"the values of {name!r} have no closing brace")
     if "," not in inside:
         values = tokens_of(inside)
-    labels = dict.fromkeys(_unquoted(value) for value in values[: values.index("}")] if value != "?")
+    labels = dict.fromkeys(unquoted(value) for value in values[: values.index("}")] if value != "?")
     return Attribute(name, "nominal", {label: code for code, label in enumerate(labels)})
 
 

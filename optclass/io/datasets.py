@@ -17,7 +17,43 @@ from optclass.io.tables import read_table
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 
 _ENDINGS = [f".{kind}{packed}" for kind in ("arff", "csv", "tsv", "xlsx") for packed in ("", ".gz")]
-_OPENML_NAMES = {"kdd_JapaneseVowels": "JapaneseVowels", "credit-a": "credit-approval"}
+# OpenML's id, the rows and the features. A name alone will not do there: version 1 of adult or colic is another table.
+OPENML = {
+    "adult": (1590, 48842, 14),
+    "balance-scale": (11, 625, 4),
+    "breast-w": (15, 699, 9),
+    "colic": (27, 368, 22),
+    "credit-a": (29, 690, 15),
+    "credit-g": (31, 1000, 20),
+    "diabetes": (37, 768, 8),
+    "ecoli": (39, 336, 7),
+    "glass": (41, 214, 9),
+    "hayes-roth": (329, 160, 4),
+    "heart-c": (49, 303, 13),
+    "heart-statlog": (53, 270, 13),
+    "hepatitis": (55, 155, 19),
+    "ionosphere": (59, 351, 34),
+    "iris": (61, 150, 4),
+    "kdd_JapaneseVowels": (375, 9961, 14),
+    "letter": (6, 20000, 16),
+    "liver-disorders": (8, 345, 6),
+    "mfeat-factors": (12, 2000, 216),
+    "mfeat-fourier": (14, 2000, 76),
+    "mfeat-karhunen": (16, 2000, 64),
+    "mfeat-morphological": (18, 2000, 6),
+    "mfeat-zernike": (22, 2000, 47),
+    "optdigits": (28, 5620, 64),
+    "page-blocks": (30, 5473, 10),
+    "pendigits": (32, 10992, 16),
+    "segment": (36, 2310, 19),
+    "sonar": (40, 208, 60),
+    "soybean": (42, 683, 35),
+    "spambase": (44, 4601, 57),
+    "vehicle": (54, 846, 18),
+    "vote": (56, 435, 16),
+    "waveform-5000": (60, 5000, 40),
+    "wine": (187, 178, 13),
+}
 _OPENML_TARGETS = {"liver-disorders": "selector"}
 _OFFLINE = f"These sets come with scikit-learn and work offline: {', '.join(BUNDLED)} (`optclass study --bundled`)."
 
@@ -37,17 +73,28 @@ def load_bundled(name: str) -> Data:
 
 
 def fetch(name: str, target: str | None = None) -> Data:
-    """The first version of a set on OpenML. scikit-learn downloads it once, and keeps it in ``~/scikit_learn_data``."""
+    """A set from OpenML. scikit-learn downloads it once, and keeps it in ``~/scikit_learn_data``.
+
+    The sets of the study and the benchmarks are fetched by id, and their shape is checked. Of any other name, it is
+    version 1.
+    """
     from sklearn import datasets
 
     target = target or _OPENML_TARGETS.get(name, "default-target")
+    data_id, *shape = OPENML.get(name, (None,))
+    which = {"data_id": data_id} if data_id else {"name": name, "version": 1}
     try:
-        bunch = datasets.fetch_openml(_OPENML_NAMES.get(name, name), version=1, target_column=target, as_frame=True)
+        bunch = datasets.fetch_openml(**which, target_column=target, as_frame=True)
     except (OSError, ValueError, KeyError) as error:
         raise InvalidInputError(
             f"No data folder was given, and {name!r} could not be fetched from OpenML ({error}). "
             f"Give a folder with --data. {_OFFLINE}"
         ) from error
+    if shape and list(bunch.data.shape) != shape:
+        raise InvalidInputError(
+            f"OpenML's set {data_id} has {len(bunch.data):,} rows and {bunch.data.shape[1]} features, but {name!r} has "
+            f"{shape[0]:,} and {shape[1]}. Give a folder that holds it with --data."
+        )
     numbers = dict.fromkeys(bunch.data.select_dtypes("number"), np.float64)
     return bunch.data.astype(numbers), bunch.target.astype("category")
 

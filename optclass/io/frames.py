@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.internals import create_dataframe_from_blocks
 
 from optclass.io.rows import Block, Column, Labels
 
@@ -24,15 +23,11 @@ def joined(parts: Sequence[Column], sort: bool) -> Any:
 
 
 def frame(blocks: Sequence[Block], positions: dict[str, int], index: pd.RangeIndex, sort: bool) -> pd.DataFrame:
-    """The columns at these ``positions``, with all numbers in one matrix."""
+    """The columns at these ``positions``, with the numbers in one matrix."""
     labelled = {j for block in blocks for j, column in block.columns.items() if isinstance(column, Labels)}
-    numbers = {place: j for place, j in enumerate(positions.values()) if j not in labelled}
-    parts: list[tuple[Any, Any]] = [
-        (joined([block.columns[j] for block in blocks], sort), np.array([place]))
-        for place, j in enumerate(positions.values())
-        if j in labelled
-    ]
-    if numbers:
-        cells: list[Any] = [block.columns[j] for j in numbers.values() for block in blocks]
-        parts.append((np.concatenate(cells).reshape(len(numbers), len(index)), np.array(list(numbers))))
-    return create_dataframe_from_blocks(parts, index, pd.Index(list(positions), dtype="str"))
+    numbers = {name: j for name, j in positions.items() if j not in labelled}
+    cells: list[Any] = [block.columns[j] for j in numbers.values() for block in blocks]
+    matrix = np.concatenate(cells or [[]]).reshape(len(numbers), len(index))
+    X = pd.DataFrame(matrix.T, index, pd.Index(list(numbers), dtype="str"), copy=False)
+    labels = {name: joined([b.columns[j] for b in blocks], sort) for name, j in positions.items() if j in labelled}
+    return pd.concat([X, pd.DataFrame(labels, index, copy=False)], axis=1)[list(positions)] if labels else X

@@ -87,7 +87,7 @@ class Instance:
 
     def _read(self, data: DataFolder) -> Data:
         if self.file:
-            return read_table(self.folder / self.file, target=self.target)
+            return read_table(self.folder / self.file, target=self.target, keep_identifiers=True)
         if self.dataset:
             return data.load(self.dataset, self.target)
         if self.sklearn:

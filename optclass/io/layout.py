@@ -10,8 +10,9 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.cells import is_number_column, looks_numeric, name_key, to_number
+from optclass.io.cells import MISSING_NUMBERS, is_number_column, is_word, looks_numeric, name_key, to_number
 from optclass.io.options import ReadOptions
+from optclass.io.quotes import without_single_quotes
 
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 50_000
@@ -93,11 +94,11 @@ def find_layout(text: str, options: ReadOptions, marks: Set[str], expected: Coll
         separator, skipped, text = separator or declared[1], skipped + 1, text[declared.end() :]
     if opening := re.match(r"(?:(?:#.*|[ \t,;]*)\n)+(?=(?:#.*\n))", text):  # Its last line may be the header.
         skipped, text = skipped + opening[0].count("\n"), text[opening.end() :]
-    start_of_file = _sample(text)
-    separator = separator or _separator(start_of_file)
+    separator = separator or _separator(start_of_text(text))
+    start_of_file = without_single_quotes(start_of_text(text), separator)
     rows = list(records(start_of_file, separator, skipped + 1, whole=False))
     if len(rows) < 3:
-        rows = list(islice(records(text, separator, skipped + 1), 3))
+        rows = list(islice(records(without_single_quotes(text, separator), separator, skipped + 1), 3))
     if not rows:
         raise InvalidInputError("The file is empty; give a table with one row for each object.")
 
@@ -108,6 +109,9 @@ def find_layout(text: str, options: ReadOptions, marks: Set[str], expected: Coll
     used = [j for j in range(width) if any(cells[j] for cells in body)]
     start = _table_start(rows, numeric, used, marks)
     first, *rest = rows[start:]
+    above, sample = rows[start - 1] if start else None, [row.cells for row in rows[start:]]
+    if above and options.header is not False and _lacks_row_names(above.cells, sample, separator, numeric):
+        return Layout(separator, ["", *above.cells], width, above.line - 1, first.line, sample)
     has_header = options.header
     if has_header is None:
         keys = set(map(name_key, expected))
@@ -120,21 +124,29 @@ def find_layout(text: str, options: ReadOptions, marks: Set[str], expected: Coll
             header += [""] * (width - len(header))
         return Layout(separator, header, len(header), title_lines, first.last_line + 1, [row.cells for row in rest])
 
-    sample = [row.cells for row in rows[start:]]
-    above = rows[start - 1] if start else None
-    if above and sum(map(bool, above.cells)) > 1 and not above.cells[0].startswith("#"):
-        row_names = len({cells[0] for cells in sample}) == len(sample)
-        if options.header is None and len(above.cells) == width - 1 and row_names and separator in " \t":
-            return Layout(separator, ["", *above.cells], width, above.line - 1, first.line, sample)  # As R writes.
-        if options.header is None:
-            raise InvalidInputError(
-                f"Line {above.line} has {sum(map(bool, above.cells))} cells and line {first.line} has {width}. "
-                f"Give every column a name, or pass over the top with --skip-rows {above.last_line}."
-            )
+    if options.header is None and above and sum(map(bool, above.cells)) > 1 and not above.cells[0].startswith("#"):
+        raise InvalidInputError(
+            f"Line {above.line} has {sum(map(bool, above.cells))} cells and line {first.line} has {width}. "
+            f"Give every column a name, or pass over the top with --skip-rows {above.last_line}."
+        )
     return Layout(separator, None, width, title_lines, first.line, sample)
 
 
-def _sample(text: str) -> str:
+def _lacks_row_names(header: list[str], rows: Sequence[list[str]], separator: str, numeric: Collection[int]) -> bool:
+    """Whether ``header`` names every column but a first one of row names, as R's ``write.table`` has it."""
+    names = [cells[0] for cells in rows]
+    if not (1 < sum(map(bool, header)) == len(header) == len(rows[0]) - 1) or header[0].startswith("#"):
+        return False
+    if len(set(names)) < len(names) or any(
+        map(is_word, (rows[0][j] for j in numeric if rows[0][j] not in MISSING_NUMBERS))
+    ):
+        return False
+    if numeric:  # A decimal comma adds a cell too, but then the first cells are no row names.
+        return separator != "," or 0 not in numeric or (len(rows) > 2 and all(name.isdecimal() for name in names))
+    return any(cell in cells[j:][:1] for j, cell in enumerate(rows[0]) for cells in rows[1:])
+
+
+def start_of_text(text: str) -> str:
     """The first lines of ``text``: fewer of them if they are long."""
     end = 0
     for count in range(_SAMPLE_LINES):
@@ -145,6 +157,7 @@ def _sample(text: str) -> str:
 
 
 def _usual_width(rows: Sequence[Record]) -> int:
+    """The length of the rows that hold most of the cells."""
     cells: Counter[int] = Counter()
     for row in rows:
         cells[len(row.cells)] += len(row.cells)
@@ -195,6 +208,7 @@ def _table_start(rows: Sequence[Record], numeric: Collection[int], used: Sequenc
 
 
 def _holds_numbers(cells: Sequence[str], numeric: Collection[int], least: int) -> bool:
+    """Whether ``least`` or more of the ``numeric`` columns have a number in this row."""
     return sum(looks_numeric(cells[j]) for j in numeric if j < len(cells)) >= least
 
 

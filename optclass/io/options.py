@@ -18,6 +18,10 @@ class ReadOptions:
         Columns to leave out, such as identifiers.
     categorical
         Columns that hold categories, even if they look like numbers.
+    numeric
+        Columns that hold numbers, even if they look like codes (007) or like identifiers.
+    keep_identifiers
+        Whether columns that number or identify the rows are features too.
     weight
         A column that holds each row's weight. It is no feature.
     missing
@@ -40,6 +44,8 @@ class ReadOptions:
 
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    keep_identifiers: bool = False
     weight: str | None = None
     missing: tuple[str, ...] = ()
     header: bool | None = None
@@ -51,7 +57,7 @@ class ReadOptions:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("drop", "categorical", "missing"):
+        for name in ("drop", "categorical", "numeric", "missing"):
             given = getattr(self, name)
             values = (given,) if isinstance(given, str | int | float) else () if given is None else given
             object.__setattr__(self, name, tuple(map(str, values)))

@@ -1,7 +1,8 @@
-"""A regular block of rows, by NumPy's or pandas' compiled parser. Both round every number correctly.
+"""A regular block of rows, by a compiled parser that rounds every number correctly.
 
-Neither says where a fault is, and pandas pads a short row with missing values. So each format has a careful reader
-too, which takes the blocks that these cannot vouch for.
+pandas' parser is the faster one for each cell, and NumPy's for each column, so the shape of a block chooses between
+them. Neither says where a fault is, and pandas pads a short row with missing values. So each format has a careful
+reader too, which takes the blocks that these cannot vouch for.
 """
 
 import io
@@ -14,9 +15,11 @@ import pandas as pd
 
 from optclass.io.rows import Labels
 
-# pandas is faster for each cell and far slower for each column. These are the characters in a column at which NumPy
-# draws level: with its own conversion of numbers, and with one in Python.
+# NumPy is faster while a block has fewer characters for each column than this: with its own conversion of numbers, and
+# with one in Python.
 _SHORT, _VERY_SHORT = 6_000, 2_000
+# pandas rounds correctly by default from 3.1 on, and there it warns of this option.
+_EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
 
 
 class Dialect(NamedTuple):
@@ -28,11 +31,13 @@ class Dialect(NamedTuple):
     marks: Collection[str] = ()
 
 
-def parse_quickly(text: str, numeric: Sequence[bool], dialect: Dialect, *, words: bool) -> list[Any] | None:
+def parse_quickly(
+    text: str, numeric: Sequence[bool], dialect: Dialect, words: Collection[int] = ()
+) -> list[Any] | None:
     """The columns of ``text`` as floats or :class:`Labels`, or ``None`` if there is a fault.
 
-    pandas' fastest way to categories turns labels such as 01 into numbers. ``words`` says to try it all the same,
-    because no such labels are expected.
+    ``words`` are the columns that are expected to hold words. They take pandas' fastest way to categories, which would
+    turn a column of labels such as 01 into numbers.
     """
     separator, quote, decimal, marks = dialect
     if not text or text.isspace() or text.count(separator, 0, text.find("\n")) > 20 * len(numeric) + 1_000:
@@ -48,6 +53,7 @@ def parse_quickly(text: str, numeric: Sequence[bool], dialect: Dialect, *, words
 
 
 def _has_loose_quote(text: str, dialect: Dialect) -> bool:
+    """Whether a quote has a space beside it, or stays open."""
     return f" {dialect.quote}" in text or f"{dialect.quote} " in text or text.count(dialect.quote) % 2 == 1
 
 
@@ -79,42 +85,38 @@ def _by_numpy(text: str, numeric: Sequence[bool], dialect: Dialect) -> list[Any]
 
 
 def _unindented(cells: Any) -> Labels:
+    """The cells as labels, without leading spaces, as pandas gives them."""
     labels = Labels.of(cells)
     names = [name.lstrip(" ") for name in labels.names]
     return labels.renamed(names, list(dict.fromkeys(names)))
 
 
-def _by_pandas(text: str, numeric: Sequence[bool], dialect: Dialect, words: bool) -> list[Any] | None:
+def _by_pandas(text: str, numeric: Sequence[bool], dialect: Dialect, words: Collection[int]) -> list[Any] | None:
     numbers = [j for j, number in enumerate(numeric) if number]
-    labels = [j for j, number in enumerate(numeric) if not number]
-    # Stating types costs time for each column, and a converter for each cell, so the choice depends on the shape.
-    categories = words and len(labels) * len(text) > 1_000 * len(numeric) ** 2
-    options: dict[str, Any] = (
-        {"dtype": dict.fromkeys(labels, "category")} if categories else {"converters": dict.fromkeys(labels, str)}
-    )
+    labels = {j: "category" if j in words else "object" for j, number in enumerate(numeric) if not number}
     frame = pd.read_csv(
         io.BytesIO(text.encode()),
         sep=dialect.separator,
         quotechar=dialect.quote,
         decimal=dialect.decimal,
         header=None,
+        dtype=labels,
         index_col=False,
         keep_default_na=False,
         skipinitialspace=" " in text,  # It slows the parser by a third.
         low_memory=False,
         **({"na_values": dict.fromkeys(numbers, dialect.marks)} if dialect.marks else {"na_filter": False}),
-        **options,
+        **_EXACT,
     )
     columns = [column.values for _, column in frame.items()]
     if len(columns) != len(numeric) or any(columns[j].dtype.kind not in "fiu" for j in numbers):
         return None
-    if categories and any(columns[j].categories.dtype != "str" for j in labels):
-        return _by_pandas(text, numeric, dialect, False)
     for j in numbers:
         columns[j] = columns[j].astype(np.float64, copy=False)
-    for j in labels:
-        cells = columns[j]
+    for j, kind in labels.items():
+        if kind == "category" and columns[j].categories.inferred_type != "string":
+            return _by_pandas(text, numeric, dialect, ())
         columns[j] = (
-            Labels(cells.codes, cells.categories.tolist()) if categories else Labels.of(np.asarray(cells, object))
+            Labels.of(columns[j]) if kind == "object" else Labels(columns[j].codes, columns[j].categories.tolist())
         )
     return columns

@@ -1,8 +1,9 @@
 """What the reader of each format hands over."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,13 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def __getitem__(self, rows: NDArray[Any]) -> "Labels":
+        """These rows, with only the names that occur in them."""
+        codes = self.codes[rows]
+        return Labels(codes, self.names).renamed(
+            self.names, [self.names[code] for code in np.unique(codes[codes >= 0])]
+        )
+
     def renamed(self, names: Sequence[str | None], kept: list[str] | None = None) -> "Labels":
         """The column with other names, sorted or in the order of ``kept``. Equal ones merge; ``None`` is missing."""
         kept = sorted({name for name in names if name is not None}) if kept is None else kept
@@ -39,13 +47,24 @@ Column: TypeAlias = NDArray[np.float64] | Labels
 
 
 class Block(NamedTuple):
-    """Some rows of a table: the columns by their position in the file, and the rows' weights if it has any."""
+    """Some rows of a table.
+
+    Attributes
+    ----------
+    columns
+        The columns, by their position in the file.
+    weights
+        The rows' weights, if the file has any.
+    written
+        The text of those columns of numbers that may hold the class.
+    """
 
     columns: dict[int, Column]
     weights: NDArray[np.float64] | None = None
+    written: Mapping[int, Labels] = {}
 
 
-class Rows(Protocol):
+class Rows(ABC):
     """A file whose header has been read.
 
     Attributes
@@ -54,10 +73,18 @@ class Rows(Protocol):
         The column names; a column with none has an empty one.
     declared
         Whether the file states each column's type and labels, so that nothing need be inferred.
+    inputs, outputs
+        The names of the features and of the class columns, if the file states them.
     """
 
     names: list[str]
     declared: bool
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
 
-    def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
-        """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None)."""
+    @abstractmethod
+    def blocks(self, numeric: Mapping[int, bool | None], classes: Sequence[int]) -> Iterator[Block]:
+        """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None).
+
+        The class is likely to be in one of the columns at the positions ``classes``.
+        """

@@ -5,7 +5,6 @@ import codecs
 import gzip
 import io
 import lzma
-import math
 import os
 import re
 import unicodedata
@@ -13,19 +12,22 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+import chardet
 import numpy as np
-from charset_normalizer import from_bytes
 
 from optclass.core.errors import InvalidInputError
 
 BLOCK_BYTES = 1 << 22
+BLOCK_CELLS = 1 << 23  # Sparse rows are made dense so many cells at a time.
 MAX_LINE_CHARACTERS = 1 << 26
 MAX_COLUMNS = 1_000_000
+MAX_SPARSE_CELLS = 100_000_000
 MAX_EXPANSION = 1_000
 MAX_EXPANSION_OF_LARGE, LARGE_BYTES = 100, 10**9
 
+_EXPANSION_KNOWN_BYTES = 1 << 23  # The start of a file says little about how far all of it expands.
 _UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _INVISIBLE = "\0\x1a\u200b\ufeff"
 
 
@@ -53,7 +55,11 @@ def text_blocks(file: io.BufferedReader, encoding: str | None, whole: bool) -> I
     try:
         blocks = _byte_blocks(file, whole)
         data = next(blocks, b"")
-        encoding = encoding or _encoding_of(data)
+        if encoding is None:
+            found = chardet.detect(data, max_bytes=BLOCK_BYTES, include_encodings=_ENCODINGS)["encoding"]
+            encoding = (
+                "utf-8" if found in (None, "ascii") else found
+            )  # The first block may end before the first accent.
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
         rest: list[str] = []
         for following in blocks:
@@ -66,7 +72,7 @@ def text_blocks(file: io.BufferedReader, encoding: str | None, whole: bool) -> I
         text = decoder.decode(data, final=True)
         yield _lines([*rest, text] if text.endswith("\n") else [*rest, text, "\n"])
     except (UnicodeError, LookupError) as error:
-        raise InvalidInputError(f"The text cannot be read ({error}); name its encoding with --encoding.") from error
+        raise InvalidInputError(f"This is not a text file, or its --encoding must be named ({error}).") from error
 
 
 def _byte_blocks(file: io.BufferedReader, whole: bool) -> Iterator[bytes]:
@@ -76,7 +82,7 @@ def _byte_blocks(file: io.BufferedReader, whole: bool) -> Iterator[bytes]:
     try:
         while data := source.read(BLOCK_BYTES):
             size += len(data)
-            if whole and source is not file and size >= 2**23 and file.seekable():
+            if whole and source is not file and size >= _EXPANSION_KNOWN_BYTES and file.seekable():
                 expansion = size / file.tell()
                 large = expansion * os.fstat(file.fileno()).st_size > LARGE_BYTES
                 if expansion > (limit := MAX_EXPANSION_OF_LARGE if large else MAX_EXPANSION):
@@ -105,15 +111,3 @@ def _lines(pieces: list[str]) -> str:
             if len(line) >= MAX_COLUMNS and any(line.count(separator) >= MAX_COLUMNS for separator in ",;\t| "):
                 raise InvalidInputError(f"A line has more than {MAX_COLUMNS:,} cells; use fewer columns.")
     return tidy(text)
-
-
-def _encoding_of(data: bytes) -> str:
-    end = len(data)
-    while len(data) == BLOCK_BYTES and end and data[end - 1] > 127:  # A full block may end inside a character.
-        end -= 2
-    matches = from_bytes(data[:end], cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    # A table has too little prose for the library's ranking, which can prefer Windows-1252 to valid UTF-8.
-    match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
-    if match is None:
-        raise InvalidInputError("This is not a text file; give CSV, TSV, ARFF or xlsx, or name its --encoding.")
-    return match.encoding

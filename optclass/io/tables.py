@@ -1,4 +1,4 @@
-"""Tables from CSV, TSV, ARFF and xlsx files, whole or in chunks."""
+"""Tables from CSV, TSV, ARFF, KEEL, LIBSVM and xlsx files, whole or in chunks."""
 
 import io
 import os
@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from optclass.io.arff import ArffRows, is_arff
 from optclass.io.cells import whole_numbers
 from optclass.io.delimited import DelimitedRows
 from optclass.io.frames import frame, joined
+from optclass.io.libsvm import LibsvmRows, is_libsvm
 from optclass.io.options import ReadOptions
 from optclass.io.paths import as_path
 from optclass.io.rows import Block, Labels, Rows
@@ -40,7 +42,7 @@ class Table(NamedTuple):
 def read_table(
     path: str | os.PathLike[str], target: str | None = None, **options: Any
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a CSV, TSV, ARFF or xlsx file, plain or compressed, and split off its class column.
+    """Read a CSV, TSV, ARFF, KEEL, LIBSVM or xlsx file and split off its class column.
 
     Parameters
     ----------
@@ -48,7 +50,7 @@ def read_table(
         The file.
     target
         The class column. By default it is the one called class, target or label; otherwise the last, or the first
-        if only that one can hold classes.
+        if only that one can hold classes. Where two columns are likely, it must be given.
     **options
         What the file leaves open, such as ``decimal=","`` or ``drop=["id"]``: see :class:`ReadOptions`.
 
@@ -140,7 +142,7 @@ class TableReader:
                 self._chosen = Selection(rows, self._target, self._options, self._given)
                 self._spellings = Spellings(self._options, self._given, rows.declared)
                 n_rows = 0
-                for block in rows.blocks(self._chosen.numeric):
+                for block in rows.blocks(self._chosen.numeric, self._chosen.likely_classes):
                     self.bytes_read = file.tell() if file.seekable() else 0
                     if not n_rows:
                         self._chosen.settle(block.columns, self._n_features)
@@ -162,6 +164,7 @@ class TableReader:
             raise InvalidInputError(f"{error.strerror}; give the path of a CSV, TSV, ARFF or xlsx file.") from error
 
     def _rows(self, file: Any, whole: bool) -> Rows:
+        """The reader for the format that the start of ``file`` shows."""
         expected = self._given.features if self._given else ()
         if is_workbook(file.peek(8)):
             text, decimal = sheet_text(file, self._options.sheet, self._options.decimal)
@@ -172,13 +175,19 @@ class TableReader:
             raise InvalidInputError("This is not a text file; give CSV, TSV, ARFF or xlsx.")
         if re.match(r'\s*+(\[\s*[\[{]|\{\s*"|<(\?xml|!doctype|html))', first, re.I):
             raise InvalidInputError("This is JSON, XML or HTML; give a table as CSV, TSV, ARFF or xlsx.")
-        return ArffRows(first, texts, whole) if is_arff(first) else DelimitedRows(first, texts, self._options, expected)
+        if is_arff(first):
+            return ArffRows(first, texts, whole)
+        if self._options.separator is None and not self._options.header and is_libsvm(first):
+            return LibsvmRows(chain([first], texts), whole, expected, self._n_features)
+        return DelimitedRows(first, texts, self._options, expected)
 
     def _tidied(self, block: Block, start: int) -> Block:
         """The chosen columns of ``block``, which comes after ``start`` rows, and its weights."""
         chosen, columns, weights = self._chosen, {}, block.weights
         for name, j in chosen.positions.items():
             column = block.columns[j]
+            if name == chosen.target and j in block.written and not isinstance(column, Labels):
+                column = self._spellings.classes(name, column, block.written[j])
             if j in chosen.forced and not isinstance(column, Labels):
                 column = Labels.of(column)
                 column = column.renamed([f"{value:.15g}" for value in column.names])

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 import zlib
@@ -10,11 +11,19 @@ from typing import Any
 
 from optclass.core.errors import InvalidInputError
 from optclass.io.cells import decimal_mark, find_column, listed
+from optclass.io.merged import unmerge
 from optclass.io.source import tidy
+from optclass.io.totals import names_summary, note_left_out
 
 MAX_UNPACKED_BYTES = 10**9
 MAX_CELLS = 40_000_000
 _MAX_ROWS = 2**20  # The format's own limit.
+# A function of a range within one column, or of a column of a named table.
+_AGGREGATE = re.compile(
+    r"=(?:ROUND\()?(SUM|SUBTOTAL|AVERAGE|MEDIAN|MIN|MAX|COUNTA?|STDEV[.\w]*)\((?:\d+,)?"
+    r"(?:\$?([A-Z]+)\$?\d+:\$?\2\$?\d+|\w*\[[^]@[]+\])\)(?:,\d+\))?$",
+    re.I,
+)
 
 
 def is_workbook(start: bytes) -> bool:
@@ -33,15 +42,19 @@ def sheet_text(file: io.BufferedReader, sheet: str | None, decimal: str | None) 
     if len(tables) > 1:
         raise InvalidInputError(f"The sheets {listed(tables)} all hold tables; choose one with --sheet.")
     name = tables[0] if tables else max(sheets, key=lambda name: len(sheets[name]))
-    rows = sheets[name]
+    rows, merged = sheets[name], _merged_ranges(data, name)
     formulas = [(i, j) for i, row in enumerate(rows) for j, cell in enumerate(row) if _is_formula(cell)]
-    if formulas:
+    totals = {i: label for i in dict.fromkeys(i for i, _ in formulas) if (label := _total_label(rows[i], i))}
+    if formulas := [(i, j) for i, j in formulas if i not in totals]:
         rows = _sheets(data, name, values=True)[name]
         if all(j >= len(rows[i]) or rows[i][j] is None for i, j in formulas):
             raise InvalidInputError(
                 f"The formulas of sheet {name!r} have no stored results (row {formulas[0][0] + 1} has one). "
                 "Open the workbook in a spreadsheet program and save it."
             )
+    note_left_out(totals.values())
+    rows = [() if i in totals else row for i, row in enumerate(rows)]
+    rows = unmerge(rows, merged, MAX_CELLS) if merged else rows
     width = max(map(len, rows), default=0)
     text = io.StringIO()
     mark = decimal or decimal_mark(cell for row in rows for cell in row if isinstance(cell, str))
@@ -54,7 +67,45 @@ def _is_formula(cell: Any) -> bool:
     return cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")
 
 
+def _total_label(row: tuple[Any, ...], position: int) -> str | None:
+    """A name for ``row`` if it has no number of its own, and formulas that sum up the columns in which they stand."""
+    from openpyxl.utils import get_column_letter
+
+    if any(isinstance(cell, int | float) for cell in row):
+        return None
+    texts = [cell for cell in row if isinstance(cell, str) and not _is_formula(cell)]
+    functions = [
+        found[1].upper()
+        for j, cell in enumerate(row, 1)
+        if isinstance(cell, str) and (found := _AGGREGATE.match(cell)) and found[2] in (None, get_column_letter(j))
+    ]
+    # One mean in a row with labels may fill in a missing value.
+    if len(functions) > 1 or {"SUM", "SUBTOTAL"} & {*functions} or (functions and all(map(names_summary, texts))):
+        return texts[0] if texts else f"row {position + 1}"
+    return None
+
+
+def _merged_ranges(data: Any, name: str) -> list[tuple[int, int, int, int]]:
+    """The first column, first row, last column and last row of each merged range, counted from 1.
+
+    openpyxl lists them only if it keeps an object for every cell, so they are read from the end of the sheet's XML.
+    """
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.utils import range_boundaries
+
+    reader = ExcelReader(data, read_only=True)
+    reader.read_manifest()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        reader.read_workbook()
+        xml = reader.archive.read(
+            next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == name)
+        )
+    ranges = re.findall(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)""", xml[xml.rfind(b"sheetData") :])
+    return [range_boundaries(cells.decode()) for cells in ranges]
+
+
 def _cell(cell: Any, decimal: str | None) -> Any:
+    """``cell`` as it is to be written into CSV."""
     if decimal == "," and isinstance(cell, float):
         return repr(cell).replace(".", ",")
     if isinstance(cell, str):

@@ -149,3 +149,30 @@ def test_the_reference_sets_agree_with_liac_arff(shared):
 def test_adult_has_its_missing_cells(shared):
     X, y = read_table(shared / "data/mixed/adult.csv.gz")
     assert (X.shape, X.isna().sum().sum(), list(y.cat.categories)) == ((48842, 14), 6464, ["<=50K", ">50K"])
+
+
+KEEL = """@relation t
+@attribute a real[-4.0,4.0]
+@attribute ill {yes, no}
+@attribute unused integer [0, 9]
+@attribute sky{sun,rain}
+@inputs a, sky
+@outputs ill
+@data
+1.5, yes, 1, sun
+<null>, no, 2, <null>
+"""
+
+
+@pytest.mark.parametrize("text", [KEEL, KEEL.replace("puts", "put"), KEEL.replace("sun\n", "sun % why\n")])
+def test_keel_names_the_features_and_the_class(read, text):
+    X, y = read(text)
+    assert (X.iloc[0].to_dict(), y.name, y.tolist()) == ({"a": 1.5, "sky": "sun"}, "ill", ["yes", "no"])
+    assert X.iloc[1].isna().all()
+
+
+def test_of_several_keel_outputs_one_is_chosen_and_none_is_a_feature(read):
+    text = KEEL.replace("@inputs a, sky\n@outputs ill", "@outputs ill, sky")
+    with pytest.raises(InvalidInputError, match="outputs 'ill', 'sky'; choose one with --target"):
+        read(text)
+    assert list(read(text, target="sky")[0]) == ["a", "unused"]

@@ -6,19 +6,19 @@ import pytest
 from sklearn.utils import Bunch
 
 from optclass import InvalidInputError
-from optclass.io.datasets import BUNDLED, DataFolder, fingerprint, load_bundled
+from optclass.io.datasets import BUNDLED, OPENML, DataFolder, fingerprint, load_bundled
 
 
 @pytest.fixture(autouse=True)
 def openml(monkeypatch):
-    """No folder in the environment, and a stand-in for OpenML that knows one set."""
+    """No folder in the environment, and a stand-in for OpenML that gives the same table for two ids."""
     asked = []
 
-    def fetch_openml(name, **options):
-        asked.append(name)
-        if name != "JapaneseVowels":
+    def fetch_openml(data_id, **options):
+        asked.append(data_id)
+        if data_id not in (375, 1590):
             raise URLError("offline")
-        return Bunch(data=pd.DataFrame({"frame": [1, 2]}), target=pd.Series(["1", "2"]))
+        return Bunch(data=pd.DataFrame(np.ones((9961, 14), int)), target=pd.Series(["1"] * 9961))
 
     monkeypatch.delenv("OPTCLASS_SHARED", raising=False)
     monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch_openml)
@@ -47,7 +47,17 @@ def test_nothing_is_fetched_unasked(openml):
 
 def test_a_fetched_set_has_the_types_of_a_file():
     X, y = DataFolder(download=True).load("kdd_JapaneseVowels")
-    assert (X["frame"].dtype, y.dtype) == (np.float64, "category")
+    assert (X[0].dtype, y.dtype) == (np.float64, "category")
+
+
+def test_a_fetched_set_of_another_shape_is_refused():
+    with pytest.raises(InvalidInputError, match="1590 has 9,961 rows and 14 features, but 'adult' has 48,842"):
+        DataFolder(download=True).load("adult")
+
+
+def test_each_pinned_shape_is_that_of_the_file(shared):
+    for name, (_, *shape) in OPENML.items():
+        assert list(DataFolder(shared / "data").load(name)[0].shape) == shape
 
 
 def test_with_neither_folder_nor_network_the_bundled_sets_are_named():

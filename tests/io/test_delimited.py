@@ -71,6 +71,10 @@ SAME = {
     "empty first column": each_line(lambda line: "," + line),
     "index of a data frame": X_CLEAN.join(Y_CLEAN).to_csv(),
     "row names of R": X_CLEAN.join(Y_CLEAN).to_csv(sep="\t", index_label=False),
+    "row names of R with commas": X_CLEAN.join(Y_CLEAN).to_csv(index_label=False),
+    "row names of R with semicolons": X_CLEAN.join(Y_CLEAN).to_csv(sep=";", decimal=",", index_label=False),
+    "single quotes": X_CLEAN.join(Y_CLEAN).to_csv(index=False, quotechar="'", quoting=1),
+    "single quotes of Weka": CLEAN.replace("New York", "'New York'"),
     **{
         f"missing as {mark}": CLEAN.replace(",,", f",{mark},")
         for mark in ("?", "NA", "n/a", "NaN", "null", "#N/A", "-")
@@ -251,3 +255,35 @@ def test_every_float_comes_back_exactly(tmp_path_factory, numbers, style, quotin
     text = frame.to_csv(index=False, sep=style[0], decimal=style[1], quoting=quoting)
     path.write_text(text + (style[0] * 2 if careful else ""))
     np.testing.assert_array_equal(read_table(path)[0]["a"], frame["a"])
+
+
+def test_a_bare_na_among_quoted_labels_is_missing_and_a_quoted_one_is_a_label(read):
+    X, y = read('"region","note","class"\n"NA","a,NA,b","p"\nNA,"5\\" disk",NA\n"EU","c","q"\n')
+    assert X["note"].tolist() == ["a,NA,b", '5" disk', "c"]
+    assert (X["region"].isna().tolist(), y.isna().tolist()) == ([False, True, False],) * 2
+    assert read("a,class\n1,yes\n2,NA\n3,no\n")[1].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("options", [{}, {"header": True}])
+@pytest.mark.parametrize("names", ["1234", "wxyz"])
+@pytest.mark.parametrize("cells", [["1.5", "2.5"], ['"u"', '"v"']])
+def test_r_names_no_column_of_row_names(read, names, cells, options):
+    rows = "".join(f'"{name}",{cells[i % 2]},"{"pq"[i % 2]}"\n' for i, name in enumerate(names))
+    X, y = read('"a","class"\n' + rows, **options)
+    assert (list(X), y.tolist()) == (["a"], list("pqpq"))
+
+
+@pytest.mark.parametrize(
+    "rows, cells",
+    [
+        ("'a, b',p\n'it\\'s',q\n'5\\\" \\%',p\nplain,q\n", ["a, b", "it's", '5" %', "plain"]),
+        ("O'Brien,p\n'90s,q\nthe 'best',p\n\"'x'\",q\n", ["O'Brien", "'90s", "the 'best'", "'x'"]),
+        ("'tis,dogs'\nb,q\n", ["'tis", "b"]),
+    ],
+)
+def test_single_quotes_around_a_cell_go_and_apostrophes_stay(read, rows, cells):
+    assert read("a,class\n" + rows)[0]["a"].tolist() == cells
+
+
+def test_an_accent_after_the_first_block_is_utf8(read, small_blocks):
+    assert read("a,class\n" + "0.5,p\n" * 200 + "0.5,é\n")[1].iloc[-1] == "é"

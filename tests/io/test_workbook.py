@@ -71,3 +71,38 @@ def test_of_two_tables_one_must_be_chosen(read):
 def test_a_fault_is_named(read, content, message):
     with pytest.raises(InvalidInputError, match=message):
         read(content)
+
+
+def merged(rows, *ranges):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(cover=[["About"]], data=rows)))
+    for cells in ranges:
+        book["data"].merge_cells(cells)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+NAMES, ROWS = ["site", "a", "b", "class"], [["n", 1, 1, "p"], ["n", 2, 3, "p"], ["s", 4, 4, "q"]]
+SAME = {
+    "down": ([NAMES, *ROWS], "A2:A3", "D2:D3"),
+    "across": ([NAMES, *ROWS], "B2:C2", "B4:C4"),
+    "title": ([["Survey"], NAMES, *ROWS], "A1:D1"),
+    "group names": ([["site", "Sizes", None, "class"], NAMES, *ROWS], "A1:A2", "B1:C1", "D1:D2"),
+    "tall header": ([NAMES, [], *ROWS], *(f"{column}1:{column}2" for column in "ABCD")),
+    "wide column": ([NAMES, *ROWS], *(f"D{row}:E{row}" for row in range(1, 5))),
+    "banner and footnote": ([NAMES, *ROWS[:2], ["South"], ROWS[2], ["Source: us"]], "A4:D4", "A6:D6"),
+    "sums": ([NAMES, *ROWS, ["Everyone", "=SUM(B2:B4)", "=SUM(C$2:C$4)"]],),
+    "means": ([NAMES, *ROWS, [None, "=AVERAGE(B2:B4)"]],),
+    "typed total": ([NAMES, *ROWS, [None, 7, 8, "Total"]],),
+}
+
+
+@pytest.mark.parametrize("sheet", SAME.values(), ids=SAME)
+def test_merged_cells_and_totals_give_the_plain_table(read, sheet):
+    X, y = read(merged(*sheet))
+    assert ([*X, y.name], X.join(y).to_numpy().tolist()) == (NAMES, ROWS)
+
+
+def test_a_merged_name_tells_its_columns_apart(read):
+    assert list(read(merged([NAMES, *ROWS], "B1:C1"))[0]) == ["site", "a", "a 2"]
+    groups = [["before", None, "after", None, "class"], ["x", "y", "x", "y"], [1, 2, 3, 4, "p"]]
+    assert list(read(merged(groups, "A1:B1", "C1:D1", "E1:E2"))[0]) == ["before x", "before y", "after x", "after y"]
