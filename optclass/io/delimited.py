@@ -65,7 +65,7 @@ class DelimitedRows(Rows):
         categorical = set(find_columns(self._categorical, names))
         line, text, separator = self._layout.first_line, "", self._layout.separator
         for following in self._whole_rows():
-            line, text = line + count_lines(text), without_single_quotes(following, separator)
+            line, text = line + count_lines(text), without_single_quotes(following, separator, self._layout.width)
             text = as_r_means(text, separator) if self._by_r else text
             if self._codes is None and text.strip():
                 self._find_codes(text)

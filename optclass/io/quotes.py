@@ -6,10 +6,11 @@ _DOUBLE_QUOTED = r'"(?:[^"]++|"")*+"'
 _NO_LABEL = re.compile(r"\b(?:NA|NaN|Inf|TRUE|FALSE)\b|(?<=\d)[eE](?=[-+]?\d)")
 
 
-def without_single_quotes(text: str, separator: str) -> str:
+def without_single_quotes(text: str, separator: str, width: int = 0) -> str:
     """``text`` with double quotes for the single ones that enclose a whole cell, as Weka writes them.
 
-    Apostrophes stay: those within a cell, those that nothing closes, and those of two cells such as ``'tis,dogs'``.
+    Apostrophes stay: those within a cell, those that nothing closes, and those of two cells such as ``'tis,dogs'``,
+    which is told by the lengths of the rows and the table's ``width``.
     """
     edge = re.escape(separator)
     if "'" not in text or not re.search(rf"'(?:(?<![^\n{edge}]')|(?<={edge} '))", text):
@@ -22,7 +23,9 @@ def without_single_quotes(text: str, separator: str) -> str:
         return '"' + plain.replace('"', '""') + '"'
 
     def widths(rows: str) -> int:
-        return len({line.count(separator) for line in re.sub(_DOUBLE_QUOTED, "", rows).split("\n") if line})
+        return len(
+            {line.count(separator) for line in re.sub(_DOUBLE_QUOTED, "", rows).split("\n") if line} | {width - 1}
+        )
 
     inside = rf"(?:[^'\\\n]++|\\.|''|'(?! *[\n{edge}]))*+"
     cells = rf"(?<![^\n{edge}])(?: *+{_DOUBLE_QUOTED}|{'' if separator == ' ' else ' *+'}'({inside})'(?= *[\n{edge}]))"

@@ -92,7 +92,7 @@ def _kinds(column: Labels) -> dict[bool, list[int]]:
 
 
 def _confirmer(numbers: Sequence[NDArray[Any]], suspects: NDArray[Any], sums: bool) -> Callable[[int], bool]:
-    """A test of whether most numbers in a row sum up the run of data rows above it, the run below it, or all of them."""
+    """A test of whether most numbers in a row sum up the run of data rows above it, that below it, or all."""
     data, breaks = np.flatnonzero(~suspects), np.r_[-1, np.flatnonzero(suspects), len(suspects)]
     starts = breaks[np.r_[np.diff(breaks) > 1, False]] + 1
     ends = breaks[np.r_[False, np.diff(breaks) > 1]]
