@@ -120,7 +120,8 @@ def solve_conic(incumbent: Incumbent, problem: Problem, proves: bool) -> Array |
             break
         incumbent.offer(normal := change @ model.var_dict["normal"].value)
         if 0.1 < -incumbent.plane.value / unit < 10:  # Otherwise the unit was far off, and the tolerances with it.
-            budget.record(bound=outcome.bound * unit * (1 + 1e-7) if proves else -np.inf)
+            bound = outcome.bound * unit * (1 + 1e-7) - problem.rounding(normal)
+            budget.record(bound=bound if proves else -np.inf)
             break
         unit = -incumbent.plane.value
     return normal

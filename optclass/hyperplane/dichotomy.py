@@ -17,7 +17,7 @@ from optclass.hyperplane.rule import Rule
 
 _WORST_FIRST = (Status.INTERRUPTED, Status.TIME_LIMIT, Status.NODE_LIMIT, Status.HEURISTIC)
 _BLOCK_SCORES = 2**18
-# Moving a class must explain this share more, so that rounding cannot make the moves go round in a circle.
+# A split counts as better only if it explains this share more, so that rounding decides nothing.
 _GAIN = 1e-9
 _FLOAT = np.finfo(float)
 
@@ -52,7 +52,7 @@ def _two_groups(rows: Rows, hurried: bool) -> tuple[Indices, Indices] | None:
         best[orders[0, len(classes) // 2 :]] = True
     else:
         starts = np.array([explained(parts), *(explained(parts[order].cumsum(axis=0)) for order in orders)])
-        line, place = np.unravel_index(starts.argmax(), starts.shape)
+        line, place = np.argwhere(starts >= starts.max() * (1 - _GAIN))[0]
         best[orders[line - 1, : place + 1] if line else place] = True
         value = starts.max()
         while (moves := explained(best @ parts + np.where(best[:, None], -parts, parts))).max() > value * (1 + _GAIN):

@@ -1,12 +1,13 @@
 """The two-class problem as plain arrays, and its objective."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
+from optclass.core.conditioning.cancelling import accurate_product
 from optclass.core.conditioning.hull import Hull, triangle_of
 from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.errors import InvalidInputError
@@ -16,6 +17,8 @@ from optclass.hyperplane.duals import Dual, is_norm, restrict
 
 OBJECTIVES = ("sum", "minimax", "tail")
 _MERGE_UP_TO = 100_000
+# Whitening that magnifies the rounding of the rows by less than this leaves it far below a plane's band.
+_THIN = 1e3
 
 
 def tail_mass(signs: Array, weights: Array, nu: float) -> float:
@@ -105,6 +108,12 @@ class Problem:
         return lapack.dtrtri(self.root)[0]
 
     @cached_property
+    def product(self) -> Callable[[Array, Array], Array]:
+        """The matrix product for a change of coordinates. If the rows are thin in some direction, its terms cancel."""
+        thin = (np.abs(self.root) @ np.abs(self.whitening)).max() > _THIN
+        return accurate_product if thin else np.matmul
+
+    @cached_property
     def mean_difference(self) -> Array:
         """The mean of the positive rows less that of the negative ones."""
         k, w = self.positives, self.weights
@@ -174,7 +183,9 @@ class Problem:
 
     def after(self, change: Array) -> "Problem":
         """The same problem in other coordinates: a normal ``u`` of the result is ``change @ u`` here."""
-        return replace(self, points=self.points @ change, duals=tuple(dual.after(change) for dual in self.duals))
+        return replace(
+            self, points=self.product(self.points, change), duals=tuple(dual.after(change) for dual in self.duals)
+        )
 
     def rows(self, chosen: Indices, factors: Array | float = 1.0) -> "Problem":
         """The problem on some rows, given in ascending order, each of which stands for so many."""

@@ -31,8 +31,7 @@ class Simplex:
         # In whitened coordinates the bases are well conditioned, and an edge's length says how far it moves the rows.
         self._root, self._whitening = problem.root, problem.whitening
         self._rows = np.empty((d + 1 + (problem.objective != "sum"), n))
-        np.matmul(self._whitening.T, centred.T, out=self._rows[:d])
-        self._rows[:d] *= -problem.signs
+        np.multiply(problem.product(self._whitening.T, centred.T), -problem.signs, out=self._rows[:d])
         self._rows[d] = problem.signs
         self._shifts = _SHIFT * (1 + np.modf(np.sqrt(np.arange(n) + math.e) * 1e4 * np.pi)[0])
         self._vertex = np.zeros(len(self._rows))
@@ -64,7 +63,7 @@ class Simplex:
         m, n = self._rows.shape
         d, v = len(direction), self._vertex
         normalization = np.zeros(m)
-        normalization[:d] = direction @ self._whitening
+        normalization[:d] = self._problem.product(direction, self._whitening)
         if start is not None or not normalization @ v > 0.3 * np.linalg.norm(normalization) * np.linalg.norm(v[:d]):
             v[:], self._held[:] = 0.0, _FREE
             v[:d] = normalization[:d] if start is None else self._root @ start
@@ -77,7 +76,7 @@ class Simplex:
         else:
             bound = self._solve_folded(normalization, working, budget)
         budget.record(nodes=1)
-        return self._whitening @ v[:d] / length, bound * self._unit / length
+        return self._problem.product(self._whitening, v[:d]) / length, bound * self._unit / length
 
     def _solve(self, rows: Array, caps: Array, normalization: Array, budget: Budget) -> float:
         m, n = rows.shape

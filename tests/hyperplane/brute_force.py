@@ -19,11 +19,12 @@ class Rounded(Gauge):
         return 0.5 * np.linalg.norm(u, axis=-1) + self.length * np.maximum(u[..., 0], 0)
 
 
-def dual(gauge, X, U):
+def dual(gauge, X, U, w=None):
+    centred = X - np.average(X, axis=0, weights=w)
     if gauge == "standardized":
-        return np.linalg.norm(U * X.std(axis=0), axis=-1)
+        return np.sqrt(U**2 @ np.average(centred**2, axis=0, weights=w))
     if gauge == "mahalanobis":
-        return (U @ (X - X.mean(axis=0)).T).std(axis=-1)
+        return np.sqrt(np.average((U @ centred.T) ** 2, axis=-1, weights=w))
     if isinstance(gauge, str):
         gauge = Lp(float(gauge[1:]))
     if isinstance(gauge, Lp):
@@ -39,7 +40,7 @@ def values(X, y, U, offsets, gauge, objective, w=None, nu=0.5):
     """The objective of the planes U[k] @ x == offsets[k, j], with class 1 above."""
     w = np.ones(len(y)) if w is None else w
     gauges = gauge if isinstance(gauge, dict) else {0: gauge, 1: gauge}
-    scales = np.where(y == 1, dual(gauges[1], X, U)[:, None], dual(gauges[0], X, -U)[:, None])
+    scales = np.where(y == 1, dual(gauges[1], X, U, w)[:, None], dual(gauges[0], X, -U, w)[:, None])
     distances = np.where(y == 1, 1, -1) * (offsets[:, :, None] - (U @ X.T)[:, None, :]) / scales[:, None, :]
     if objective == "sum":
         return np.maximum(distances, 0) @ w
@@ -59,11 +60,11 @@ def best_over_offsets(X, y, U, gauge, objective, w=None, nu=0.5):
         half = nu * min(w[y == 0].sum(), w[y == 1].sum())
         sides = [(-scores[:, y == 1], w[y == 1]), (scores[:, y == 0], w[y == 0])]
         means = [(s + np.maximum(s[:, None, :] - s[:, :, None], 0) @ v / half).min(axis=1) for s, v in sides]
-        return sum(means) / 2 / dual(gauge, X, U)
+        return sum(means) / 2 / dual(gauge, X, U, w)
     if objective == "sum":
         return values(X, y, U, scores, gauge, objective, w).min(axis=1)
     gauges = gauge if isinstance(gauge, dict) else {0: gauge, 1: gauge}
-    up, down = dual(gauges[1], X, U)[:, None] / w[y == 1], dual(gauges[0], X, -U)[:, None] / w[y == 0]
+    up, down = dual(gauges[1], X, U, w)[:, None] / w[y == 1], dual(gauges[0], X, -U, w)[:, None] / w[y == 0]
     gaps = scores[:, None, y == 0] - scores[:, y == 1, None]
     return np.maximum(gaps / (up[:, :, None] + down[:, None, :]), 0).max(axis=(1, 2))
 

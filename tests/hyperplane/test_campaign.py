@@ -1,16 +1,15 @@
 """No false proof and no invalid bound, on awkward small instances. OPTCLASS_CAMPAIGN sets how many."""
 
-import os
 import warnings
 
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from optclass import HyperplaneClassifier
+from optclass import HyperplaneClassifier, PoorRuleWarning
+from tests.columns import seeds
 from tests.hyperplane.brute_force import optimum, skewed_gauges, value_of
 
-FIRST, COUNT = int(os.environ.get("OPTCLASS_CAMPAIGN_SEED", 0)), int(os.environ.get("OPTCLASS_CAMPAIGN", 150))
 NORMS = ["standardized", "mahalanobis", "l1", "l2", "linf", "l1.2", "l4"]
 
 
@@ -49,12 +48,13 @@ def instance(seed):
     return X, y, weights, model, skewed
 
 
-@pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
+@pytest.mark.parametrize("seed", seeds(150))
 def test_certificate_agrees_with_brute_force(seed):
     X, y, weights, model, skewed = instance(seed)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", PoorRuleWarning)
         found = model.fit(X, y, weights).certificate_
     best = optimum(X, y, model.gauge, model.objective, weights, model.nu, scan=1000 * skewed)
     # Two ways to compute a score differ by its rounding, which a heavy row multiplies.

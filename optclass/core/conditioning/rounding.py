@@ -24,7 +24,9 @@ def cell_rounding(X: Array, origin: Array) -> Array:
     whole = np.where(sizes > LARGEST_EXACT, 2 * np.spacing(sizes), np.minimum(_TRUSTED * typical, _WHOLE))
     fraction = np.maximum(_TRUSTED * np.maximum(sizes, typical), 2 * np.spacing(np.abs(X + origin)))
     grain = _grain(X)
-    hidden = np.where((grain != 1) & (grain <= _FINE_GRAIN * typical), grain / 2, 0.0)
+    # Whole numbers are rounded only if they came as floats that are too long to hold every one.
+    rounded = (grain < 1) | ((grain > 1) & (grain == np.spacing(np.abs(origin))))
+    hidden = np.where(rounded & (grain <= _FINE_GRAIN * typical), grain / 2, 0.0)
     return np.maximum(np.where((grain >= 1) & (origin == np.rint(origin)), whole, fraction), hidden)
 
 

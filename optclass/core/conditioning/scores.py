@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from optclass.core.conditioning.shift import lost_digits, shift_columns
-from optclass.core.jit import kernel
+from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, plain_array, row_slices
 
-_BLOCK_ROWS = 128
+_BLOCK_ROWS = 256
 
 
 def affine_scores(X: Array, origin: Array, coef: Array, level: Array, given: Any = None) -> Array:
@@ -27,16 +27,17 @@ def affine_scores(X: Array, origin: Array, coef: Array, level: Array, given: Any
     for rows in [slice(0, len(X))] if direct else row_slices(*X.shape):
         part = X if direct else np.require(X[rows], np.float64, ["A", "F" if X.flags.f_contiguous else "C"])
         cells = as_strided(part.ravel("K"), writeable=False)  # One type for every layout, so one compilation.
-        steps = (part.shape[1], 1) if part.flags.c_contiguous else (1, len(part))
-        if len(coef) == 1 and part.flags.c_contiguous:
-            _one_rule(cells, *rule, scores[0, rows])
+        if not part.flags.c_contiguous:
+            _by_columns(cells, *rule, scores, rows.start, len(part))
+        elif len(coef) == 1:
+            _by_rows(cells, *rule, scores[0, rows])
         else:
-            _many_rules(cells, *steps, *rule, scores, rows.start, len(part))
+            _by_turned_blocks(cells, *rule, scores, rows.start, len(part))
     return scores
 
 
 @kernel(fastmath=False)
-def _one_rule(cells: Array, origin: Array, coef: Array, level: Array, scores: Array) -> None:
+def _by_rows(cells: Array, origin: Array, coef: Array, level: Array, scores: Array) -> None:
     """Score rows that lie one after another in memory, four at a time so that no addition waits for the one before."""
     n, p = len(scores), len(origin)
     for i in range(0, n, 4):
@@ -51,33 +52,46 @@ def _one_rule(cells: Array, origin: Array, coef: Array, level: Array, scores: Ar
         scores[i], scores[i1], scores[i2], scores[i3] = s0, s1, s2, s3
 
 
+@subkernel(fastmath=False)
+def _block(cells: Array, across: int, origin: Array, coef: Array, level: float, out: Array) -> None:
+    """Score as many rows as ``out`` has places, four columns at a time. Column j starts at ``cells[j * across]``."""
+    p, size = len(origin), len(out)
+    for i in range(size):
+        out[i] = level
+    for j in range(0, p - 3, 4):
+        a, b, c, d = coef[j], coef[j + 1], coef[j + 2], coef[j + 3]
+        oa, ob, oc, od = origin[j], origin[j + 1], origin[j + 2], origin[j + 3]
+        xa, xb = cells[j * across :], cells[(j + 1) * across :]
+        xc, xd = cells[(j + 2) * across :], cells[(j + 3) * across :]
+        for i in range(size):
+            out[i] = out[i] + a * (xa[i] - oa) + b * (xb[i] - ob) + c * (xc[i] - oc) + d * (xd[i] - od)
+    for j in range(p - p % 4, p):
+        a, oa, xa = coef[j], origin[j], cells[j * across :]
+        for i in range(size):
+            out[i] += a * (xa[i] - oa)
+
+
 @kernel(fastmath=False)
-def _many_rules(
-    cells: Array, down: int, across: int, origin: Array, coef: Array, level: Array, scores: Array, first: int, n: int
+def _by_columns(cells: Array, origin: Array, coef: Array, level: Array, scores: Array, first: int, n: int) -> None:
+    """Score n rows, whose columns lie one after another in memory, into ``scores[:, first:]``."""
+    step = _BLOCK_ROWS * (8 if len(coef) == 1 else 1)
+    for start in range(0, n, step):
+        for k in range(len(coef)):
+            _block(cells[start:], n, origin, coef[k], level[k], scores[k, first + start : first + min(start + step, n)])
+
+
+@kernel(fastmath=False)
+def _by_turned_blocks(
+    cells: Array, origin: Array, coef: Array, level: Array, scores: Array, first: int, n: int
 ) -> None:
-    """Score n rows into ``scores[:, first:]``, block by block. Cell (i, j) is ``cells[i * down + j * across]``."""
+    """The same for rows that lie one after another. Each block is turned into columns once, for all the rules."""
     p = len(origin)
-    block = np.empty((p, _BLOCK_ROWS))
+    turned = np.empty(p * _BLOCK_ROWS)
     for start in range(0, n, _BLOCK_ROWS):
         size = min(_BLOCK_ROWS, n - start)
         for j in range(p):
-            column, zero = cells[start * down + j * across :], origin[j]
-            if down == 1:
-                for i in range(size):
-                    block[j, i] = column[i] - zero
-            else:
-                for i in range(size):
-                    block[j, i] = column[np.uint64(i * down)] - zero
-        for k in range(len(coef)):
-            out = scores[k, first + start :]
+            column, source = turned[j * size :], cells[start * p + j :]
             for i in range(size):
-                out[i] = level[k]
-            for j in range(0, p - 3, 4):
-                a, b, c, d = coef[k, j], coef[k, j + 1], coef[k, j + 2], coef[k, j + 3]
-                ra, rb, rc, rd = block[j], block[j + 1], block[j + 2], block[j + 3]
-                for i in range(size):
-                    out[i] = out[i] + a * ra[i] + b * rb[i] + c * rc[i] + d * rd[i]
-            for j in range(p - p % 4, p):
-                a, ra = coef[k, j], block[j]
-                for i in range(size):
-                    out[i] += a * ra[i]
+                column[i] = source[np.uint64(i * p)]
+        for k in range(len(coef)):
+            _block(turned, size, origin, coef[k], level[k], scores[k, first + start : first + start + size])
