@@ -135,6 +135,9 @@ def _consistency_check(model: Any) -> Check:
     detail = f"{claim.status} {'agrees' if sound else 'does not agree'} with the lower bound {claim.lower_bound:.10g}"
     if claim.status in _PROVED and _asks_for_wide_gap(model):
         detail += f", given the model's abs_gap={model.abs_gap:g} and rel_gap={model.rel_gap:g}"
+    rules = [rule for _, rule in model.tree_.nodes(data="rule")] if is_tree else [getattr(model, "rule_", None)]
+    if any(rule is not None and rule.steps is not None for rule in rules):
+        detail += "; in a rule of two steps, the bound is for the first plane and says nothing of the second"
     return Check("certificate", bool(sound), detail)
 
 

@@ -90,8 +90,7 @@ class CertifiedClassifier(ClassifierMixin, DescribedEstimator):
             ) as budget:
                 yield budget
         except MemoryError as error:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             remedy = "Use fewer rows or columns, a lower limit on time or nodes, or the method 'heuristic'."
             raise out_of_memory(error, f"in the fit of {type(self).__name__}", remedy) from error
         conclude(budget, self.certificate_, stacklevel=5)

@@ -46,3 +46,5 @@ def test_the_commands_name_the_remedy_and_leave_the_files(optclass, monkeypatch)
         status, _, message = optclass(*line.split())
         assert (status, message.startswith("error: The memory ran out in"), remedy in message) == (2, True, True)
     assert Path("m.json").read_bytes() == saved
+    monkeypatch.setattr("optclass.io.models.decode", exhaust)
+    assert optclass("predict", "m.json", "plain.csv").err.startswith("error: The memory ran out in optclass predict")

@@ -109,7 +109,7 @@ def test_a_bound_that_the_new_search_does_not_reach_is_open(optclass, stopped_se
     table.to_csv("t.csv", index=False)
     optclass("fit", "t.csv", "--target", "kind", "--model", kind if kind in SPOIL else "hyperplane", "-o", "m.json")
     model = load("m.json")
-    assert kind != "two steps" or model.rule_.steps is not None
+    assert kind != "two steps" or "says nothing of the second" in optclass("verify", "m.json", "t.csv").out
     assert failures(optclass, "t.csv", call_optimal) == set()
     stopped_searches(model)
     assert failures(optclass, "t.csv", call_optimal) == ({"open search"} if model.certificate_.objective else set())
