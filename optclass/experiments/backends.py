@@ -15,10 +15,10 @@ from optclass.core.errors import InvalidInputError, SolverError
 from optclass.experiments.environment import versions
 from optclass.experiments.job import MEMORY_REMEDY, Dataset, Job
 from optclass.experiments.pool import Pool
-from optclass.io.settings import Table
+from optclass.io.settings import KeyValues
 
 Datasets = Mapping[str, Dataset | None]
-Records = Generator[Table, None, None]
+Records = Generator[KeyValues, None, None]
 
 # On a Dask worker: the pool of each command that is using it.
 _pools: dict[str, Pool] = {}
@@ -37,7 +37,7 @@ def _held(data: Dataset | None) -> Dataset | None:
     return data
 
 
-def _run_remotely(command: str, expected: Table, job: Job, data: Dataset | None) -> Table:
+def _run_remotely(command: str, expected: KeyValues, job: Job, data: Dataset | None) -> KeyValues:
     for name, found in versions().items():
         if found != expected[name]:
             raise InvalidInputError(f"A Dask worker has {name} {found}, not {expected[name]}. Install the same there.")

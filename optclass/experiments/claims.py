@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.certificate import relative_gap
-from optclass.io.settings import Table
+from optclass.io.settings import KeyValues
 
 
 def run_label(run: pd.Series) -> str:
@@ -31,7 +31,7 @@ def _bounds_implied(runs: pd.DataFrame, posed: pd.DataFrame, classes: pd.Series)
     )
 
 
-def check_claims(runs: pd.DataFrame, posed: pd.DataFrame, instances: Table, tolerance: float) -> pd.DataFrame:
+def check_claims(runs: pd.DataFrame, posed: pd.DataFrame, instances: KeyValues, tolerance: float) -> pd.DataFrame:
     """``runs`` with the status ``wrong`` and a message wherever a claim is refuted, and with the columns that compare.
 
     ``posed`` holds the :class:`~optclass.experiments.problems.Posed` of each run. Only a value that was recomputed from
@@ -40,7 +40,7 @@ def check_claims(runs: pd.DataFrame, posed: pd.DataFrame, instances: Table, tole
     """
     specs = {name: entry["spec"] for name, entry in instances.items()}
 
-    def of_instance(numbers: Table) -> pd.Series:
+    def of_instance(numbers: KeyValues) -> pd.Series:
         return runs["instance"].map(numbers).astype(float)
 
     best = of_instance({name: spec.get("best") for name, spec in specs.items()}).where(posed["as_instance"])

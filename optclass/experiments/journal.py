@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from optclass.io.settings import Table
+from optclass.io.settings import KeyValues
 
 _FILE = "runs.jsonl"
 
 
-def read_journal(folder: Path) -> dict[str, Table]:
+def read_journal(folder: Path) -> dict[str, KeyValues]:
     """The latest record under each key."""
     records = {}
     with suppress(FileNotFoundError), (folder / _FILE).open("rb") as lines:
@@ -26,13 +26,13 @@ def read_journal(folder: Path) -> dict[str, Table]:
 
 
 @contextmanager
-def open_journal(folder: Path) -> Iterator[Callable[[Table], None]]:
+def open_journal(folder: Path) -> Iterator[Callable[[KeyValues], None]]:
     """Yield a function that saves one record at once."""
     with (folder / _FILE).open("ab") as file:
         if file.tell():
             file.write(b"\n")  # Ends a line that was cut short.
 
-        def save(record: Table) -> None:
+        def save(record: KeyValues) -> None:
             file.write(json.dumps(record).encode() + b"\n")
             file.flush()
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from optclass.core.errors import InvalidInputError
 from optclass.io import write_atomically
-from optclass.io.settings import Table
+from optclass.io.settings import KeyValues
 
 FORMAT = 1
 _FILE = "manifest.json"
@@ -38,13 +38,13 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _time_limit(manifest: Table, instance: Table, method: Table) -> float | None:
+def _time_limit(manifest: KeyValues, instance: KeyValues, method: KeyValues) -> float | None:
     places = (method.get("params", {}), method, instance.get("params", {}), instance, manifest["protocol"])
     limit = next((place["time_limit"] for place in places if "time_limit" in place), None)
     return limit if isinstance(limit, int | float) else None
 
 
-def planned_runs(manifest: Table) -> Iterator[Run]:
+def planned_runs(manifest: KeyValues) -> Iterator[Run]:
     """Every run of the suite, in order. Methods take turns, so that a drift in speed touches all alike."""
     for name, instance in manifest["instances"].items():
         pairs = []
@@ -64,7 +64,7 @@ def has_manifest(folder: Path) -> bool:
     return (folder / _FILE).is_file()
 
 
-def read_manifest(folder: Path) -> Table:
+def read_manifest(folder: Path) -> KeyValues:
     """The manifest in ``folder``."""
     if not has_manifest(folder):
         raise InvalidInputError(f"{folder} holds no results; give the --output folder of `optclass bench` or `study`.")
@@ -80,6 +80,6 @@ def read_manifest(folder: Path) -> Table:
     return manifest
 
 
-def write_manifest(folder: Path, manifest: Table) -> None:
+def write_manifest(folder: Path, manifest: KeyValues) -> None:
     """Replace the manifest in ``folder``."""
     write_atomically(folder / _FILE, json.dumps({"format": FORMAT, **manifest}, indent=1, default=str))

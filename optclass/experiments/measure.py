@@ -21,7 +21,7 @@ from optclass.experiments.meters import Meters, peak_megabytes, reset_peak_memor
 from optclass.experiments.problems import stated_by_answer
 from optclass.experiments.task import Task
 from optclass.io.instances import stratified_sample
-from optclass.io.settings import Table, build, resolve, to_table
+from optclass.io.settings import KeyValues, build, resolve, to_table
 
 _WARMUP_ROWS = 100
 _WARMUP_SECONDS = 0.3
@@ -95,7 +95,7 @@ def _estimator(job: Job, task: Task) -> Any:
     return _seeded(factory(*build(method.args), **taken), task.seed)
 
 
-def _attempt(job: Job, task: Task, meters: Meters, grace: float = 0.0) -> Table:
+def _attempt(job: Job, task: Task, meters: Meters, grace: float = 0.0) -> KeyValues:
     """The method's own answer, with the time and memory that it took."""
     method = job.method
     if method.function:
@@ -144,21 +144,21 @@ def _warm_up(job: Job, data: Dataset | None, task: Callable[[], Task], meters: M
     gc.freeze()  # Otherwise some run pays for a collection that visits every imported module.
 
 
-def _as_reported(answer: Table) -> Table:
+def _as_reported(answer: KeyValues) -> KeyValues:
     """The status and the numbers that the method itself reported, as a record that nothing has checked yet."""
     if (certificate := getattr(answer.get("model"), "certificate_", None)) is not None:
         fields = ("status", "objective", "lower_bound", "nodes", "history")
         answer = {name: getattr(certificate, name) for name in fields} | answer
-    record: Table = {name: float(value) for name, value in answer.items() if isinstance(value, Real | np.bool_)}
+    record: KeyValues = {name: float(value) for name, value in answer.items() if isinstance(value, Real | np.bool_)}
     record |= {"status": str(answer.get("status", "done")), "claimed": record.get("objective"), "rescored": False}
     if len(history := answer.get("history", ())):
         record["history"] = np.array(history, dtype=np.float64).reshape(-1, 3).tolist()
     return record
 
 
-def _scores(job: Job, data: Dataset, test: Dataset | None, task: Callable[[], Task], answer: Table) -> Table:
+def _scores(job: Job, data: Dataset, test: Dataset | None, task: Callable[[], Task], answer: KeyValues) -> KeyValues:
     """The objective, the accuracy and the suite's measures, computed from the data."""
-    scores: Table = {}
+    scores: KeyValues = {}
     model: Any = answer.get("model")
     if (stated := stated_by_answer(job.instance, to_table(job.method), answer)) is not None:
         scores["stated"] = stated
@@ -196,12 +196,12 @@ def _codes(labels: Any, classes: list[Any]) -> np.ndarray:
     return np.array([positions[label] for label in found.tolist()])[codes]
 
 
-def measure(job: Job, data: Dataset | None, meters: Meters) -> Table:
+def measure(job: Job, data: Dataset | None, meters: Meters) -> KeyValues:
     """Do one run, and return its record."""
     train, test = (None, None) if data is None else _split(data, job.run.repeat, job.run.fold)
     task = partial(_task, job, train, test)
 
-    def scored_attempt() -> Table:
+    def scored_attempt() -> KeyValues:
         """Run the method once and score it. Its model is then dropped, and adds nothing to the next peak of memory."""
         answer = _attempt(job, task(), meters)
         with meters.deadline(None if job.kill_after is None else 10 * job.kill_after):
@@ -210,7 +210,7 @@ def measure(job: Job, data: Dataset | None, meters: Meters) -> Table:
 
     with warnings.catch_warnings(action="ignore"):
         _warm_up(job, data, task, meters)
-        records: list[Table] = []
+        records: list[KeyValues] = []
         while len(records) < job.protocol.timings and sum(r["wall_seconds"] for r in records) < _TIMINGS_SECONDS:
             records.append(scored_attempt())
     return sorted(records, key=lambda record: record["cpu_seconds"])[(len(records) - 1) // 2]

@@ -10,7 +10,7 @@ import threading
 from contextlib import suppress
 
 from optclass.experiments.job import MEMORY_REMEDY, Dataset, Job
-from optclass.io.settings import Table
+from optclass.io.settings import KeyValues
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _LOG_BYTES = 8000  # Enough for the stacks of a solver's helper threads, which come before the one that hung.
@@ -33,7 +33,7 @@ class _Worker:
         self._instance: str | None = None
         self.alive = True
 
-    def run(self, job: Job, data: Dataset | None) -> Table:
+    def run(self, job: Job, data: Dataset | None) -> KeyValues:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None and replies is not None
         self._log.truncate(0)
@@ -45,7 +45,7 @@ class _Worker:
         except (EOFError, OSError, pickle.UnpicklingError):
             return self._post_mortem(job)
 
-    def _post_mortem(self, job: Job) -> Table:
+    def _post_mortem(self, job: Job) -> KeyValues:
         """The record of a run whose process has died, from its exit code and the end of its log."""
         self.kill()
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 25 * _LOG_BYTES, 0))
@@ -85,7 +85,7 @@ class Pool:
         self._busy: set[_Worker] = set()
         self._closed = False
 
-    def run(self, job: Job, data: Dataset | None) -> Table:
+    def run(self, job: Job, data: Dataset | None) -> KeyValues:
         """The record of a job, whatever becomes of it."""
         with self._lock:
             if self._closed:

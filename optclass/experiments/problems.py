@@ -16,7 +16,7 @@ import numpy as np
 
 from optclass.experiments.manifest import Run, digest
 from optclass.io.instances import MODELS, Instance
-from optclass.io.settings import Table, resolve
+from optclass.io.settings import KeyValues, resolve
 
 _GAPS = ("abs_gap", "rel_gap")
 # These parameters change how a problem is solved, and not its optimum.
@@ -45,13 +45,13 @@ class Posed(NamedTuple):
 
 
 @cache
-def _defaults(model: str | None) -> Table:
+def _defaults(model: str | None) -> KeyValues:
     """The model's parameters with their defaults, in the order of its positional arguments."""
     parameters = inspect.signature(resolve(MODELS[model])).parameters.values() if model in MODELS else ()
     return {parameter.name: parameter.default for parameter in parameters}
 
 
-def _named_model(method: Table) -> str | None:
+def _named_model(method: KeyValues) -> str | None:
     """The model that a method's ``estimator`` names, if that is one of this package's certified estimators."""
     path = re.split("[.:]", method.get("estimator", ""))
     return next((name for name, own in MODELS.items() if path[0] == "optclass" and own.endswith(f":{path[-1]}")), None)
@@ -70,7 +70,7 @@ def _plain(value: Any) -> Any:
     return repr(value) if dataclasses.is_dataclass(value) or callable(value) else joblib.hash(value)
 
 
-def stated_by_answer(instance: Instance, method: Table, answer: Table) -> Table | None:
+def stated_by_answer(instance: Instance, method: KeyValues, answer: KeyValues) -> KeyValues | None:
     """The model and the parameters by which an estimator of this package, fitted by outside code, leaves the instance.
 
     Such an answer is scored by its own parameters, which the suite does not show. Any other answer gives ``None``.
@@ -87,14 +87,14 @@ def stated_by_answer(instance: Instance, method: Table, answer: Table) -> Table 
     return None
 
 
-def _arrays_differ(entry: Table, settings: Table) -> bool:
+def _arrays_differ(entry: KeyValues, settings: KeyValues) -> bool:
     """Whether an instance's rows as arrays of numbers state another problem than its frame does."""
     classes = entry.get("classes", [])
     renumbered = classes != sorted(classes) and any(settings.get(name) is not None for name in _BY_CLASS_ORDER)
     return entry.get("has_categories", False) or renumbered
 
 
-def posed(manifest: Table, run: Run, stated: Table | None) -> Posed:
+def posed(manifest: KeyValues, run: Run, stated: KeyValues | None) -> Posed:
     """The problem of ``run``. ``stated`` is what :func:`stated_by_answer` recorded for it."""
     entry, method = manifest["instances"][run.instance], manifest["methods"][run.method]["spec"]
     instance_model, named = entry["spec"].get("model"), _named_model(method)
@@ -102,7 +102,7 @@ def posed(manifest: Table, run: Run, stated: Table | None) -> Posed:
     own = _defaults(model) | entry["spec"].get("params", {})
     given = dict(zip(_defaults(named), method.get("args", []), strict=False)) | method.get("params", {})
 
-    def statement(changes: Table) -> Table:
+    def statement(changes: KeyValues) -> KeyValues:
         return {name: _plain(changes.get(name, value)) for name, value in own.items() if name not in _EFFORT}
 
     # A function is handed the instance's problem, and its params are its own, whatever their names.

@@ -24,7 +24,7 @@ from optclass.experiments.suite import Method, Suite, read_suite
 from optclass.io.datasets import DataFolder, fingerprint
 from optclass.io.instances import Instance
 from optclass.io.paths import as_path
-from optclass.io.settings import Table, importable, to_table
+from optclass.io.settings import KeyValues, importable, to_table
 
 
 def _load(instance: Instance, suite: Suite, folder: DataFolder) -> Dataset | None:
@@ -48,8 +48,8 @@ def _load(instance: Instance, suite: Suite, folder: DataFolder) -> Dataset | Non
     return Dataset(X.copy(), y, labels, codes, splits)  # The copy joins the columns into blocks.
 
 
-def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -> Table:
-    entry: Table = {"spec": to_table(instance), "splits": [(None, None)], "sha256": None}
+def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -> KeyValues:
+    entry: KeyValues = {"spec": to_table(instance), "splits": [(None, None)], "sha256": None}
     if data is not None:
         entry |= {"sha256": fingerprint(data.X, data.y), "shape": data.X.shape}
         entry["has_categories"] = not data.X.select_dtypes(exclude="number").empty
@@ -64,7 +64,7 @@ def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -
     return entry
 
 
-def _describe_method(method: Method, suite: Suite) -> Table:
+def _describe_method(method: Method, suite: Suite) -> KeyValues:
     spec = to_table(method)
     code = environment.code_versions([spec, [{"call": path} for path in suite.protocol.measures.values()]], suite)
     code |= {name: environment.version(name) for name in method.requires}
@@ -72,7 +72,7 @@ def _describe_method(method: Method, suite: Suite) -> Table:
     return {"spec": spec, "versions": code, "digest": digest(settings, code, environment.versions())}
 
 
-def _manifest(suite: Suite, entries: Table, output: Path, command: str | None) -> Table:
+def _manifest(suite: Suite, entries: KeyValues, output: Path, command: str | None) -> KeyValues:
     """The manifest of this command, with the instances that earlier ones ran and this one leaves alone."""
     holdout = asdict(suite.holdout) if suite.holdout else None
     earlier = read_manifest(output) if has_manifest(output) else {}

@@ -10,7 +10,7 @@ from typing import Any
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
 from optclass.io.instances import Instance, read_instance
 from optclass.io.paths import as_path
-from optclass.io.settings import Table, expand, from_table, read_toml, to_table
+from optclass.io.settings import KeyValues, expand, from_table, read_toml, to_table
 
 BUILT_IN = Path(__file__).with_name("suites")
 
@@ -122,7 +122,7 @@ class Suite:
         return replace(self, methods=methods, holdout=replace(self.holdout or Holdout(), file=str(folds.resolve())))
 
 
-def _entries(tables: Any, where: str) -> Iterator[tuple[Table, str, str]]:
+def _entries(tables: Any, where: str) -> Iterator[tuple[KeyValues, str, str]]:
     """Expand each table's ``each``. Yield every copy, a suffix for its default name, and its place for messages."""
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise InvalidInputError(f"{where} must be tables, each under a heading in double brackets.")
@@ -178,7 +178,7 @@ def read_suite(suite: str | os.PathLike[str]) -> Suite:
     table, folder = read_toml(path), path.resolve().parent
     if "format" in table:
         return Suite([read_instance(path)], [Method("optclass")], path.stem, folder=folder)
-    parts: Table = {
+    parts: KeyValues = {
         "instances": list(_instances(table.pop("instances", []), f"{path}, [[instances]]", folder)),
         "methods": list(_methods(table.pop("methods", []), f"{path}, [[methods]]")),
         "report": from_table(Reporting, table.pop("report", {}), f"{path}, [report]"),

@@ -16,13 +16,13 @@ from typing import Any, TypeVar
 from optclass.core.errors import InvalidInputError
 from optclass.io.parts import has_type
 
-Table = dict[str, Any]
+KeyValues = dict[str, Any]
 T = TypeVar("T")
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
 
 
-def read_toml(path: Path) -> Table:
+def read_toml(path: Path) -> KeyValues:
     """The content of a TOML file."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -59,7 +59,7 @@ def from_table(cls: type[T], table: Any, where: str, **known: Any) -> T:
         raise InvalidInputError(f"{where}: {error}") from error
 
 
-def to_table(item: Any) -> Table:
+def to_table(item: Any) -> KeyValues:
     """The fields of a dataclass that differ from their defaults, except those that it leaves out of comparisons."""
     table = {}
     for field in dataclasses.fields(item):
@@ -79,11 +79,11 @@ def _axes(each: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ..
         raise InvalidInputError(f"{'.'.join(('each', *path))} is {each!r}; give each key a list of values.")
 
 
-def _with(table: Table, path: tuple[str, ...], value: Any) -> Table:
+def _with(table: KeyValues, path: tuple[str, ...], value: Any) -> KeyValues:
     return {**table, path[0]: _with(table.get(path[0], {}), path[1:], value) if path[1:] else value}
 
 
-def expand(table: Table) -> Iterator[tuple[Table, Table]]:
+def expand(table: KeyValues) -> Iterator[tuple[KeyValues, KeyValues]]:
     """One copy of ``table`` for each combination of the lists under its key ``each``, with the values chosen.
 
     >>> [copy for copy, _ in expand({"rows": 9, "each": {"params": {"k": [2, 3]}}})]

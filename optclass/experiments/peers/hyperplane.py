@@ -7,6 +7,8 @@ import numpy as np
 
 from optclass.experiments.task import Task
 
+_GAP = 1e-6  # The default rel_gap of HyperplaneClassifier, so that both prove the same.
+
 
 def scip(task: Task) -> dict[str, Any]:
     """Minimize the sum of violations subject to ``|u|^2 >= 1``, on standardized columns.
@@ -26,7 +28,7 @@ def scip(task: Task) -> dict[str, Any]:
         score = pyscipopt.quicksum(x * u for x, u in zip(row, normal, strict=True))
         model.addCons(model.addVar(obj=count) >= sign * (offset - score))
     model.addCons(pyscipopt.quicksum(u * u for u in normal) >= 1)
-    model.setParams({"limits/gap": 1e-6, "limits/time": task.time_limit or 1e20})
+    model.setParams({"limits/gap": _GAP, "limits/time": task.time_limit or model.infinity()})
     started = time.process_time()
     model.optimize()
     answer: dict[str, Any] = {

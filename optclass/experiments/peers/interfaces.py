@@ -86,7 +86,7 @@ def _save(task: Task, folder: Path, ours: bool, model: Any) -> Call:
 
 
 def _apply(task: Task, folder: Path, ours: bool, model: Any, peer: Any, output: str, training_rows: int = 500) -> Call:
-    """A nearest-neighbour peer is given the prototypes, so that both do the same work."""
+    """The prediction to time. A nearest-neighbour peer is given the prototypes, so that both do the same work."""
     if ours:
         return partial(getattr(_fitted(task, model, training_rows), output), task.X)
     if hasattr(model, "n_prototypes"):
@@ -96,7 +96,7 @@ def _apply(task: Task, folder: Path, ours: bool, model: Any, peer: Any, output: 
 
 
 def _command(task: Task, folder: Path, ours: bool, command: str, options: str = "", peer: str = "") -> Call:
-    """The peer is a short script with pandas and scikit-learn; for ``--help``, it is pip's."""
+    """The command to time. The peer is a short script with pandas and scikit-learn; for ``--help``, it is pip's."""
 
     def python(*arguments: object) -> Call:
         return partial(subprocess.run, [sys.executable, *map(str, arguments)], capture_output=True, check=True)

@@ -10,6 +10,8 @@ from optclass.experiments.task import Task
 from optclass.likelihood.formulations import row_loss
 from optclass.likelihood.local import descend
 
+_LEAST_GAP = 1e-9  # The default rel_gap of LikelihoodClassifier; MAiNGO is never asked for a narrower one.
+
 
 def maingo(task: Task, tuned: bool = True) -> dict[str, Any]:
     """Solve the instance over the parameters alone, with equal rows merged and our own local start.
@@ -43,7 +45,7 @@ def maingo(task: Task, tuned: bool = True) -> dict[str, Any]:
 
     settings = {
         "epsilonA": estimator.abs_gap,
-        "epsilonR": max(estimator.rel_gap, 1e-9),
+        "epsilonR": max(estimator.rel_gap, _LEAST_GAP),
         "loggingDestination": maingopy.LOGGING_NONE,
         "writeResultFile": False,
     }

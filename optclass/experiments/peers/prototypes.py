@@ -1,4 +1,4 @@
-"""Other ways to place so many prototypes. Both standardize the columns, and give each class an equal share."""
+"""k-medoids and GLVQ as peers of the prototypes. Both standardize the columns and give each class an equal share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 from optclass.core.validation import Array, Indices
 from optclass.experiments.task import Task
+
+_FLAT_GRADIENT = 1e-8  # Far below SciPy's default, so that the peer does not lose by stopping early.
 
 _Placement = Callable[[Array, Indices, Indices], Array]
 
@@ -69,7 +71,7 @@ def glvq(task: Task, steepness: float = 10.0, iterations: int = 200) -> dict[str
             KMeans(count, random_state=task.seed).fit(X[codes == c]) for c, count in enumerate(np.bincount(owners))
         ]
         start = np.vstack([fitted.cluster_centers_ for fitted in means])
-        arguments, options = (X, codes, owners, steepness), {"maxiter": iterations, "gtol": 1e-8}
+        arguments, options = (X, codes, owners, steepness), {"maxiter": iterations, "gtol": _FLAT_GRADIENT}
         return minimize(glvq_loss, start.ravel(), arguments, "L-BFGS-B", True, options=options).x.reshape(start.shape)
 
     return _predict_by(place, task)

@@ -117,7 +117,7 @@ def _measure(
 
 
 def by_chunks(task: "Task", model: Any, whole: bool = False) -> dict[str, Any]:
-    """One of our trees, through ``partial_fit``; or with ``whole``, through ``fit_chunks``."""
+    """Time one of our trees on the stream, through ``partial_fit`` or, with ``whole``, through ``fit_chunks``."""
     from sklearn.base import clone
 
     warm, fresh = clone(model), clone(model)
