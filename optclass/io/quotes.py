@@ -24,7 +24,7 @@ def without_single_quotes(text: str, separator: str, width: int = 0) -> str:
 
     def widths(rows: str) -> int:
         return len(
-            {line.count(separator) for line in re.sub(_DOUBLE_QUOTED, "", rows).split("\n") if line} | {width - 1}
+            {line.count(separator) for line in re.sub(_DOUBLE_QUOTED, "x", rows).split("\n") if line} | {width - 1}
         )
 
     inside = rf"(?:[^'\\\n]++|\\.|''|'(?! *[\n{edge}]))*+"
