@@ -59,7 +59,7 @@ class AODE(IncrementalBayesClassifier):
     def _choose(self, block: Array, best: Indices) -> None:
         slots = self._slots(block)
         sums = one_dependence_sums(self.counts_, slots, self.min_count)
-        if sums is None or not clear_winners(sums, len(self.classes_), best):
+        if sums is None or not clear_winners(sums, len(self.declared_classes_), best):
             self._logarithms(slots, sums).argmax(axis=1, out=best)
 
     def _logarithms(self, slots: Slots, sums: Array | None) -> Array:
@@ -68,7 +68,7 @@ class AODE(IncrementalBayesClassifier):
         else:
             n_orphans = len(sums) - int(np.count_nonzero(sums[:, 0]))
             with np.errstate(divide="ignore"):
-                scores = np.log(sums[:, : len(self.classes_)])
+                scores = np.log(sums[:, : len(self.declared_classes_)])
         return self._averaged_scores(slots, scores, n_orphans)
 
     def _rule(self) -> str:

@@ -15,10 +15,10 @@ from optclass.baselines.counts import Counts, log_shares, slot_layout
 from optclass.baselines.discretizers import bin_labels, fitted_discretizer
 from optclass.baselines.limits import fits_in_memory, too_large
 from optclass.baselines.scoring import normalize, table_sums
-from optclass.baselines.table import column_position, read_classes, read_columns, weighted_rows
+from optclass.baselines.table import column_position, declared_classes, new_columns, training_columns, weighted_rows
 from optclass.core.errors import InvalidInputError, check_number
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, column_names, encode_labels
+from optclass.core.validation import Array, Indices, by_columns, check_labels, column_names, encode_labels
 
 _BATCH = 4096
 """Rows are counted and scored so many at a time, so that they stay in the cache and Ctrl-C is heard."""
@@ -30,12 +30,15 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
     """A classifier that learns from the counts of binned numbers and of categories.
 
     A weight counts as that many copies of its row. The declared categories of a pandas categorical, in ``X`` or in
-    ``y``, count in the smoothing whether or not they occur. A category first seen in ``predict`` is a missing value.
+    ``y``, count in the smoothing whether or not they occur, but a class with no rows is never predicted. A category
+    first seen in ``predict`` is a missing value.
 
     Attributes
     ----------
     classes_ : ndarray
-        The labels, sorted.
+        The sorted labels that occur in ``y``, or that ``partial_fit`` was told of.
+    declared_classes_ : ndarray
+        These and the unused categories of a categorical ``y``, sorted. The fitted tables have an entry for each.
     categories_ : list
         For each column, its categories as text, or None if it holds numbers.
     discretizer_ : Discretizer
@@ -48,6 +51,8 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
     alpha: float
     categorical_features: Any
     categories_: list[list[str] | None]
+    classes_: np.ndarray
+    declared_classes_: np.ndarray
     counts_: Counts
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -56,10 +61,13 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; the first of them on a tie."""
-        columns = read_columns(self, X, reset=False)
+        columns = new_columns(self, X)
         best = np.empty(columns.shape[1], np.intp)
         for rows, block in batches(columns):
-            self._choose(block, best[rows])
+            if len(self.classes_) == len(self.declared_classes_):
+                self._choose(block, best[rows])
+            else:
+                self._scores(block)[:, self._listed()].argmax(axis=1, out=best[rows])
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
@@ -77,12 +85,15 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         low, high = self.counts_.first[self.counts_.places[j] :][:2]
         shares = np.exp(log_shares(self.counts_.singles[low:high], np.array([0, high - low]), self.counts_.alpha))
         labels = self._value_labels(j)
-        return pd.DataFrame(shares[: len(labels)], pd.Index(labels, name=column_names(self)[j]), self.classes_)
+        return pd.DataFrame(
+            shares[: len(labels), self._listed()], pd.Index(labels, name=column_names(self)[j]), self.classes_
+        )
 
     def describe(self) -> str:
         """The rule, the classes, and what the model makes of each column."""
         check_is_fitted(self)
-        weights = (f"{label} ({weight:g})" for label, weight in zip(self.classes_, self.counts_.classes, strict=True))
+        sizes = zip(self.classes_, self.counts_.classes[self._listed()], strict=True)
+        weights = (f"{label} ({weight:g})" for label, weight in sizes)
         lines = [f"{type(self).__name__}: {self._rule()}", f"Classes (rows): {', '.join(weights)}"]
         lines += [f"  {name}{self._about(j)}" for j, name in enumerate(column_names(self)[:_MOST_DESCRIBED])]
         if self.n_features_in_ > _MOST_DESCRIBED:
@@ -99,6 +110,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def _check_parameters(self) -> None:
         check_number("alpha", self.alpha, 1e-12, 1e12)
+
+    def _listed(self) -> Indices | slice:
+        """Where ``classes_`` are among ``declared_classes_``."""
+        everyone = len(self.classes_) == len(self.declared_classes_)
+        return slice(None) if everyone else np.searchsorted(self.declared_classes_, self.classes_)
 
     def _bins(self) -> Bins:
         return self.discretizer_.bins_
@@ -124,7 +140,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
             self.counts_.add(self._slots(block), codes[rows], weights[rows])
 
     def _scores(self, block: Array) -> Array:
-        """The logarithm of each row's score for each class."""
+        """The logarithm of each row's score for each declared class."""
         raise NotImplementedError
 
     def _choose(self, block: Array, best: Indices) -> None:
@@ -148,14 +164,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
             self._forget()
         try:
             self._check_parameters()
-            columns = read_columns(self, X, reset=True)
-            self.classes_, codes = read_classes(y, columns.shape[1])
-            if classes is not None:
-                self.classes_, positions, _ = joined_classes(self.classes_, classes)
-                codes = positions[codes]
+            columns = training_columns(self, X, reset=True)
+            self.classes_, self.declared_classes_, codes = _read_classes(y, columns.shape[1], classes)
             columns, codes, weights = weighted_rows(columns, codes, sample_weight)
             self._fit_bins(columns, codes, weights)
-            places, n_paired, n_classes = self._places(), self._n_paired(), len(self.classes_)
+            places, n_paired, n_classes = self._places(), self._n_paired(), len(self.declared_classes_)
             first = self._layout(places, n_paired, n_classes)
             self.counts_ = Counts.empty(places, first, n_paired, n_classes, self.alpha)
             self._learn(columns, codes, weights)
@@ -200,11 +213,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return scores
 
     def _normalized_scores(self, X: Any, logarithms: bool) -> Array:
-        columns = read_columns(self, X, reset=False)
+        columns = new_columns(self, X)
         result = np.empty((columns.shape[1], len(self.classes_)))
         for rows, block in batches(columns):
             shares = result[rows]
-            shares[:] = self._scores(block)
+            shares[:] = self._scores(block)[:, self._listed()]
             normalize(shares, logarithms)
         return result
 
@@ -223,18 +236,18 @@ class IncrementalBayesClassifier(BayesClassifier):
         self._check_parameters()
         before = copy.deepcopy(self.categories_)
         try:
-            columns = read_columns(self, X, reset=False, grow=True)
-            labels, codes = read_classes(y, columns.shape[1])
-            known = self.classes_ if classes is None else joined_classes(self.classes_, classes)[0]
-            known, _, positions = joined_classes(known, labels)
+            columns = training_columns(self, X, reset=False)
+            listed, declared, codes = _read_classes(y, columns.shape[1], classes)
+            listed = joined_classes(self.classes_, listed)[0]
+            known, moved, positions = joined_classes(self.declared_classes_, declared)
             columns, codes, weights = weighted_rows(columns, positions[codes], sample_weight)
             first = self._layout(self.counts_.places, self.counts_.n_paired, len(known))
         except BaseException:
             self.categories_ = before
             raise
-        if len(known) > len(self.classes_) or first[-1] > self.counts_.first[-1]:
-            self._grow(first, np.searchsorted(known, self.classes_), len(known))
-            self.classes_ = known
+        if len(known) > len(self.declared_classes_) or first[-1] > self.counts_.first[-1]:
+            self._grow(first, moved, len(known))
+        self.classes_, self.declared_classes_ = listed, known
         weighted = sample_weight is not None or "sample_weight" in getattr(self, "fitted_with_", ())
         self._note_inputs(sample_weight=weighted, batches=True)
         self._learn(columns, codes, weights)
@@ -246,15 +259,21 @@ class IncrementalBayesClassifier(BayesClassifier):
 
 def batches(columns: Array) -> Iterable[tuple[slice, Array]]:
     """Runs of rows, each with its part of ``columns`` in C order."""
-    if columns.shape[1] <= _BATCH:
-        return [(slice(None), columns)]
     runs = (slice(start, start + _BATCH) for start in range(0, columns.shape[1], _BATCH))
-    return ((rows, np.ascontiguousarray(columns[:, rows])) for rows in runs)
+    return ((rows, by_columns(columns[:, rows].T).T) for rows in runs)
+
+
+def _read_classes(y: Any, n_rows: int, announced: Any) -> tuple[np.ndarray, np.ndarray, Indices]:
+    """The classes that occur or are ``announced``; these and the declared ones; and each row's place in the latter."""
+    classes, codes = encode_labels(y, n_rows)
+    listed = classes if announced is None else joined_classes(classes, announced)[0]
+    declared = joined_classes(listed, declared_classes(y, classes))[0]
+    return listed, declared, codes if len(declared) == len(classes) else np.searchsorted(declared, classes)[codes]
 
 
 def joined_classes(old: np.ndarray, new: Any) -> tuple[np.ndarray, Indices, Indices]:
     """The sorted union of two lists of labels, and the positions of each list in it."""
-    new = np.asarray(new)
+    new = check_labels(new, len(new))
     if len(old) and len(new) and isinstance(old[0], str) != isinstance(new[0], str):
         raise InvalidInputError(f"The class labels mix types: {old[0]!r} and {new[0]!r}. Convert them all to text.")
     classes, positions = encode_labels(np.concatenate([old, new]), len(old) + len(new))

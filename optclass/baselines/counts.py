@@ -6,14 +6,14 @@ last of them stands for a missing cell. A table of rows is then a matrix of slot
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import xlogy
 
 from optclass.baselines.bins import Slots
 from optclass.core.jit import kernel
-from optclass.core.lanes import WIDTH, load, store
+from optclass.core.lanes import WIDTH
 from optclass.core.validation import Array, Indices
 
 
@@ -34,7 +34,7 @@ class Counts:
     singles : ndarray of shape (slots, classes)
     pairs : ndarray
         In units of ``alpha``, and flat. The classes of the slots ``a > b`` start at ``starts[a] + b * classes``.
-        A few zeros follow at the end, so that a register can be loaded anywhere.
+        In memory a few zeros follow, so that a register can be loaded anywhere. They are not saved.
     starts : ndarray of shape (slots + 1,)
     """
 
@@ -59,6 +59,12 @@ class Counts:
         counts = cls.empty(places, first, n_paired, n_classes, alpha)
         counts.pairs.fill(0.0)
         return counts
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"pairs": self.pairs[:-WIDTH]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, pairs=np.append(state["pairs"], np.zeros(WIDTH)))
 
     @property
     def sizes(self) -> Indices:
@@ -227,10 +233,9 @@ def _count(
 
 @kernel
 def add_vectors(slots: Slots, n_columns: int, codes: Indices, vectors: Array, sums: Array) -> None:
-    """Add each row's padded vector to ``sums[slot, class]``, for its slots in the first ``n_columns`` columns."""
-    _, n_classes, width = sums.shape
+    """Add each row's vector to ``sums[slot, class]``, for its slots in the first ``n_columns`` columns."""
     for j in range(n_columns):
         for row in range(len(slots)):
-            start = (slots[row, j] * n_classes + codes[row]) * width
-            for i in range(0, width, WIDTH):
-                store(sums, start + i, load(sums, start + i) + load(vectors, row * width + i))
+            slot, code = np.uintp(slots[row, j]), np.uintp(codes[row])
+            for i in range(sums.shape[2]):
+                sums[slot, code, i] += vectors[row, i]

@@ -12,7 +12,6 @@ import numpy as np
 from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 
-_LARGEST = float(np.finfo(float).max)
 _TIE = 1e-13
 """Sums of ``n log n`` that differ by less than this share of their size are equal but for rounding."""
 
@@ -22,38 +21,6 @@ def equal_width_cuts(low: float, high: float, n_bins: int, n_cuts: int) -> Array
     if math.isinf(high - low):
         return 2 * equal_width_cuts(low / 2, high / 2, n_bins, n_cuts)
     return low + (high - low) / n_bins * np.arange(1.0, n_cuts + 1)
-
-
-def sorting_orders(columns: Array) -> Indices:
-    """``columns.argsort()``, but faster: each value carries its position in its last bits, and is sorted."""
-    tagged, mask = np.empty(columns.shape), (1 << columns.shape[1].bit_length()) - 1
-    orders = tagged.view(np.int64)
-    _tag(columns, mask, tagged, orders)
-    tagged.sort()
-    return orders if _untag(columns, mask, orders) else columns.argsort()
-
-
-@kernel(fastmath=False, _nrt=False)
-def _tag(columns: Array, mask: int, tagged: Array, bits: Indices) -> None:
-    for j in range(len(columns)):
-        for row in range(columns.shape[1]):
-            value = columns[j, row]
-            tagged[j, row] = value if value == value else _LARGEST  # Sorting would wipe the tag of a NaN.
-        for row in range(columns.shape[1]):
-            bits[j, row] = bits[j, row] & ~mask | row
-
-
-@kernel(fastmath=False, _nrt=False)
-def _untag(columns: Array, mask: int, orders: Indices) -> bool:
-    """Keep only the tags. Say whether they sort the columns, NaN last: values may differ in just the bits they lost."""
-    wrong = False
-    for j in range(len(columns)):
-        last = -np.inf
-        for i in range(columns.shape[1]):
-            orders[j, i] &= mask
-            value = columns[j, np.uintp(orders[j, i])]
-            wrong, last = wrong | ((value == value) & (not value >= last)), value
-    return not wrong
 
 
 @kernel
@@ -222,8 +189,8 @@ def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, t
         stop = ends[depth - 1]
         for c in range(n_classes):
             whole[c] = left[c] = 0.0
-        for row in range(start, stop):
-            whole[classes[row]] += weights[row] if len(weights) else 1.0
+        for row in range(np.uintp(start), np.uintp(stop)):
+            whole[np.uintp(classes[row])] += weights[row] if len(weights) else 1.0
         total, inner = 0.0, 0.0
         for c in range(n_classes):
             terms[c] = _n_log_n(whole[c], table)
@@ -233,7 +200,7 @@ def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, t
         before = _n_log_n(total, table) - inner
         best, least, size = 0, before, 0.0
         for gap in range(start + 1, stop if before > tie else 0):
-            c, weight = classes[gap - 1], weights[gap - 1] if len(weights) else 1.0
+            c, weight = np.uintp(classes[np.uintp(gap - 1)]), weights[gap - 1] if len(weights) else 1.0
             size += weight
             left[c] += weight
             term = _n_log_n(left[c], table) + _n_log_n(whole[c] - left[c], table)
@@ -245,8 +212,15 @@ def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, t
         if best:
             for c in range(n_classes):
                 left[c] = right[c] = 0.0
-            for row in range(start, stop):
-                counts[1 if row < best else 2, classes[row]] += weights[row] if len(weights) else 1.0
+            if len(weights):
+                for row in range(start, stop):
+                    counts[1 if row < best else 2, classes[row]] += weights[row]
+            else:  # Whole counts subtract exactly, so only the shorter side is counted.
+                side = 1 if best - start < stop - best else 2
+                for row in range(start, best) if side == 1 else range(best, stop):
+                    counts[side, np.uintp(classes[np.uintp(row)])] += 1.0
+                for c in range(n_classes):
+                    counts[3 - side, c] = whole[c] - counts[side, c]
             if before - least > _description_length(counts, total):
                 ends[depth] = best
                 depth += 1

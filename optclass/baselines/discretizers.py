@@ -1,9 +1,10 @@
 """Discretizers, as scikit-learn transformers."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +18,14 @@ from optclass.baselines import cuts
 from optclass.baselines.bins import Bins
 from optclass.baselines.least_loss import least_loss_cuts
 from optclass.baselines.limits import fits_in_memory, too_large
-from optclass.baselines.table import read_classes, read_columns, weighted_rows
+from optclass.baselines.table import new_columns, training_columns, weighted_rows
+from optclass.core.cells import is_plain
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, column_names
+from optclass.core.validation import Array, Indices, as_table, by_columns, column_names, encode_labels
 
 _CELLS_AT_ONCE = 2**16
-_KEPT_ROWS = 2**14
-_kept_table = cache(cuts.n_log_n_table)
+"""Columns are sorted and cut in groups of about so many cells, which stay in the cache."""
 
 
 @dataclass
@@ -63,6 +64,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     categorical_features: Any = None
     categories_: list[list[str] | None]
     bins_: Bins
+    _time_columns: dict[int, str]
 
     @property
     def cut_points_(self) -> list[Array]:
@@ -80,16 +82,13 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the cuts. A weight counts as that many copies of its row."""
         self.__dict__.pop("bins_", None)
-        columns = read_columns(self, X, reset=True)
-        codes = read_classes(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
+        columns = training_columns(self, X, reset=True)
+        codes = encode_labels(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
         self.check_parameters()
         self._note_inputs(sample_weight=sample_weight is not None)
         return self._fit_columns(*weighted_rows(columns, codes, sample_weight))
 
     def _fit_columns(self, columns: Array, codes: Indices, weights: Array) -> Self:
-        if self.categories_.count(None) == len(columns) and columns.size <= _CELLS_AT_ONCE:
-            self.bins_ = Bins(*self._cut_all(*self._sorted(columns.copy(), weights), codes, weights))
-            return self
         numeric = [j for j, known in enumerate(self.categories_) if known is None]
         found, n_cuts, step = [np.empty(0)], np.full(len(columns), -1), max(_CELLS_AT_ONCE // len(codes), 1)
         for start in range(0, len(numeric), step):
@@ -102,7 +101,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     def _sorted(self, columns: Array, weights: Array) -> tuple[Array, Indices]:
         """The columns and the orders that sort them; or, if only their values matter, sorted in place and no orders."""
         if self.supervised or len(weights):
-            return columns, cuts.sorting_orders(columns)
+            return columns, np.fmin(columns, np.inf).argsort()  # NaN sorts last too, but several times more slowly.
         columns.sort()
         return columns, np.empty((len(columns), 0), np.intp)
 
@@ -119,7 +118,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
 
     def transform(self, X: Any) -> Any:
         """The bins, as floats with NaN for a missing value: a frame for a frame, and an array otherwise."""
-        columns = read_columns(self, X, reset=False)
+        X = as_table(X, self)
+        columns = by_columns(new_columns(self, X).T).T
         self.bins_.replace(columns)
         kept = [j for j, known in enumerate(self.categories_) if known is not None]
         if isinstance(X, pd.DataFrame):
@@ -129,7 +129,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
             return frame
         if not kept:
             return columns.T
-        cells = np.asarray(X, dtype=None if getattr(X, "dtype", np.dtype(object)).kind in "biuf" else object)
+        cells = X if is_plain(X.dtype) else X.astype(object)
         result = columns.T.astype(np.result_type(cells, columns), copy=False)
         result[:, kept] = cells[:, kept]
         return result
@@ -385,8 +385,7 @@ def fitted_discretizer(
                 f"discretizer is {discretizer!r}; give an optclass.baselines.Discretizer or one of "
                 f"{', '.join(_BY_NAME)}. Put any other transformer in a Pipeline, with categorical_features='all'."
             )
-        fitted = object.__new__(type(original))  # sklearn.base.clone takes longer than a small fit.
-        fitted.__dict__.update(vars(original))
+        fitted = copy.copy(original)
         if frozen:
             _check_frozen(fitted, classifier)
             return fitted
@@ -394,8 +393,8 @@ def fitted_discretizer(
     if hasattr(classifier, "feature_names_in_"):
         fitted.feature_names_in_ = classifier.feature_names_in_
     fitted.n_features_in_, fitted.categories_ = classifier.n_features_in_, classifier.categories_
-    if discretizer is not None:
-        fitted.check_parameters()
+    fitted._time_columns = classifier._time_columns
+    fitted.check_parameters()
     return fitted._fit_columns(columns, codes, weights)
 
 
@@ -409,9 +408,7 @@ def _check_frozen(discretizer: Discretizer, classifier: Any) -> None:
 
 def _n_log_n(n_rows: int, weights: Array) -> Array:
     """The table of ``n ln n``, which serves only where counts are whole."""
-    if len(weights):
-        return np.empty(0)
-    return _kept_table(_KEPT_ROWS) if n_rows <= _KEPT_ROWS else cuts.n_log_n_table(n_rows)
+    return np.empty(0) if len(weights) else cuts.n_log_n_table(n_rows)
 
 
 def _check_bins(n_bins: Any, word: str) -> None:

@@ -73,14 +73,14 @@ class FBC(BayesClassifier):
 
     def _extra_size(self, first: Indices) -> float:
         """The pairs are counted for one class at a time; a node's own table is no larger."""
-        return 2 * float(np.diff(first) @ first[:-1]) / len(self.classes_)
+        return 2 * float(np.diff(first) @ first[:-1]) / len(self.declared_classes_)
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
         slots, first, n_columns = self._slots(columns), self.counts_.first, len(columns)
         self.counts_.add(slots, codes, weights)
         weights = all_weights(weights, len(codes))
         grower, roots = _Grower(first, float(self.alpha)), []
-        for c in range(len(self.classes_)):
+        for c in range(len(self.declared_classes_)):
             own, own_weights = slots[codes == c], weights[codes == c]
             counts = Counts.zeros(self.counts_.places, first, n_columns, 1, 1.0)
             counts.add(own, np.zeros(len(own), np.intp), own_weights)
@@ -105,7 +105,9 @@ class FBC(BayesClassifier):
 
     def _about(self, j: int) -> str:
         names, tests = column_names(self), self.forest_.splits[self.forest_.roots[:, j]]
-        links = [f"{names[test]} in {label}" for label, test in zip(self.classes_, tests, strict=True) if test >= 0]
+        links = [
+            f"{names[test]} in {label}" for label, test in zip(self.declared_classes_, tests, strict=True) if test >= 0
+        ]
         return (f" <- {', '.join(links)}" if links else "") + super()._about(j)
 
 

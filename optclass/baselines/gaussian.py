@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from optclass.baselines.base import IncrementalBayesClassifier, batches
 from optclass.baselines.bins import Bins, Slots
@@ -14,8 +13,10 @@ from optclass.baselines.scoring import one_dependence_scores
 from optclass.baselines.table import all_weights
 from optclass.core.errors import check_number
 from optclass.core.jit import kernel
-from optclass.core.lanes import WIDTH
 from optclass.core.validation import Array, Indices
+
+_FARTHEST = 1e60
+"""Scaled values are held within this distance of 0, so that their squares over a small variance stay finite."""
 
 
 @dataclass
@@ -66,10 +67,10 @@ class _NormalChildren(IncrementalBayesClassifier):
         return int(first[self._n_parents()]) * 3 * self.categories_.count(None)
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
-        numeric, n_classes = self._numeric(), len(self.classes_)
+        numeric, n_classes = self._numeric(), len(self.declared_classes_)
         weights = all_weights(weights, len(codes))
         if not hasattr(self, "moments_"):
-            shape = n_classes, -(-3 * len(numeric) // WIDTH) * WIDTH
+            shape = n_classes, 3 * len(numeric)
             by_slot = np.zeros((self.counts_.first[self._n_parents()], *shape))
             self.moments_ = Moments(np.full(len(numeric), np.nan), np.zeros(len(numeric)), np.zeros(shape), by_slot)
         moments = self.moments_
@@ -215,12 +216,12 @@ class GAODE(_NormalChildren):
 
     def _extra_size(self, first: Indices) -> float:
         n_numeric = self.categories_.count(None)
-        return super()._extra_size(first) + (4 + 16 / len(self.classes_)) * n_numeric**2
+        return super()._extra_size(first) + (4 + 16 / len(self.declared_classes_)) * n_numeric**2
 
     def _learn_values(self, values: Array, codes: Indices, weights: Array) -> None:
         """``products_[c, :, i, j]`` sums 1, ``x_i``, ``x_i**2`` and ``x_i * x_j`` over the rows that hold both."""
         if not hasattr(self, "products_"):
-            self.products_ = np.zeros((len(self.classes_), 4, values.shape[1], values.shape[1]))
+            self.products_ = np.zeros((len(self.declared_classes_), 4, values.shape[1], values.shape[1]))
         for c in np.unique(codes):
             known, x = _known_and_filled(values[codes == c])
             weight = weights[codes == c, None]
@@ -235,17 +236,13 @@ class GAODE(_NormalChildren):
         varies = np.flatnonzero(limits[0])
         if not len(varies):
             return scores
-        known, x = _known_and_filled(values[:, varies])
-        square, (floors, units) = x * x, limits[:, varies, None]
+        values, (floors, units) = values.take(varies, axis=1), limits[:, varies, None]
         terms = self._naive_scores(slots)
         for c, products in enumerate(self.products_):
             means, variances = normals[c][:, varies, None]
             a, b, variance = _lines(products[:, varies][:, :, varies], means, variances, floors)
-            # The sum over the children i of (x_i - a - b x_j)^2 / variance, expanded in powers of x_j.
-            p = 1 / variance
-            constant = known @ (p * a * a + np.log(2 * math.pi * variance / units**2)) - x @ (2 * p * a) + square @ p
-            deviance = constant + x * (known @ (2 * p * a * b) - x @ (2 * p * b)) + square * (known @ (p * b * b))
-            terms[:, c] += logsumexp(np.where(known, -0.5 * deviance, -np.inf), axis=1)
+            lines = np.array([a, b, 0.5 / variance, 0.5 * np.log(2 * math.pi * variance / units**2)], order="C")
+            terms[:, c] += _log_densities(values, lines)
         return np.logaddexp(scores, terms)
 
     def _rule(self) -> str:
@@ -257,7 +254,7 @@ class GAODE(_NormalChildren):
         moments, i = self.moments_, self.categories_[:j].count(None)
         mean, variance = _class_normals(moments.by_class, len(moments.centre), 1.0)[0][:, :, i].T
         means, deviations = moments.centre[i] + moments.scale[i] * 2 * mean, moments.scale[i] * 2 * np.sqrt(variance)
-        parts = zip(self.classes_, means, deviations, self.counts_.classes, strict=True)
+        parts = zip(self.declared_classes_, means, deviations, self.counts_.classes, strict=True)
         return ": " + ", ".join(f"{label} {mean:.4g} ± {spread:.3g}" for label, mean, spread, rows in parts if rows)
 
 
@@ -283,6 +280,34 @@ def _with_classes(sums: Array, positions: Indices, n_classes: int) -> Array:
     grown = np.zeros((n_classes, *sums.shape[1:]))
     grown[positions] = sums
     return grown
+
+
+@kernel(fastmath={"contract"})
+def _log_densities(values: Array, lines: Array) -> Array:
+    """For each row, the logarithm of the sum, over its known parents ``j``, of its known children's joint density.
+
+    With ``a, b, p, q = lines[:, i, j]``, child ``i`` has the density ``exp(-p (x_i - a - b x_j)**2 - q)``. Each row is
+    summed in one fixed order, which a matrix product would not keep from one batch to another.
+    """
+    n_rows, n = values.shape
+    result, logs = np.empty(n_rows), np.empty(n)
+    for row in range(n_rows):
+        for j in range(n):
+            logs[j] = 0.0
+        for i in range(n):
+            child = values[row, i]
+            if not np.isnan(child):
+                for j in range(n):
+                    residual = child - lines[0, i, j] - lines[1, i, j] * values[row, j]
+                    logs[j] -= lines[2, i, j] * residual * residual + lines[3, i, j]
+        top, total = -np.inf, 0.0
+        for j in range(n):
+            top = logs[j] if logs[j] > top else top
+        for j in range(n):
+            if not np.isnan(values[row, j]):
+                total += math.exp(logs[j] - top)
+        result[row] = top + np.log(total)
+    return result
 
 
 @kernel(fastmath=False)
@@ -313,7 +338,9 @@ def _scaled(block: Array, numeric: Indices, centre: Array, scale: Array) -> Arra
         column, middle, unit = numeric[i], centre[i] / 2, scale[i]
         for row in range(block.shape[1]):
             x = block[column, row]
-            values[row, i] = x if np.isnan(x) else min(max((x / 2 - middle) / unit, -1e60), 1e60) if unit else 0.0
+            values[row, i] = (
+                x if np.isnan(x) else min(max((x / 2 - middle) / unit, -_FARTHEST), _FARTHEST) if unit else 0.0
+            )
     return values
 
 

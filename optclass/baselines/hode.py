@@ -13,7 +13,6 @@ from optclass.baselines.limits import fits_in_memory
 from optclass.baselines.scoring import table_sums
 from optclass.baselines.table import all_weights
 from optclass.core.errors import check_choice, check_integer, check_number
-from optclass.core.lanes import padded
 from optclass.core.validation import Array, Indices, as_invalid_input
 
 _STATES = (2, 3, 4, 6, 8, 12, 16, 24, 32)
@@ -114,7 +113,7 @@ class HODE(BayesClassifier):
         )
         per_state = np.maximum(occurring - 1, 0).sum() + np.count_nonzero(counts.classes)
         for n_states in _STATES if auto else ():
-            if not fits_in_memory(_work_space(len(counts.singles), n_states) * len(self.classes_)):
+            if not fits_in_memory(_work_space(len(counts.singles), n_states) * len(self.declared_classes_)):
                 break
             mixture = self._em(slots, codes, weights, n_states, random)
             if mixture.log_likelihood - best.log_likelihood <= (n_states - best.log_weights.shape[1]) * per_state:
@@ -124,7 +123,7 @@ class HODE(BayesClassifier):
         self.n_states_ = best.log_weights.shape[1]
 
     def _em(self, slots: Slots, codes: Indices, weights: Array, n_states: int, random: Any) -> _Mixture:
-        counts, n_classes = self.counts_, len(self.classes_)
+        counts, n_classes = self.counts_, len(self.declared_classes_)
         # The start depends on the counts alone, so that neither the order of the rows nor copies for weights matter.
         sums = counts.singles[:, :, None] * (
             random.exponential(size=(*counts.singles.shape, n_states)) if n_states > 1 else 1
@@ -135,16 +134,18 @@ class HODE(BayesClassifier):
             log_tables = log_shares(np.ascontiguousarray(sums).reshape(len(sums), -1), counts.first, counts.alpha)
             log_weights = np.log((states + self.alpha / n_states) / (states.sum() + self.alpha * n_classes))
             table, likelihood = log_tables.reshape(-1, n_states), 0.0
-            sums = padded(np.zeros_like(table)).reshape(len(log_tables), n_classes, -1)
+            sums = np.zeros((len(log_tables), n_classes, n_states))
             for start in range(0, len(slots), 2**16):
                 rows = slice(start, start + 2**16)
                 cells = slots[rows] * np.int32(n_classes) + codes[rows, None].astype(np.int32)
                 shares, log_sums = _shares(table_sums(table, cells) + log_weights[codes[rows]])
                 likelihood += weights[rows] @ log_sums
-                add_vectors(slots[rows], slots.shape[1], codes[rows], padded(shares * weights[rows, None]), sums)
+                add_vectors(
+                    slots[rows], slots.shape[1], codes[rows], np.multiply(shares, weights[rows, None], order="C"), sums
+                )
             if n_iter and abs(likelihood - previous) <= self.tol * counts.classes.sum():
                 break
-            sums, previous = sums[:, :, :n_states], likelihood
+            previous = likelihood
             states = sums[: counts.first[1]].sum(axis=0)
         return _Mixture(log_weights, log_tables.reshape(-1, n_classes, n_states), likelihood, n_iter)
 

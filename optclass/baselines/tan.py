@@ -86,7 +86,9 @@ class TAN(IncrementalBayesClassifier):
         tables = []
         for child, parent in enumerate(self.parents_):
             smoothed = self._joint(child, parent, modes) + counts.alpha
-            tables.append(np.log(smoothed / smoothed.sum(axis=1, keepdims=True)).reshape(-1, len(self.classes_)))
+            tables.append(
+                np.log(smoothed / smoothed.sum(axis=1, keepdims=True)).reshape(-1, len(self.declared_classes_))
+            )
         tables[0] += counts.log_prior()
         self.log_tables_ = np.concatenate(tables)
 

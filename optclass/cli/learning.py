@@ -11,6 +11,7 @@ from optclass.cli.catalog import with_labels
 from optclass.cli.counts import count_correct, count_pairs
 from optclass.cli.training import TrainingData
 from optclass.core.budget import Budget
+from optclass.core.cells import is_plain
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import as_invalid_input
@@ -84,7 +85,7 @@ def learn_whole(model: Any, table: Table, prepare: str) -> Learned:
         _require_classes(labels, y.name)
     model.set_params(**with_labels(model.get_params(deep=False), labels))
     preparer = None
-    complete_numbers = all(dtype.kind in "fiub" for dtype in raw.dtypes) and not raw.isna().to_numpy().any()
+    complete_numbers = all(map(is_plain, raw.dtypes)) and not raw.isna().to_numpy().any()
     if prepare == "full" or (prepare == "light" and not complete_numbers):
         from optclass.prepare import Preparer
 

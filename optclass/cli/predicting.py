@@ -15,9 +15,11 @@ import pandas as pd
 from optclass.cli.console import say
 from optclass.cli.counts import count_correct, count_pairs
 from optclass.cli.outputs import check_writable
-from optclass.cli.saved import blamed_on, model_input
+from optclass.cli.saved import blamed_on, fitted_classes, model_input, steps
 from optclass.cli.training import TrainingData, is_instance, refuse_infinity
 from optclass.core.errors import InvalidInputError
+from optclass.core.estimator import DescribedEstimator
+from optclass.core.spellings import NUMBER, known_positions
 from optclass.io import ReadOptions, Schema, Table, TableReader, write_atomically
 from optclass.io.cells import as_csv_text
 from optclass.io.models import Saved, read_saved
@@ -41,7 +43,7 @@ def write_predictions(
     pairs: Counter[tuple[Any, Any]] = Counter()
     with blamed_on(path):
         for number, (table, y, _) in enumerate(_chunks(saved, data, target, options)):
-            X = model_input(model, table)
+            X = model_input(model, _with_flags_as_numbers(table, saved))
             refuse_infinity(table, data)
             if not classifies:
                 new = pd.DataFrame(model.transform(X))
@@ -52,7 +54,7 @@ def write_predictions(
                 if probabilities:
                     columns |= zip((f"P({label})" for label in model.classes_), model.predict_proba(X).T, strict=True)
                 if y is not None:
-                    pairs += count_pairs(y, labels)
+                    pairs += count_pairs(fitted_classes(model, y), labels)
             writer = csv.writer(stream, lineterminator="\n")
             if number == 0 and (probabilities or not classifies):
                 writer.writerow(map(as_csv_text, columns))
@@ -74,8 +76,33 @@ def _chunks(saved: Saved, data: Path, target: str | None, options: ReadOptions) 
         options = replace(options, missing=options.missing or then.missing, merge_spellings=merge_spellings)
         return TableReader(data, target, options, training.schema).chunks()
     if hasattr(model, "feature_names_in_"):
+        options = replace(options, categorical=(*options.categorical, *_text_columns(model)))
         return TableReader(data, target, options, Schema(tuple(model.feature_names_in_))).chunks()
     return TableReader(data, target, options, n_features=model.n_features_in_).chunks()
+
+
+def _text_columns(model: Any) -> list[str]:
+    """The columns in which ``model`` knows categories that a reading as numbers would lose, such as the code 038."""
+    first = steps(model)[0]
+    if not isinstance(first, DescribedEstimator) or not hasattr(first, "categories_"):
+        return []
+    columns = zip(model.feature_names_in_, first.categories_, strict=True)
+    return [name for name, known in columns if known and not all(map(NUMBER.fullmatch, known))]
+
+
+def _with_flags_as_numbers(X: pd.DataFrame, saved: Saved) -> pd.DataFrame:
+    """``X`` with 1 for true or yes, and 0 for false or no, in the columns where the training file had 1 and 0."""
+    X, flags = X.copy(deep=False), set(saved.training.schema.flags if saved.training else ())
+    for name, column in X.select_dtypes("category").items():
+        if name in flags:
+            words = column.cat.categories.tolist()
+            if -1 in (numbers := known_positions(words, ["0", "1"])):
+                raise InvalidInputError(
+                    f"Column {name!r} held 1 and 0 in training, and now has {words[numbers.index(-1)][:60]!r}. Write "
+                    "1 and 0, true and false, or yes and no; or give --missing if that marks a missing value."
+                )
+            X[name] = np.array([*numbers, np.nan])[column.cat.codes]
+    return X
 
 
 def _cells(column: Any) -> Iterable[Any]:

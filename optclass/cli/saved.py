@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from optclass.core.columns import category_text
+from optclass.core.cells import as_numbers, as_times
+from optclass.core.columns import category_text, time_columns
 from optclass.core.errors import InvalidInputError, OptclassError
+from optclass.core.spellings import TRUTH_VALUES, known_positions
 from optclass.io.cells import listed, require_columns
 
 
@@ -36,17 +38,19 @@ def model_input(model: Any, X: pd.DataFrame) -> Any:
 def fitted_columns(step: Any, X: Any) -> Any:
     """``X`` with the types that ``step`` was given in Python, which a file cannot state.
 
-    Numbers may stand for categories and words for truth values, and categories may have been declared.
+    Numbers may stand for categories, words for truth values and text for dates, and categories may have been declared.
     """
     ours = type(step).__module__.startswith("optclass.")
     if not isinstance(X, pd.DataFrame) or (not ours and {"categories_", "transformers_"} & set(vars(step))):
         return X
-    X = X.copy(deep=False)
+    X, times = X.copy(deep=False), time_columns(step, X)
     for j, (dtype, known) in enumerate(zip(X.dtypes, getattr(step, "categories_", repeat(None)), strict=False)):
         if known is not None:
-            X.isetitem(j, _declared(X.iloc[:, j], {text: text for text in known}, category_text))
-        elif isinstance(dtype, pd.CategoricalDtype) and {"True", "False"}.issuperset(dtype.categories):
-            X.isetitem(j, X.iloc[:, j].map({"True": 1.0, "False": 0.0}).astype(float))
+            X.isetitem(j, _declared(X.iloc[:, j], known, known, category_text))
+        elif j in times:
+            X.isetitem(j, as_times(X.iloc[:, j], str(X.columns[j]), times[j]))
+        elif isinstance(dtype, pd.CategoricalDtype) and all(str(c).lower() in TRUTH_VALUES for c in dtype.categories):
+            X.isetitem(j, as_numbers(X.iloc[:, j], str(X.columns[j])))
     return X
 
 
@@ -54,16 +58,17 @@ def fitted_classes(model: Any, y: Any) -> Any:
     """``y`` in the labels of ``model``. For a Bayesian classifier they are declared, since each counts in its prior."""
     if y is None or not hasattr(model, "classes_"):
         return y
-    known = {text(label): label for label in model.classes_.tolist() for text in (category_text, str)}
-    y = _declared(y, known, lambda label: label)
-    return y if hasattr(model, "counts_") else y.astype(y.dtype.categories.dtype)
+    labels = getattr(model, "declared_classes_", model.classes_).tolist()
+    y = _declared(y, list(map(category_text, labels)), labels, lambda label: label)
+    return y if hasattr(model, "declared_classes_") or y.hasnans else y.astype(y.dtype.categories.dtype)
 
 
-def _declared(column: pd.Series, known: dict[str, Any], new: Callable[[Any], Any]) -> pd.Series:
-    """``column`` as categories: first the ``known`` ones, which are found by their text, and then any ``new`` ones."""
+def _declared(column: pd.Series, texts: list[str], known: list[Any], new: Callable[[Any], Any]) -> pd.Series:
+    """``column`` as categories: first the ``known`` ones, which are found by their ``texts``, then any ``new`` ones."""
     codes, found = pd.factorize(column)
-    labels = [known.get(category_text(value), new(value)) for value in found.tolist()]
-    categories = pd.Index(list(dict.fromkeys([*known.values(), *labels])))
+    positions = known_positions(list(map(category_text, found.tolist())), texts)
+    labels = [known[i] if i >= 0 else new(value) for i, value in zip(positions, found.tolist(), strict=True)]
+    categories = pd.Index(list(dict.fromkeys([*known, *labels])))
     codes = np.append(categories.get_indexer(labels), -1)[codes]
     return pd.Series(pd.Categorical.from_codes(codes, categories), column.index, name=column.name)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from optclass.core.cells import is_plain
 from optclass.core.errors import InvalidInputError
 from optclass.io import ReadOptions, Schema, Table, TableReader
 from optclass.io.cells import find_column, whole_numbers
@@ -42,11 +43,13 @@ class TrainingData:
             if self.instance.standardize:
                 _log.info("%s standardizes its columns, so the model is in those units, not the table's.", path)
         self._reader = TableReader(path, target, options if vet else replace(options, keep_identifiers=True))
+        self._flags: list[str] = []
 
     @property
     def schema(self) -> Schema:
         """The columns and labels read so far."""
-        return self._reader.schema if self.instance is None else Schema.of(*self.instance.load())
+        schema = self._reader.schema if self.instance is None else Schema.of(*self.instance.load())
+        return replace(schema, flags=tuple(self._flags))
 
     @property
     def can_be_read_again(self) -> bool:
@@ -91,6 +94,8 @@ class TrainingData:
         if (unlabelled := y.isna().to_numpy()).any():
             X, y = X[~unlabelled], whole_numbers(y[~unlabelled])
             weights = None if weights is None else weights[~unlabelled]
+        columns = {**dict(X.items()), y.name: y}
+        self._flags = [name for name in (columns if first else self._flags) if _holds_flags(columns[name])]
         if self.instance is not None or not self._vet:
             return Table(X, y, weights)
         if y.dtype.kind == "f" or (first and len(y) > 20 and _mostly_distinct(y)):
@@ -108,6 +113,14 @@ class TrainingData:
                     f"--drop {name!r}, or keep it with --categorical {name!r}."
                 )
         return Table(X, y, weights)
+
+
+def _holds_flags(column: pd.Series) -> bool:
+    """Whether every known cell is the number 0 or 1."""
+    if not is_plain(column.dtype) or column.dtype == bool:
+        return False
+    cells = column.to_numpy()
+    return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in (cells[:100], cells))
 
 
 def _mostly_distinct(column: pd.Series) -> bool:

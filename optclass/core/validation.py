@@ -3,13 +3,18 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_random_state, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_random_state, column_or_1d, validate_data
 
+from optclass.core.cells import InputTypeError, as_numbers, is_plain
 from optclass.core.errors import InvalidInputError
 
 # An array of float64. NumPy's stubs infer other types for results that are float64, such as a weighted bincount.
@@ -50,30 +55,66 @@ def column_names(estimator: Any) -> list[str]:
     return [f"x{j}" for j in range(estimator.n_features_in_)]
 
 
-def _is_plain(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiu" and dtype.itemsize <= 8
+def as_table(X: Any, estimator: Any = None) -> Any:
+    """``X`` as a pandas frame if it names its columns, and otherwise as a matrix. Every cell keeps its type."""
+    try:
+        with as_invalid_input():
+            X = _as_frame(X)
+            if not isinstance(X, pd.DataFrame):
+                X = _as_array(X)
+                typed = getattr(getattr(X, "dtype", None), "kind", "O") not in "OUST"
+                return check_array(X, dtype=None if typed else object, ensure_all_finite=False, estimator=estimator)
+    except TypeError as error:
+        raise InputTypeError(f"X is a {type(X).__name__}, which cannot be read as a table. {error}") from error
+    if not len(X):
+        raise InvalidInputError("The table has no rows; at least 1 sample is required.")
+    if not X.shape[1]:
+        raise InvalidInputError("The table has no columns; at least 1 feature is required.")
+    return X
 
 
-def _same_frame(estimator: Any, X: Any) -> bool:
-    """Whether ``X`` is a frame of numbers with the fitted columns. scikit-learn's own check takes a millisecond."""
-    if not (hasattr(X, "iloc") and X.ndim == 2 and len(X) and hasattr(estimator, "feature_names_in_")):
-        return False
-    return X.columns.tolist() == estimator.feature_names_in_.tolist() and all(map(_is_plain, X.dtypes))
+def _as_frame(X: Any) -> Any:
+    """An Arrow table, another library's frame or an array of records as a pandas frame; anything else as it is."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if hasattr(X, "column_names") and hasattr(X, "to_pandas"):
+        return X.to_pandas()
+    if hasattr(X, "collect"):
+        raise TypeError("Call its collect() first.")
+    if hasattr(X, "columns"):
+        return pd.DataFrame(
+            {name: list(cells) if (cells := X[name].to_numpy()).ndim > 1 else cells for name in X.columns}
+        )
+    return pd.DataFrame(X) if isinstance(X, np.ndarray) and X.dtype.names else X
 
 
-def _same_array(estimator: Any, X: Any, reset: bool) -> bool:
-    """Whether ``X`` is a matrix of numbers that contradicts nothing that was fitted."""
-    ready = type(X) is np.ndarray and X.ndim == 2 and _is_plain(X.dtype) and X.size > 0
-    return ready and not hasattr(estimator, "feature_names_in_") and (reset or X.shape[1] == estimator.n_features_in_)
-
-
-def listed_numbers(X: Any) -> Any:
-    """A list of rows of plain numbers as an array, which is read far faster; anything else as it is."""
-    if type(X) is list and X and type(X[0]) is list and set(map(type, X[0])) <= {int, float}:
+def _as_array(X: Any) -> Any:
+    """Rows of plain numbers as an array of numbers, and masked cells as missing ones; anything else as it is."""
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan, X.data if is_plain(X.dtype) else X.data.astype(object))
+    if isinstance(X, list | tuple) and X and np.iterable(X[0]) and not isinstance(X[0], Mapping):
         with suppress(ValueError):
-            if _is_plain((array := np.array(X)).dtype):
+            numbers = all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in X[0])
+            if numbers and is_plain((array := np.array(X)).dtype):
                 return array
     return X
+
+
+def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+    """Refuse a table with other columns than the fitted ones; or, with ``reset``, note its columns on ``estimator``."""
+    try:
+        with as_invalid_input():
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+    except TypeError as error:  # Some names are text and others are not.
+        raise InputTypeError(str(error)) from error
+
+
+def plain_cells(X: Any) -> Array | None:
+    """The cells of a result of :func:`as_table` as one matrix of numbers, or None if a column is of another type."""
+    dtypes = set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype}
+    if not all(map(is_plain, dtypes)):
+        return None
+    return X.to_numpy(np.float64 if len(dtypes) > 1 else None) if isinstance(X, pd.DataFrame) else X
 
 
 def row_slices(n: int, width: int, least: int = 256) -> Iterator[slice]:
@@ -125,20 +166,13 @@ def linear_scores(estimator: Any, X: Any, score: Callable[[Array], Array], slope
 
 def unchecked_table(estimator: Any, X: Any, *, reset: bool) -> Array:
     """:func:`numeric_table` in any type of number and without :func:`check_cells`, for a caller who needs one pass."""
-    X = listed_numbers(X)
-    if not reset and _same_frame(estimator, X):
-        return X.to_numpy()
-    if _same_array(estimator, X, reset):
-        estimator.n_features_in_ = X.shape[1]
-        return X
-    if hasattr(X, "select_dtypes"):
-        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-            try:
-                column.astype(np.float64)
-            except (TypeError, ValueError) as error:
-                raise InvalidInputError(f"Column {name!r} does not hold numbers ({error}). {_REMEDY}") from error
-    with as_invalid_input():
-        return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+    X = as_table(X, estimator)
+    check_columns(estimator, X, reset=reset)
+    if (cells := plain_cells(X)) is None:
+        cells, names = np.empty(X.shape, order="F"), column_names(estimator)
+        for j, (_, column) in enumerate(pd.DataFrame(X).items()):
+            cells[:, j] = as_numbers(column, names[j], "does not hold numbers ({}). " + _REMEDY)
+    return cells
 
 
 def check_cells(estimator: Any, X: Array, *, allow_missing: bool = False) -> Array:
@@ -154,33 +188,50 @@ def check_cells(estimator: Any, X: Array, *, allow_missing: bool = False) -> Arr
 
 def check_labels(y: Any, n_rows: int) -> NDArray[Any]:
     """``y`` as a vector of ``n_rows`` class labels, none of them missing."""
-    import pandas as pd
-
     if y is None:
         raise InvalidInputError("This estimator requires y to be passed, but the target y is None.")
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
-        with as_invalid_input():
-            y = column_or_1d(y, warn=True)
+    with as_invalid_input():
+        # NumPy goes first, since scikit-learn would turn pandas' nullable integers and truth values into floats.
+        y = column_or_1d(np.asarray(y), warn=True)
+    if y.dtype.kind == "T" or y.dtype in (np.float16, np.longdouble):  # pandas has no index of these.
+        y = y.astype(object if y.dtype.kind == "T" else np.float64)
     if len(y) != n_rows:
         raise InvalidInputError(f"X has {n_rows} rows and y has {len(y)}; give one label for each row.")
     if y.dtype.kind not in "iubUS" and (missing := pd.isna(y)).any():
         raise InvalidInputError(f"The class of row {missing.argmax()} is missing (NaN). Drop rows without a class.")
+    if y.dtype == object:
+        y = _typed_labels(y)
     if y.dtype.kind == "f" and np.isinf(y).any():
         raise InvalidInputError(f"The class of row {np.isinf(y).argmax()} is infinity. Give class labels.")
     return y
 
 
+def _typed_labels(y: NDArray[Any]) -> NDArray[Any]:
+    """Labels of dtype object in the NumPy type of their values. Text stays as it is."""
+    if infer_dtype(y) in ("string", "empty"):
+        return y
+    types = set(map(type, y))
+    if any(issubclass(kind, str) for kind in types):
+        names = ", ".join(sorted(kind.__name__ for kind in types))
+        raise InvalidInputError(f"The class labels mix types ({names}). Convert them all to text.")
+    if types == {bytes} or all(issubclass(kind, Real | Decimal | np.bool_) for kind in types):
+        labels = [(int if label % 1 == 0 else float)(label) for label in y] if Decimal in types else y.tolist()
+        if (typed := np.array(labels)).dtype != object:
+            return typed
+    raise InvalidInputError(
+        f"Unknown label type: the class labels are objects such as {y[0]!r}, of type {type(y[0]).__name__}. Give text, "
+        "whole numbers or truth values, for instance with y.astype(str)."
+    )
+
+
 def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
     """The sorted classes, and each row's position among them."""
-    import pandas as pd
-
     codes, found = pd.factorize(y := check_labels(y, n_rows))
-    try:
-        order = np.argsort(found)
-    except TypeError as error:
-        raise InvalidInputError(f"The class labels mix types ({error}). Convert them all to text.") from error
+    order = np.argsort(found)
     classes = np.asarray(found[order], dtype=y.dtype)
-    if classes.dtype.kind in "fcO" and len(classes) and not isinstance(classes[0], str):
+    if classes.dtype == object:  # A subclass of str, such as an enumeration's member, could not be saved.
+        classes = np.array([str.__str__(label) for label in classes], object)
+    elif classes.dtype.kind in "fc" and len(classes):
         with as_invalid_input():
             check_classification_targets(classes[:20])
     return classes, np.argsort(order)[codes]

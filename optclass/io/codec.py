@@ -9,6 +9,7 @@ import datetime
 import math
 import sys
 from collections.abc import Callable
+from decimal import Decimal
 from enum import Enum
 from typing import Any
 
@@ -26,7 +27,7 @@ _AS_IS = {type(None), bool, int, str}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SPANS: dict[str, Any] = {"slice": slice, "range": range}
 _MISSING = {"NA": pd.NA, "NaT": pd.NaT}
-_TIMES: dict[str, Any] = {"Timestamp": pd.Timestamp, "datetime": datetime.datetime, "date": datetime.date}
+_TIMES: dict[str, Any] = {cls.__name__: cls for cls in (pd.Timestamp, datetime.datetime, datetime.date, datetime.time)}
 _GRAPHS = ("Graph", "DiGraph")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
@@ -93,6 +94,18 @@ class _Encoder:
             return tagged("missing", name="NA" if value is pd.NA else "NaT")
         if kind in _TIMES.values():
             return tagged("time", kind=name, value=value.isoformat())
+        if kind is Decimal:
+            return tagged("Decimal", text=str(value))
+        if kind is bytes:
+            return tagged("bytes", digits=value.hex())
+        if kind is datetime.timedelta:
+            return tagged("timedelta", days=value.days, seconds=value.seconds, microseconds=value.microseconds)
+        if kind is pd.Timedelta:
+            return tagged("Timedelta", value=value.to_timedelta64())
+        if kind is pd.Period:
+            return tagged("Period", ordinal=value.ordinal, freq=value.freqstr)
+        if kind is pd.Interval:
+            return tagged("Interval", left=value.left, right=value.right, closed=value.closed)
         if isinstance(value, np.dtype) or value is float or (kind is type and issubclass(value, np.number | np.bool_)):
             return tagged("dtype" if kind is not type else "type", name=np.dtype(value).str)
         if kind is np.random.RandomState:
@@ -116,9 +129,14 @@ class _Encoder:
         if kind is pd.Categorical:
             return tagged("categorical", codes=value.codes, categories=value.categories, ordered=value.ordered)
         if kind is pd.arrays.NumpyExtensionArray:
-            return {"$": "column", "values": self.encode(value.to_numpy(), where)}
+            cells = value.to_numpy()
+            if cells.dtype == object:
+                cells = np.fromiter(map(_cell_or_text, cells), object, len(cells))
+            return {"$": "column", "values": self.encode(cells, where)}
         if isinstance(value, pd.api.extensions.ExtensionArray):
-            return tagged("column", dtype=str(value.dtype), values=value.tolist())
+            if _has_a_name(value.dtype):
+                return tagged("column", dtype=str(value.dtype), values=value.tolist())
+            return tagged("column", values=np.asarray(value.astype(object)))
         if name in _GRAPHS and kind is getattr(sys.modules.get("networkx"), name, None):
             nodes, edges = [list(node) for node in value.nodes(data=True)], [list(e) for e in value.edges(data=True)]
             return tagged("graph", kind=name, attributes=value.graph, nodes=nodes, edges=edges)
@@ -127,6 +145,23 @@ class _Encoder:
         if isinstance(value, Enum):
             return tagged("enum", name=saved_name, value=value.value)
         return {"$": "object", "class": saved_name, "state": self.encode(_state(value), where)}
+
+
+def _cell_or_text(cell: Any) -> Any:
+    """A frame's cell, or its text if it is no data, as a member of a user's enumeration. It stays the same category."""
+    try:
+        encode(cell, "")
+    except InvalidInputError:
+        return str(cell)
+    return cell
+
+
+def _has_a_name(dtype: Any) -> bool:
+    """Whether pandas finds ``dtype`` again from its text, without pyarrow. If not, the cells are saved as objects."""
+    try:
+        return not isinstance(dtype, pd.ArrowDtype | pd.SparseDtype) and pd.api.types.pandas_dtype(str(dtype)) == dtype
+    except TypeError:
+        return False
 
 
 def _state(value: Any) -> dict[str, Any]:
@@ -253,6 +288,12 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "missing": lambda name: _MISSING[name],
     "time": lambda kind, value: pd.Timestamp(value) if kind == "Timestamp" else _TIMES[kind].fromisoformat(value),
+    "Decimal": lambda text: Decimal(text),
+    "bytes": lambda digits: bytes.fromhex(digits),
+    "timedelta": lambda days, seconds, microseconds: datetime.timedelta(days, seconds, microseconds),
+    "Timedelta": lambda value: pd.Timedelta(value),
+    "Period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
+    "Interval": lambda left, right, closed: pd.Interval(left, right, closed),
     "dtype": lambda name: np.dtype(object) if name == "|O" else plain_dtype(name),
     "type": lambda name: plain_dtype(name).type,
     "RandomState": _random_state,

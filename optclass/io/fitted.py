@@ -35,16 +35,18 @@ def check_fitted(estimator: Any) -> None:
             check(model, width)
 
 
-def _classes(model: Part) -> int:
-    labels = model["classes_"].array(None).tolist()
+def _classes(model: Part, name: str = "classes_") -> int:
+    labels = model[name].array(None).tolist()
     plain = labels and all(isinstance(label, Hashable) and label is not None for label in labels)
-    model["classes_"].require(plain and len(set(labels)) == len(labels), "is no list of different labels")
+    model[name].require(plain and len(set(labels)) == len(labels), "is no list of different labels")
     return len(labels)
 
 
 def _categories(model: Part, width: int) -> NDArray[Any]:
     """The number of categories of each column; -1 where it holds numbers."""
     model["categories_"].items(width)
+    if hasattr(model.value, "_time_columns"):
+        model["_time_columns"].typed(dict[int, Literal["dates", "durations"]])
     return np.array(
         [-1 if known is None else len(known) for known in model["categories_"].typed(list[list[str] | None])]
     )
@@ -149,10 +151,19 @@ def _discretizer(model: Part, width: int) -> None:
     bins["cuts"].floats(int(n_cuts.clip(0).sum()))
 
 
+def _declared_classes(model: Part) -> int:
+    """The number of classes in a Bayesian classifier's tables, among which ``classes_`` are found by bisection."""
+    _classes(model)
+    count, declared = _classes(model, "declared_classes_"), model.value.declared_classes_.tolist()
+    fits = declared == sorted(declared) and set(model.value.classes_.tolist()) <= set(declared)
+    model["declared_classes_"].require(fits, "does not fit classes_")
+    return count
+
+
 def _bayes(model: Part, width: int) -> None:
     from optclass.core.lanes import WIDTH
 
-    names, n_classes, sizes = class_names(model.value), _classes(model), _categories(model, width)
+    names, n_classes, sizes = class_names(model.value), _declared_classes(model), _categories(model, width)
     numeric, normal = sizes < 0, "HAODE" in names or "GAODE" in names
     if "GAODE" not in names:
         _discretizer(discretizer := model["discretizer_"].of("Discretizer"), width)
@@ -172,7 +183,7 @@ def _bayes(model: Part, width: int) -> None:
         moments, n = model["moments_"].of("Moments"), numeric.sum()
         moments["centre"].floats(n)
         moments["scale"].floats(n)
-        shape = moments["by_class"].floats(n_classes, -(-3 * n // WIDTH) * WIDTH).shape
+        shape = moments["by_class"].floats(n_classes, 3 * n).shape
         moments["by_slot"].floats(first[-1 if "HAODE" in names else n_paired], *shape)
         if "GAODE" in names:
             model["products_"].floats(n_classes, 4, n, n)
@@ -184,18 +195,21 @@ def _bayes(model: Part, width: int) -> None:
 def _tan(model: Part, width: int) -> None:
     parents, sizes = model["parents_"].indices(width, low=-1, below=width), model.value.counts_.sizes
     model["information_"].floats(width)
-    model["log_tables_"].floats(sizes @ np.where(parents < 0, 1, sizes[parents]), _classes(model))
+    model["log_tables_"].floats(sizes @ np.where(parents < 0, 1, sizes[parents]), _declared_classes(model))
 
 
 def _hode(model: Part, width: int) -> None:
-    shape = model["log_weights_"].floats(_classes(model), model["n_states_"].number(1)).shape
+    shape = model["log_weights_"].floats(_declared_classes(model), model["n_states_"].number(1)).shape
     model["log_tables_"].floats(model.value.counts_.first[-1], *shape)
 
 
 def _fbc(model: Part, width: int) -> None:
     forest, sizes = model["forest_"].of("Forest"), model.value.counts_.sizes
     splits = forest["splits"].indices(None, low=-1, below=width)
-    nodes, roots = np.arange(len(splits)), forest["roots"].indices(_classes(model), width, below=len(splits)).ravel()
+    nodes, roots = (
+        np.arange(len(splits)),
+        forest["roots"].indices(_declared_classes(model), width, below=len(splits)).ravel(),
+    )
     forest["roots"].require(roots[0] == 0 and (np.diff(roots) > 0).all(), "is out of order")
     trees, n_children = roots.searchsorted(nodes, "right") - 1, np.where(splits < 0, 0, sizes[splits] + 1)
     forest["links"].equals(_starts(n_children)[:-1])

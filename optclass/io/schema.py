@@ -19,12 +19,15 @@ class Schema:
         The labels of each column that holds categories. The other columns hold numbers. ``None`` if not known.
     file_columns
         All columns of the file, for a file that comes without a header.
+    flags
+        The columns of numbers that held only 0 and 1. Another file may have words there, so they are read as they look.
     """
 
     features: tuple[str, ...]
     target: str | None = None
     labels: dict[str, tuple[str, ...]] | None = None
     file_columns: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, X: pd.DataFrame, y: pd.Series) -> "Schema":

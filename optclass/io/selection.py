@@ -82,6 +82,8 @@ class Selection:
             self.forced, unforced = {j for name, j in self.positions.items() if name in given.labels}, True
         self.numeric: dict[int, bool | None] = {j: j not in self.forced and unforced for j in self.positions.values()}
         self.numeric.update(dict.fromkeys((self._numbers - self.forced) & self.numeric.keys(), True))
+        if given:
+            self.numeric |= {self.positions[name]: None for name in given.flags if name in self.positions}
         if self.weight is not None:
             self.numeric[self.weight] = True
 

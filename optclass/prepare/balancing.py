@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.errors import check_choice, check_number
-from optclass.core.validation import draw_seed, encode_labels
+from optclass.core.validation import as_table, draw_seed, encode_labels
 
 
 def balance(
@@ -36,8 +36,8 @@ def balance(
     """
     check_number("ratio", ratio, 1.0)
     check_choice("method", method, ("undersample", "oversample"))
-    X = X if hasattr(X, "take") else pd.DataFrame(X).to_numpy()
-    y = y if hasattr(y, "take") else np.asarray(y)
+    X = X if isinstance(X, np.ndarray | pd.Series) else as_table(X)
+    y = y if isinstance(y, pd.Series | pd.Index | pd.Categorical) else np.asarray(y)
     _, codes = encode_labels(y, len(X))
     counts = np.bincount(codes, minlength=1)
     if method == "undersample":

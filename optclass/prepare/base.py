@@ -16,6 +16,9 @@ from optclass.core.estimator import DescribedEstimator
 from optclass.core.validation import Array, by_columns, check_cells, column_names
 from optclass.prepare.recipes import Drop, Recipe
 
+_SAME_SHARE, _SAME_ZERO = 1e-9, 1e-12
+"""How far, relatively and near 0, a preparation may move when another machine fits it again and rounds otherwise."""
+
 Plan = tuple[Recipe, list[Array] | None]
 """A column's recipe, and its training columns if they are not simply the recipe applied."""
 
@@ -91,7 +94,7 @@ class ColumnStep(TransformerMixin, DescribedEstimator):
             fresh.set_params(random_state=self.seed_)
         matrix = fresh.fit_transform(X, y)
         again = np.asarray(fresh.transform(X))
-        if own.shape != again.shape or not np.allclose(own, again, rtol=1e-9, atol=1e-12, equal_nan=True):
+        if own.shape != again.shape or not np.allclose(own, again, rtol=_SAME_SHARE, atol=_SAME_ZERO, equal_nan=True):
             raise InvalidInputError(
                 "These rows do not give the fitted preparation: they are not the training rows, or it was altered."
             )

@@ -12,6 +12,9 @@ from optclass.prepare.recipes import Drop, levels
 
 _LISTED = 12
 
+_NO_EFFECT = 1e-12
+"""Means that differ by less than this share of the related variable's range differ only by rounding."""
+
 
 @dataclass
 class Target:
@@ -147,7 +150,7 @@ def _finish(
 ) -> Fitted:
     """Scale the effects to [0, 1], and leave out those that are constant."""
     low, span = effects.min(axis=1, keepdims=True), np.ptp(effects, axis=1, keepdims=True)
-    varies = span[:, 0] > 1e-12 * np.nanmax(np.abs(target.values), axis=1, initial=0.0)
+    varies = span[:, 0] > _NO_EFFECT * np.nanmax(np.abs(target.values), axis=1, initial=0.0)
     if not varies.any():
         return Drop(f"its values do not differ in the {' or '.join(target.labels[:1]) or 'class'}"), []
     labels = [label for label, kept in zip(target.labels, varies, strict=True) if kept]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from optclass.core.columns import coded_table
 from optclass.core.errors import check_choice, check_integer
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, draw_seed, encode_labels
+from optclass.core.validation import Array, Indices, as_table, draw_seed, encode_labels
 from optclass.prepare.base import input_names
 
 _SHUFFLES = 3
@@ -135,6 +135,7 @@ class InformationSelector(TransformerMixin, DescribedEstimator):
     def transform(self, X: Any) -> Any:
         """The chosen columns as they are: a frame stays a frame."""
         check_is_fitted(self, "order_")
+        X = as_table(X, self)
         table, kept = coded_table(self, X, reset=False), np.sort(self.order_)
         if isinstance(X, pd.DataFrame):
             return X.iloc[:, kept]

@@ -149,7 +149,8 @@ class CategoryNumberer(ColumnStep):
             raise InvalidInputError(f"by is {self.by!r}; give None or one of the columns {names}.")
         if self.categories_[j] is not None or np.isnan(table[:, j]).all():
             raise InvalidInputError(f"by is {self.by!r}, a column without numbers; give a column of numbers.")
-        return Target(table[None, :, j], [f"mean of {names[j]}"], smooth)
+        # Only differences between means are used, and a column far from 0 would lose their digits.
+        return Target(table[None, :, j] - np.nanmin(table[:, j]), [f"mean of {names[j]}"], smooth)
 
     def _plan(self, table: Array, y: Any) -> Iterator[Plan]:
         target = self._target(table, y)

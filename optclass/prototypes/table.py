@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from optclass.core.columns import coded_table
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, as_invalid_input, column_names
+from optclass.core.validation import Array, as_invalid_input, as_table, column_names
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def read_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool = False)
         check_dissimilarities(values, range(values.shape[1]))
         categorical = [False] * values.shape[1]
     else:
-        values = coded_table(estimator, X, reset=reset)
+        values = coded_table(estimator, X := as_table(X, estimator), reset=reset)
         categorical = [known is not None for known in estimator.categories_]
     return Table(values, categorical, column_names(estimator), X, list(range(values.shape[1])))
 
@@ -99,8 +99,6 @@ def take_rows(table: Table, rows: Any) -> Any:
     """A copy of these rows in the user's own form: a frame for a frame, or else an array."""
     if isinstance(table.source, pd.DataFrame):
         return table.source.take(rows)
-    if hasattr(table.source, "columns"):
-        return pd.DataFrame({name: table.source[name].to_numpy()[rows] for name in table.source.columns})
     return table.cells()[rows]
 
 

@@ -10,10 +10,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from optclass.core.columns import coded_table, holds_categories
+from optclass.core.columns import coded_table, note_kind
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, check_cells, column_names, draw_seed, encode_labels, plain_array
+from optclass.core.validation import (
+    Array,
+    Indices,
+    as_table,
+    check_cells,
+    column_names,
+    draw_seed,
+    encode_labels,
+    plain_array,
+)
 from optclass.trees.rules import Wording
 from optclass.trees.tree import Question, Tree, widened
 
@@ -115,9 +124,9 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
         if not first:
             if self.memory_ is None:
                 raise InvalidInputError("This tree was compacted, and can no longer learn. Call fit to start again.")
-            if isinstance(X, pd.DataFrame) and X.shape[1] == self.n_features_in_:
+            if self.empty_columns_ and (X := as_table(X, self)).shape[1] == self.n_features_in_:
                 for j in self.empty_columns_:  # No cell has shown their kind yet.
-                    self.categories_[j] = (self.categories_[j] or []) if holds_categories(X.iloc[:, j]) else None
+                    note_kind(self, j, X.iloc[:, j] if isinstance(X, pd.DataFrame) else pd.Series(X[:, j]))
         table = coded_table(self, X, reset=first, grow_to=MAX_CATEGORIES)
         found, codes = encode_labels(y, len(table))
         classes = found if announced is None else _union(found, encode_labels(announced, len(announced))[0])

@@ -17,6 +17,9 @@ NUMBER = -3
 
 MAX_MARKS = 256
 _LARGEST = 1e30
+"""The largest size of a feature. Its square, and its copy in single precision, are still finite."""
+_LEAST_UNIT = 1e-290
+"""The least scale of a column, whose reciprocal is still finite."""
 
 
 @dataclass
@@ -99,31 +102,38 @@ def _count_missing(table: Array) -> Indices:
     return counts
 
 
-@kernel
+@kernel(fastmath=False)
 def _standardize(table: Array, columns: Indices, center: Array, scale: Array) -> None:
-    """Set the mean and deviation of each of ``columns``, from at most two thousand evenly spaced rows."""
-    step = (len(table) // 1000) | 1
-    values = np.zeros(len(table) // step + 1)
+    """Set the mean and deviation of each of ``columns``, from at most two thousand evenly spaced rows.
+
+    A column that is constant in those rows is read in full. If it is constant throughout, its scale stays 1.
+    """
+    values = np.empty(len(table))
     for j in range(len(columns)):
         count, low, high = 0, np.inf, -np.inf
-        for i in range(0, len(table), step):
-            value = table[i, columns[j]]
-            values[count] = value
-            count += value == value
-            low, high = value if value < low else low, value if value > high else high
-        if count == 0 or low == high == 0:
+        for step in ((len(table) // 1000) | 1, 1):
+            count = 0
+            for i in range(0, len(table), step):
+                value = table[i, columns[j]]
+                values[count] = value
+                count += value == value
+                low, high = value if value < low else low, value if value > high else high
+            if low < high:
+                break
+        if not low < high:
+            center[j] = low if count else 0.0
             continue
-        # Working in units of the largest value keeps the squares finite.
-        unit, mean, square = max(-low, high, 1e-290), 0.0, 0.0
+        # The least value is taken off first, so that a column far from 0 keeps its digits. Halves cannot overflow, and
+        # in units of the range neither can the squares.
+        unit, mean, square = max(high / 2 - low / 2, _LEAST_UNIT), 0.0, 0.0
         for i in range(count):
-            values[i] /= unit
-        for i in range(count):
+            values[i] = (values[i] / 2 - low / 2) / unit
             mean += values[i]
         mean /= count
         for i in range(count):
             square += (values[i] - mean) * (values[i] - mean)
-        center[j] = mean * unit if low < high else low
-        scale[j] = unit * np.sqrt(square / count) if low < high and square > 0 else unit
+        center[j] = low + mean * unit + mean * unit
+        scale[j] = max(unit * (2 * np.sqrt(square / count)), _LEAST_UNIT)
 
 
 @kernel(fastmath=False, _nrt=False)

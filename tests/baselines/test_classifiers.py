@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer
@@ -189,3 +190,18 @@ def test_the_discretizer_given_is_left_unfitted(table):
 def test_a_bad_parameter_is_named(model, message, table):
     with pytest.raises(InvalidInputError, match=message):
         model.fit(*table)
+
+
+@every
+def test_a_declared_class_with_no_rows_counts_in_the_smoothing_only(kind, table):
+    X, y = table
+    declared = y.astype(pd.CategoricalDtype(["c", "b", "aa", "a"]))
+    model = kind().fit(X, declared)
+    assert model.classes_.tolist() == model.likelihoods("shade").columns.tolist() == ["a", "b", "c"]
+    assert roc_auc_score(y, chances := model.predict_proba(X), multi_class="ovr") > 0.9
+    np.testing.assert_array_equal(model.predict(X), model.classes_[chances.argmax(axis=1)])
+    assert "aa" not in model.describe()
+    if hasattr(model, "partial_fit"):
+        announced = kind().partial_fit(X, y, classes=["aa"]).predict_proba(X)[:, [0, 2, 3]]
+        np.testing.assert_allclose(chances, announced / announced.sum(axis=1, keepdims=True), atol=1e-12)
+        assert model.partial_fit(X[:1], ["aa"]).classes_.tolist() == ["a", "aa", "b", "c"]

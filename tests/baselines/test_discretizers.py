@@ -17,7 +17,6 @@ from optclass.baselines import (
     MDLDiscretizer,
     bin_labels,
 )
-from optclass.baselines.cuts import sorting_orders
 
 ALL = {
     "EW5": EqualWidthDiscretizer(5),
@@ -209,17 +208,3 @@ def test_a_bad_parameter_is_named(discretizer, message):
 def test_a_bad_cell_is_named(cell, message):
     with pytest.raises(InvalidInputError, match=message):
         EqualWidthDiscretizer().fit(pd.DataFrame({"age": [1.0, cell, 3.0]}))
-
-
-@pytest.mark.parametrize("n_rows", [1, 2, 63, 64, 65, 3000])
-@pytest.mark.parametrize(
-    "values",
-    [[0.0, -0.0, 5e-324, -1.0, 2.5, np.nan], 1 + np.arange(40) * 2.0**-52, [np.finfo(float).max, np.nan, -1e308], None],
-    ids=["ties", "last bits", "largest", "distinct"],
-)
-def test_the_orders_sort_every_column_with_missing_values_last(values, n_rows):
-    rng = np.random.default_rng(n_rows)
-    columns = rng.normal(size=(3, n_rows)) if values is None else rng.choice(values, (3, n_rows))
-    orders = sorting_orders(columns)
-    assert (np.sort(orders) == np.arange(n_rows)).all()
-    np.testing.assert_array_equal(np.take_along_axis(columns, orders, axis=1), np.sort(columns))

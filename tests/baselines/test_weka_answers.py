@@ -24,7 +24,9 @@ def test_posteriors(name, shared, reference_set, weka_discretizers):
     }
     for key, model in models.items():
         posteriors = pd.DataFrame(model.fit(X[::2], y[::2]).predict_proba(X[1::2]), columns=model.classes_)
-        np.testing.assert_allclose(posteriors[expected["classes"]], expected[key], rtol=0, atol=1e-11, err_msg=key)
+        weka = pd.DataFrame(expected[key], columns=expected["classes"])[model.classes_]
+        weka = weka.div(weka.sum(axis=1), axis=0)  # Weka also gives a share to glass's class that has no rows.
+        np.testing.assert_allclose(posteriors, weka, rtol=0, atol=1e-11, err_msg=key)
     tree = TAN(discretizer).fit(X[::2], y[::2]).tree_
     assert tree.size("bits") == pytest.approx(expected["tan_weight_bits"], abs=1e-9)
 

@@ -95,3 +95,33 @@ def test_the_output_is_never_a_file_with_a_misleading_name(optclass):
         status, _, err = optclass(*predict, "-o", name)
         assert (status, "writes plain CSV" in err) == (2, True)
     assert set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize("model", ["likelihood", "fisher", "naive-bayes"])
+def test_a_flag_gives_the_same_labels_and_accuracy_in_any_spelling(optclass, model):
+    rng = np.random.default_rng(0)
+    ill, noise = rng.random(60) < 0.5, rng.normal(size=60).round(2)
+    smokes = ill ^ (rng.random(60) < 0.1)
+    spellings = [("True", "False"), ("1", "0"), ("TRUE", "FALSE"), ("1.0", "0.0"), ("yes", "no"), ("on", "off")]
+    for number, words in enumerate(spellings):
+        columns = {"noise": noise, "smoker": np.where(smokes, *words), "class": np.where(ill, *words)}
+        pd.DataFrame(columns).to_csv(f"{number}.csv", index=False)
+    for fitted in "0.csv", "1.csv":
+        optclass("fit", fitted, "--model", model, "-o", "m.json")
+        expected = optclass("predict", "m.json", fitted)
+        assert expected.status == 0
+        assert [optclass("predict", "m.json", f"{number}.csv") for number in range(5)] == [expected] * 5
+        status, out, err = optclass("predict", "m.json", "5.csv")
+        assert (status, out, "Column 'smoker'" in err) == (2, "", True)
+
+
+def test_a_model_from_python_finds_its_dates_durations_flags_and_codes_in_a_file(optclass):
+    k = np.arange(40) % 4
+    long = pd.to_timedelta(k * 30, "h")
+    X = pd.DataFrame({"when": pd.Timestamp("2021-03-01") + long, "long": long, "flag": k > 1})
+    X["code"], y = [f"0{i}" for i in k], np.where(k > 0, "late", "early")
+    X.assign(label=y).to_csv("new.csv", index=False)
+    for columns in [["when"], ["long"], ["code"], ["when", "long", "flag"]]:
+        save(NaiveBayes().fit(X[columns], y), "m.json")
+        assert optclass("predict", "m.json", "new.csv").out.split() == y.tolist()
+    assert optclass("verify", "m.json", "new.csv", "--drop", "code").status == 0
