@@ -15,11 +15,32 @@ def _rule_gains_an_origin(state: State) -> None:
     state["stages"] = state.pop("steps")
 
 
+def _counts_lose_their_padding(state: State) -> None:
+    state["pairs"] = state["pairs"][:-4]
+
+
+def _moments_lose_their_padding(state: State) -> None:
+    for name in ("by_class", "by_slot"):
+        state[name] = state[name][..., : 3 * len(state["centre"])].copy()
+
+
+def _classes_count_as_declared(state: State) -> None:
+    """``classes_`` keeps any class that had no rows, so that the model gives the probabilities that it gave."""
+    if "classes_" in state:
+        state["declared_classes_"] = state["classes_"]
+
+
+_BAYESIAN = ("NaiveBayes", "AODE", "HAODE", "GAODE", "TAN", "HODE", "FBC")
+
 # For each format version and saved class name, the step that changes an object's attributes into the next version's.
 _STEPS: dict[int, dict[str, Callable[[State], None]]] = {
     1: {
         "optclass.core.certificate.Certificate": lambda state: state.update(note=""),
         "optclass.hyperplane.Rule": _rule_gains_an_origin,
+        "optclass.baselines.counts.Counts": _counts_lose_their_padding,
+        "optclass.baselines.gaussian.Moments": _moments_lose_their_padding,
+        **{f"optclass.baselines.{name}": _classes_count_as_declared for name in _BAYESIAN},
+        "optclass.io.Schema": lambda state: state.update(flags=()),
     },
 }
 
