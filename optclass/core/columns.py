@@ -128,7 +128,7 @@ def _factorized(column: pd.Series, name: str) -> tuple[Indices, list[str]]:
     if isinstance(cells := column.array, pd.Categorical):  # Factorizing it again would take ten times as long.
         return cells.codes, list(map(category_text, cells.categories.tolist()))
     try:
-        positions, values = pd.factorize(cells)
+        positions, values = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
         raise InputTypeError(
             f"Each cell of the argument must be a string or a number, and one in column {name!r} is not ({error})."

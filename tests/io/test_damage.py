@@ -120,7 +120,7 @@ def test_an_edited_file_is_refused_or_safe(name, tmp_path):
 @pytest.mark.parametrize(
     "name, path, wrong, message",
     [
-        ("aode", ("counts_", "state", "pairs"), np.zeros(3), r"AODE.counts_.pairs has the shape \(3,\), not \(1411,\)"),
+        ("aode", ("counts_", "state", "pairs"), np.zeros(3), r"AODE.counts_.pairs has the shape \(7,\), not \(1411,\)"),
         ("tan", ("parents_",), np.array([-1, 0, 4, 0]), "TAN.parents_ has a value out of range"),
         ("mdl", ("bins_", "state", "n_cuts"), np.ones(4), "n_cuts holds float64, not int64"),
         ("ice", ("tree_", "state", "first_child"), np.zeros(25, np.intp), "tree_ is no tree"),
