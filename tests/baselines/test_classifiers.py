@@ -198,7 +198,8 @@ def test_a_declared_class_with_no_rows_counts_in_the_smoothing_only(kind, table)
     declared = y.astype(pd.CategoricalDtype(["c", "b", "aa", "a"]))
     model = kind().fit(X, declared)
     assert model.classes_.tolist() == model.likelihoods("shade").columns.tolist() == ["a", "b", "c"]
-    assert roc_auc_score(y, chances := model.predict_proba(X), multi_class="ovr") > 0.9
+    chances = model.predict_proba(X)
+    assert roc_auc_score(y, chances, multi_class="ovr") > 0.9
     np.testing.assert_array_equal(model.predict(X), model.classes_[chances.argmax(axis=1)])
     assert "aa" not in model.describe()
     if hasattr(model, "partial_fit"):
