@@ -83,17 +83,19 @@ class DelimitedRows(Rows):
         return self._is_small or (2 * len(cells) <= len(self._sample[j]) and any(re.search("[.,eE]", c) for c in cells))
 
     def _find_codes(self, text: str) -> None:
-        """Mark as labels the columns that hold only digits, some with leading zeros."""
+        """Mark as labels the columns of digits with leading zeros, and those with both 038.1 and 38.1."""
         self._codes, separator, width = set(), self._layout.separator, self._layout.width
-        whole = [j for j in self._inferred if "." not in "".join(self._sample[j][:2]).strip(".")]
+        starts = {j: "\n".join(["", *self._sample[j]]) for j in self._inferred}
+        whole = [j for j, cells in starts.items() if "." not in cells.replace("\n.", "") or re.search(r"\n0\d", cells)]
         if not whole or not _has_leading_zero(text, separator):
             return
         parsed = parse_quickly(text, [False] * width, Dialect(separator))
         rows = [] if parsed else [row.cells for row in records(text, separator, whole=False)]
         for j in whole:
             cells = map(str.strip, parsed[j].names) if parsed else (row[j] for row in rows if j < len(row))
-            digits = [cell for cell in cells if cell not in self._number_marks and not names_summary(cell)]
-            if all(map(str.isdecimal, digits)) and any(cell[0] == "0" and len(cell) > 1 for cell in digits):
+            known = {cell for cell in cells if cell not in self._number_marks and not names_summary(cell)}
+            padded = [cell for cell in known if re.fullmatch(r"0\d[\d.]*", cell)]
+            if padded and (all(map(str.isdecimal, known)) or any(cell.lstrip("0") in known for cell in padded)):
                 self._codes.add(j)
                 self._numeric[j] = False
         self._inferred -= self._codes

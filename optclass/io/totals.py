@@ -22,8 +22,9 @@ _SUMMARY = re.compile(rf"^\W*(?:{_SUMS}|{_OTHERS})\b|\b(?:{_SUMS}|{_OTHERS})\W*$
 _STATISTICS: list[Callable[..., Any]] = [np.mean, np.median, np.min, np.max, np.std, partial(np.std, ddof=1), len]
 
 _SUM_SLACK = 1e-3  # A sum of the values as they were before rounding may be off by this share of their sizes.
+_COMMON_SHARE = 0.05  # A value that fills more of its column, as a flag's or a grade's does, adds up by chance.
 _TRIED = 20  # So many rows with a label, and so many numbers in each, are checked.
-_MOST_LABELS = 1_000  # A column of free text has only its last labels searched.
+_MOST_LABELS = 1_000  # A column of free text has only so many of its last rows searched.
 _FOOT = 10  # The rows at the end in which the summaries of a whole table stand.
 _LEAST_ROWS = 5  # With fewer rows above it, a row may be their sum by chance.
 
@@ -57,13 +58,14 @@ def summary_rows(
         column, kinds = texts[j], _kinds(texts[j])
         suspects = {sure: np.flatnonzero(np.isin(column.codes, codes)) for sure, codes in kinds.items()}
         for sure, rows in suspects.items():
+            if np.count_nonzero((np.diff(rows) == 1) & (np.diff(column.codes[rows]) == 0)) > 1:
+                continue  # Only an ordinary label follows itself, but for a grand total after a subtotal.
             others = np.isin(np.arange(size), np.concatenate([*suspects.values(), np.array([*found], int)]))
             confirms = _confirmer(numbers, others, sure)
             tried = rows[-_TRIED:].tolist()
-            right = sum(map(confirms, tried))
             alone = len(rows) == 1 and (later or size > _FOOT) and rows[0] >= size - _FOOT
             at_foot = alone and (len(column.names) <= size / 2 or (sure and rows[0] == size - 1))
-            believed = 2 * right >= len(tried) if sure else right == len(tried)
+            believed = 2 * sum(map(confirms, tried)) >= len(tried) if sure else all(map(confirms, tried))
             if not believed and not (at_foot and (sure or others[rows[0] :].all())):
                 continue
             for row in rows.tolist():
@@ -85,7 +87,8 @@ def summary_rows(
 def _kinds(column: Labels) -> dict[bool, list[int]]:
     """The codes of the labels that name a total (under True), and of those that name another summary."""
     kinds: dict[bool, list[int]] = {}
-    for code in range(len(column.names))[-_MOST_LABELS:]:
+    many = len(column.names) > _MOST_LABELS
+    for code in set(column.codes[-_MOST_LABELS:].tolist()) - {-1} if many else range(len(column.names)):
         if names_summary(label := column.names[code]):
             kinds.setdefault(names_summary(label, surely=True), []).append(code)
     return kinds
@@ -98,10 +101,17 @@ def _confirmer(numbers: Sequence[NDArray[Any]], suspects: NDArray[Any], sums: bo
     ends = breaks[np.r_[False, np.diff(breaks) > 1]]
 
     @cache
+    def common(j: int) -> set[float]:
+        values, counts = np.unique(numbers[j], return_counts=True)
+        return set(values[counts > max(_LEAST_ROWS, _COMMON_SHARE * len(suspects))].tolist())
+
+    @cache
     def confirms(row: int) -> bool:
         run = int(np.searchsorted(starts, row))
         near = [np.arange(starts[k], ends[k]) for k in (run - 1, run) if 0 <= k < len(starts)]
-        known = [column for column in numbers if np.isfinite(column[row])][:_TRIED]
+        known = [
+            c for j, c in enumerate(numbers[:_TRIED]) if np.isfinite(c[row]) and c[row] and c[row] not in common(j)
+        ]
         return any(
             2 * sum(_sums_up(column[row], column[rows], sums) for column in known) > len(known)
             for rows in (*near, data)

@@ -56,6 +56,14 @@ def test_such_a_word_is_an_ordinary_label_where_nothing_adds_up(read, label):
     assert read(csv(site=sites))[0]["site"].tolist() == sites
 
 
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("label", ["average", "total"])
+def test_grades_and_flags_that_add_up_by_chance_are_data(read, label, seed):
+    grade, flag = np.random.default_rng(seed).integers(0, [[3], [2]], (2, 40))
+    text = pd.DataFrame({"site": np.array(["poor", label, "good"])[grade], "a": grade + 1, "b": flag, "class": "p"})
+    assert len(read(csv(text))[0]) == len(read(csv(text.drop(columns="b")))[0]) == 40
+
+
 def test_a_last_total_that_does_not_add_up_is_refused_unless_it_is_declared_a_category(read, small_blocks):
     text = csv(DATA, summary(DATA[:7], "sum", site="Total"))
     with pytest.raises(InvalidInputError, match=r"'Total' in column 'site'.*--categorical 'site'"):
@@ -126,6 +134,7 @@ def test_codes_with_leading_zeros_are_categories_unless_they_are_declared_number
     X, _ = read(text)
     assert (X["zip"].value_counts().to_dict(), X["size"][0]) == ({"2134": 99, "02134": 1}, 0.5)
     assert read(text, numeric="zip")[0]["zip"].dropna().unique().tolist() == [2134]
+    assert read("code,class\n038.1,p\n38.1,q\n")[0]["code"].tolist() == ["038.1", "38.1"]
 
 
 FLAG, THREE, SIZE = [0, 1] * 15, ["S", "C", "Q"] * 10, DATA["size"]
