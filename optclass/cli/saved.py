@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from optclass.core.cells import as_numbers, as_times
 from optclass.core.columns import category_text, time_columns
 from optclass.core.errors import InvalidInputError, OptclassError
-from optclass.core.spellings import TRUTH_VALUES, known_positions
+from optclass.core.spellings import NUMBER, TRUTH_VALUES, known_positions
 from optclass.io.cells import listed, require_columns
 
 
@@ -29,10 +29,34 @@ def model_input(model: Any, X: pd.DataFrame) -> Any:
     if hasattr(model, "feature_names_in_"):
         names = list(model.feature_names_in_)
         positions = require_columns(names, list(X.columns), "as the model needs")
-        return X.iloc[:, positions].set_axis(names, axis=1)
+        return _padded_as_fitted(model, X.iloc[:, positions].set_axis(names, axis=1))
     if X.shape[1] != model.n_features_in_:
         raise InvalidInputError(f"The model takes {model.n_features_in_} columns, not these: {listed(list(X))}.")
-    return X.set_axis(range(X.shape[1]), axis=1)
+    return _padded_as_fitted(model, X.set_axis(range(X.shape[1]), axis=1))
+
+
+def _padded_as_fitted(model: Any, X: pd.DataFrame) -> pd.DataFrame:
+    """``X`` with numbers for cells such as 08, which are read as codes, where the fit saw numbers."""
+    first = steps(model)[0]
+    if _encodes_itself(first):
+        return X
+    for j, (dtype, known) in enumerate(zip(X.dtypes, getattr(first, "categories_", repeat(None)), strict=False)):
+        if _is_padded(dtype) and all(map(NUMBER.fullmatch, known or ())):
+            X.isetitem(j, X.iloc[:, j].astype(float))
+    return X
+
+
+def _is_padded(dtype: Any) -> bool:
+    """Whether ``dtype`` has categories that are all unsigned numbers, some with leading zeros."""
+    texts = list(map(str, dtype.categories)) if isinstance(dtype, pd.CategoricalDtype) else []
+    return all(text.replace(".", "", 1).isdecimal() for text in texts) and not all(map(NUMBER.fullmatch, texts))
+
+
+def _encodes_itself(step: Any) -> bool:
+    """Whether ``step`` is one of scikit-learn's encoders or column transformers, which take a table as it is."""
+    return not type(step).__module__.startswith("optclass.") and bool(
+        {"categories_", "transformers_"} & set(vars(step))
+    )
 
 
 def fitted_columns(step: Any, X: Any) -> Any:
@@ -40,8 +64,7 @@ def fitted_columns(step: Any, X: Any) -> Any:
 
     Numbers may stand for categories, words for truth values and text for dates, and categories may have been declared.
     """
-    ours = type(step).__module__.startswith("optclass.")
-    if not isinstance(X, pd.DataFrame) or (not ours and {"categories_", "transformers_"} & set(vars(step))):
+    if not isinstance(X, pd.DataFrame) or _encodes_itself(step):
         return X
     X, times = X.copy(deep=False), time_columns(step, X)
     for j, (dtype, known) in enumerate(zip(X.dtypes, getattr(step, "categories_", repeat(None)), strict=False)):
@@ -58,6 +81,8 @@ def fitted_classes(model: Any, y: Any) -> Any:
     """``y`` in the labels of ``model``. For a Bayesian classifier they are declared, since each counts in its prior."""
     if y is None or not hasattr(model, "classes_"):
         return y
+    if model.classes_.dtype.kind in "fiu" and _is_padded(y.dtype):
+        y = y.astype(float)
     labels = getattr(model, "declared_classes_", model.classes_).tolist()
     y = _declared(y, list(map(category_text, labels)), labels, lambda label: label)
     return y if hasattr(model, "declared_classes_") or y.hasnans else y.astype(y.dtype.categories.dtype)

@@ -125,3 +125,13 @@ def test_a_model_from_python_finds_its_dates_durations_flags_and_codes_in_a_file
         save(NaiveBayes().fit(X[columns], y), "m.json")
         assert optclass("predict", "m.json", "new.csv").out.split() == y.tolist()
     assert optclass("verify", "m.json", "new.csv", "--drop", "code").status == 0
+
+
+@pytest.mark.parametrize("read", [lambda path: read_table(path, numeric=["hour", "kind"]), read_table], ids=["8", "08"])
+def test_leading_zeros_are_read_as_the_fit_read_them(optclass, read):
+    Path("t.csv").write_text("hour,kind\n" + "07,038\n08,038\n15,040\n16,040\n" * 5)
+    X, y = read("t.csv")
+    save(NaiveBayes().fit(X, y), "m.json")
+    status, labels, notes = optclass("predict", "m.json", "t.csv", "--target", "kind")
+    assert (status, labels.split()) == (0, list(map(str, y))) and "100.00%" in notes
+    assert optclass("verify", "m.json", "t.csv")[0] == 0
