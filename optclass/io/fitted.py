@@ -115,6 +115,8 @@ def _prototypes(model: Part, width: int) -> None:
     model["metrics_"].require(precomputed == (model["metric"].value == "precomputed"), "does not fit metric")
     if not precomputed:
         _categories(model, width)
+    model["origin_"].floats(width)
+    model["rounding_"].within(width, low=0, high=np.inf)
     count = len(model["prototype_indices_"].indices(None, below=width if precomputed else np.inf))
     rows, labels = model["prototypes_"].of("ndarray", "DataFrame"), model["prototype_labels_"]
     rows.require(count and rows.value.shape == (count, width), f"has the shape {rows.value.shape}, not {count, width}")
@@ -129,15 +131,16 @@ def _metric(metric: Part, width: int) -> None:
     if name == "Gower":
         for weight in metric["weights"].items(width):
             weight.typed(float)
-        for field in ("low", "span", "caps"):
+        for field in ("span", "caps"):
             metric[field].floats(width)
-    elif name == "Euclidean" and (metric.value.standardize or metric.value.center is not None):
-        for field in ("center", "scale"):
-            metric[field].floats(width)
+    elif name == "Euclidean" and (metric.value.standardize or metric.value.scale is not None):
+        metric["scale"].floats(width)
     elif name == "SciPy":
         from scipy.spatial import distance
 
         metric["name"].require(hasattr(distance, metric.value.name), "is no metric of SciPy")
+        if metric["whitening"].value is not None:
+            metric["whitening"].floats(width, width)
     for part in metric["parts"].items() if name == "Combined" else ():
         inner, columns, weight = part.items(3)
         weight.typed(float)

@@ -32,6 +32,20 @@ def _classes_count_as_declared(state: State) -> None:
 
 _BAYESIAN = ("NaiveBayes", "AODE", "HAODE", "GAODE", "TAN", "HODE", "FBC")
 
+
+def _prototypes_gain_origins(state: State) -> None:
+    if "prototypes_" in state:  # A rounding above 0 says that a column may hold fractions.
+        width = np.shape(state["prototypes_"])[1]
+        state.update(origin_=np.zeros(width), rounding_=np.full(width, np.finfo(float).tiny))
+
+
+def _mahalanobis_gains_a_whitening(state: State) -> None:
+    from optclass.prototypes.scales import given_whitening
+
+    known = state["name"] == "mahalanobis" and "VI" in state["options"]
+    state["whitening"] = given_whitening(state["options"]["VI"]) if known else None
+
+
 # For each format version and saved class name, the step that changes an object's attributes into the next version's.
 _STEPS: dict[int, dict[str, Callable[[State], None]]] = {
     1: {
@@ -41,6 +55,10 @@ _STEPS: dict[int, dict[str, Callable[[State], None]]] = {
         "optclass.baselines.gaussian.Moments": _moments_lose_their_padding,
         **{f"optclass.baselines.{name}": _classes_count_as_declared for name in _BAYESIAN},
         "optclass.io.Schema": lambda state: state.update(flags=()),
+        "optclass.prototypes.PrototypeClassifier": _prototypes_gain_origins,
+        "optclass.prototypes.Euclidean": lambda state: state.pop("center"),
+        "optclass.prototypes.Gower": lambda state: state.pop("low"),
+        "optclass.prototypes.SciPy": _mahalanobis_gains_a_whitening,
     },
 }
 

@@ -18,6 +18,8 @@ from optclass.prototypes import Euclidean, Gower, PrototypeClassifier
 _MAX_POINTS = 3000
 _MAX_NUMBERED = 10
 _GRID = 300
+# Prototypes whose second variance is below this share of their first lie on a line, and span no plane to draw on.
+_FLAT = 1e-3
 
 
 def _embedding(matrix: Array, prototypes: Indices) -> Array:
@@ -30,7 +32,7 @@ def _embedding(matrix: Array, prototypes: Indices) -> Array:
     among = (matrix[prototypes] ** 2 + matrix[prototypes].T ** 2) / 2
     inner = -(among - among.mean(axis=0) - among.mean(axis=1, keepdims=True) + among.mean()) / 2
     values, vectors = eigh(inner, subset_by_index=[len(inner) - 2, len(inner) - 1])
-    if values[0] > 1e-3 * values[1] > 0:
+    if values[0] > _FLAT * values[1] > 0:
         return (-(matrix**2 - among.mean(axis=0)) @ vectors / (2 * np.sqrt(values)))[:, ::-1]
     matrix = matrix - matrix.mean(axis=0)
     return matrix @ np.linalg.svd(matrix, full_matrices=False)[2][:2].T

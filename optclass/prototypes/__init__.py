@@ -15,10 +15,11 @@ from optclass.prototypes.estimator import PrototypeClassifier
 from optclass.prototypes.formulations import assignment_model, cover_model
 from optclass.prototypes.measure import dissimilarity
 from optclass.prototypes.problem import Problem
-from optclass.prototypes.table import Table
+from optclass.prototypes.table import CodedRows
 
 __all__ = [
     "Binary",
+    "CodedRows",
     "Combined",
     "Dissimilarity",
     "DynamicTimeWarping",
@@ -29,7 +30,6 @@ __all__ = [
     "Problem",
     "PrototypeClassifier",
     "SciPy",
-    "Table",
     "assignment_model",
     "cover_model",
     "dissimilarity",

@@ -9,12 +9,21 @@ from numpy.typing import NDArray
 from scipy.spatial import distance
 from scipy.special import xlogy
 
+from optclass.core.conditioning.rounding import EPSILON
+from optclass.core.conditioning.scores import affine_scores
 from optclass.core.errors import InvalidInputError, check_integer, check_number
 from optclass.core.validation import Array, as_invalid_input, plain_array
-from optclass.prototypes import pair_kernels
-from optclass.prototypes.table import Table
+from optclass.prototypes import pair_kernels, scales
+from optclass.prototypes.table import CodedRows
+from optclass.prototypes.ties import CELL_ERROR, TERM_ERROR, Margin, Terms, row_errors
 
 Rows = NDArray[Any]
+
+# SciPy's metrics that are a norm of x - z, or its square, with the power in it unless their option p gives that.
+_NORMS = {"cityblock": 1, "euclidean": 2, "sqeuclidean": 2, "seuclidean": 2, "minkowski": 2, "chebyshev": np.inf}
+_ANGLES = ("cosine", "correlation")
+# The logarithms of the Jensen-Shannon distance cancel, which leaves up to about a tenth of this error.
+_LOGARITHM_ERROR = 1e-12
 
 
 class Dissimilarity:
@@ -23,17 +32,25 @@ class Dissimilarity:
     It need not be symmetric or a metric. The value of a pair must not depend on the other rows that are passed.
     """
 
-    def fitted(self, table: Table) -> "Dissimilarity":
+    def fitted(self, table: CodedRows) -> "Dissimilarity":
         """A copy that holds whatever is learned from the training rows."""
         return self
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         """One entry for each row, in the form that :meth:`between` takes."""
         return table.numbers(type(self).__name__)
 
     def between(self, X: Rows, Z: Rows) -> Array:
         """The matrix of dissimilarities from each object ``X[i]`` to each prototype ``Z[s]``."""
         raise NotImplementedError
+
+    def margin(self, table: CodedRows) -> Margin | None:
+        """How far rounding can move these rows' values; ``None`` if the values are to be compared as they are."""
+        return None
+
+    def terms(self, table: CodedRows) -> Terms | None:
+        """The dissimilarity as a sum over the prepared columns, if it is one. That decides within the margin."""
+        return None
 
     def effort(self, columns: int) -> float:
         """Roughly the nanoseconds for one pair, which sets how many pairs are computed between looks at the clock."""
@@ -44,12 +61,25 @@ class Dissimilarity:
         return type(self).__name__
 
 
-def _settled(matrix: Array) -> Array:
-    """Round to 40 bits in place, so that values which differ only by the rounding errors of scaling are ties."""
-    bits = matrix.view(np.int64)
-    bits += 1 << 11
-    bits &= -1 << 12
-    return matrix
+def _margin(errors: Array, columns: int, *, squared: bool = False, relative: float = 0.0) -> Margin:
+    """The margin of a distance, or of its square, which rounding of an object's own cells can move by ``errors``.
+
+    Two values are compared, and each is moved by the object's cells, by the prototype's, and by its own arithmetic.
+    """
+    zeros, relative = np.zeros(len(errors)), relative + 2 * TERM_ERROR + 2 * columns * EPSILON
+    return Margin(16 * errors**2, 8 * errors, 2 * relative) if squared else Margin(4 * errors, zeros, relative)
+
+
+def _row_errors(X: Array, table: CodedRows, factors: Any) -> Array:
+    """For each row of ``X``, the sum of its cells' possible errors times the ``factors`` of their columns."""
+    X = X if X.flags.f_contiguous and X.flags.writeable else plain_array(X)
+    return row_errors(X, plain_array(table.rounding), plain_array(factors * np.ones(X.shape[1])))
+
+
+def _terms(table: CodedRows, power: float, factors: Any, weights: Any = 1.0, *, averaged: bool = False) -> Terms:
+    """The :class:`Terms` on this table's columns; one factor or weight stands for all."""
+    ones, categorical = np.ones(len(table.names)), np.array(table.categorical)
+    return Terms(float(power), factors * ones, weights * ones, plain_array(table.rounding), categorical, averaged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,33 +90,35 @@ class Euclidean(Dissimilarity):
     """
 
     standardize: bool = True
-    center: Array | None = field(default=None, repr=False, kw_only=True)
     scale: Array | None = field(default=None, repr=False, kw_only=True)
 
-    def fitted(self, table: Table) -> "Euclidean":
-        X = table.numbers(self.describe())
-        if not self.standardize:
-            return self
-        low, high = X.min(axis=0), X.max(axis=0)
-        unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])  # Keeps the squares from overflowing.
-        X = X / unit
-        return replace(self, center=X.mean(axis=0) * unit, scale=np.where(low < high, X.std(axis=0) * unit, np.inf))
+    def fitted(self, table: CodedRows) -> "Euclidean":
+        table.numbers(self.describe())
+        return replace(self, scale=scales.deviations(table)) if self.standardize else self
 
-    def prepare(self, table: Table) -> Rows:
-        X = table.numbers(self.describe(), missing=True)
-        if self.center is None or self.scale is None:
-            return np.ascontiguousarray(X)
-        X = np.subtract(X, self.center, order="C")
-        X /= self.scale
-        return X
+    def factors(self, columns: int) -> Array:
+        """What each column's difference is multiplied by."""
+        return np.ones(columns) if self.scale is None else 1 / self.scale
+
+    def prepare(self, table: CodedRows) -> Rows:
+        table.numbers(self.describe(), missing=True)
+        return np.asfortranarray(table.shifted)
 
     def between(self, X: Rows, Z: Rows) -> Array:
-        matrix = distance.cdist(Z, X)
+        matrix, factors = np.empty((len(Z), len(X))), self.factors(X.shape[1])
+        pair_kernels.euclidean(plain_array(X.T), plain_array(Z), factors, matrix)
         for i in np.flatnonzero(np.isnan(matrix[0])):
             known = ~np.isnan(X[i])
-            squares = np.square(Z[:, known] - X[i, known]).sum(axis=1)
+            squares = np.square((Z[:, known] - X[i, known]) * factors[known]).sum(axis=1)
             matrix[:, i] = np.sqrt(squares * (len(known) / max(known.sum(), 1)))
-        return (_settled(matrix) if self.standardize else matrix).T
+        return matrix.T
+
+    def margin(self, table: CodedRows) -> Margin:
+        columns = len(table.names)  # The root allows for a row of which only one cell is known.
+        return _margin(_row_errors(table.shifted, table, self.factors(columns) * np.sqrt(columns)), columns)
+
+    def terms(self, table: CodedRows) -> Terms:
+        return _terms(table, 2, self.factors(len(table.names)))
 
     def effort(self, columns: int) -> float:
         return 4.0 + columns / 3
@@ -109,11 +141,10 @@ class Gower(Dissimilarity):
     """
 
     weights: Sequence[float] | Mapping[str, float] | None = None
-    low: Array | None = field(default=None, repr=False, kw_only=True)
     span: Array | None = field(default=None, repr=False, kw_only=True)
     caps: Array | None = field(default=None, repr=False, kw_only=True)
 
-    def fitted(self, table: Table) -> "Gower":
+    def fitted(self, table: CodedRows) -> "Gower":
         given: Any = np.ones(len(table.names)) if self.weights is None else self.weights
         if isinstance(given, Mapping):
             by_position = dict(zip(table.locate(list(given)), given.values(), strict=True))
@@ -121,26 +152,29 @@ class Gower(Dissimilarity):
         weights = [check_number("A weight of Gower", weight, 0, 1e100) for weight in np.ravel(given).tolist()]
         if len(weights) != len(table.names) or not any(weights):
             raise InvalidInputError(f"Gower needs {len(table.names)} weights, one for each column and not all zero.")
-        low, high = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
-        return Gower(
-            weights,
-            low=np.where(table.categorical, 0.0, low),
-            span=np.where(table.categorical, 1.0, np.where(low < high, high - low, np.inf)),
-            caps=np.where(table.categorical, 1.0, np.inf),
-        )
+        span, caps = (np.where(table.categorical, 1.0, numeric) for numeric in (scales.ranges(table), np.inf))
+        return Gower(weights, span=span, caps=caps)
 
-    def prepare(self, table: Table) -> Rows:
-        X = np.subtract(table.values, np.asarray(self.low), order="F")
-        X /= self.span
-        return X
+    @property
+    def _factors(self) -> Array:
+        return 1 / np.asarray(self.span)
+
+    def prepare(self, table: CodedRows) -> Rows:
+        return np.asfortranarray(table.shifted)
 
     def between(self, X: Rows, Z: Rows) -> Array:
         matrix, weights = np.empty((len(Z), len(X))), plain_array(self.weights)
-        pair_kernels.gower(plain_array(X.T), plain_array(Z), weights, plain_array(self.caps), matrix)
+        pair_kernels.gower(plain_array(X.T), plain_array(Z), self._factors, weights, plain_array(self.caps), matrix)
         if (disjoint := np.isnan(matrix)).any():
             X_empty, Z_empty = (np.isnan(rows[:, weights > 0]).all(axis=1) for rows in (X, Z))
             matrix[disjoint] = ~np.outer(Z_empty, X_empty)[disjoint]
-        return _settled(matrix).T
+        return matrix.T
+
+    def margin(self, table: CodedRows) -> Margin:
+        return _margin(_row_errors(table.shifted, table, self._factors), len(table.names))
+
+    def terms(self, table: CodedRows) -> Terms:
+        return _terms(table, 1, self._factors, plain_array(self.weights), averaged=True)
 
     def describe(self) -> str:
         return "Gower's dissimilarity"
@@ -152,9 +186,9 @@ class Binary(Dissimilarity):
 
     penalty: float = 1.0
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         check_number("The penalty of Binary", self.penalty, strict=True)
-        return np.where(np.isnan(table.values), np.inf, table.values)
+        return np.where(np.isnan(table.values), np.inf, table.shifted)
 
     def between(self, X: Rows, Z: Rows) -> Array:
         return (distance.cdist(Z, X, "hamming") > 0).T * float(self.penalty)
@@ -177,7 +211,7 @@ class DynamicTimeWarping(Dissimilarity):
 
     window: int | None = None
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         if self.window is not None:
             check_integer("The window of DynamicTimeWarping", self.window, 0)
         X = table.numbers(self.describe(), missing=True)
@@ -197,6 +231,10 @@ class DynamicTimeWarping(Dissimilarity):
             matrix[:, rows] = np.sqrt(part)
         return matrix.T
 
+    def margin(self, table: CodedRows) -> Margin:
+        steps = 2 * len(table.names)  # A path is no longer than this, and may stay on one cell.
+        return _margin(_row_errors(table.values, table, np.sqrt(steps)), steps)
+
     def effort(self, columns: int) -> float:
         return 4.0 + columns * min(columns, columns if self.window is None else 2 * self.window + 1) / 2
 
@@ -204,7 +242,8 @@ class DynamicTimeWarping(Dissimilarity):
         return "dynamic time warping"
 
 
-def _distributions(table: Table, metric: str) -> Array:
+def _distributions(table: CodedRows, metric: str) -> Array:
+    """Each row divided by its sum."""
     X = plain_array(table.numbers(metric))
     totals = X.sum(axis=1)
     if (bad := (X < 0).any(axis=1) | (totals == 0)).any():
@@ -218,11 +257,14 @@ def _distributions(table: Table, metric: str) -> Array:
 class Hellinger(Dissimilarity):
     """Each row holds frequencies, which are divided by their sum: the Euclidean distance of ``sqrt(p / 2)``."""
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         return np.sqrt(_distributions(table, self.describe()) / 2)
 
     def between(self, X: Rows, Z: Rows) -> Array:
         return distance.cdist(Z, X).T
+
+    def margin(self, table: CodedRows) -> Margin:
+        return _margin(np.full(len(table.values), CELL_ERROR), len(table.names))
 
     def describe(self) -> str:
         return "the Hellinger distance"
@@ -232,7 +274,7 @@ class Hellinger(Dissimilarity):
 class JensenShannon(Dissimilarity):
     """Each row holds frequencies, which are divided by their sum: the root of the divergence in nats, as in SciPy."""
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         shares = _distributions(table, self.describe())
         return np.stack([shares, xlogy(shares, shares)], axis=1)
 
@@ -240,6 +282,9 @@ class JensenShannon(Dissimilarity):
         matrix = np.empty((len(Z), len(X)))
         pair_kernels.jensen_shannon(*(plain_array(rows[:, part]) for rows in (X, Z) for part in (0, 1)), matrix)
         return np.sqrt(matrix / 2).T
+
+    def margin(self, table: CodedRows) -> Margin:
+        return _margin(np.full(len(table.values), _LOGARITHM_ERROR / 4), len(table.names))
 
     def effort(self, columns: int) -> float:
         return 4.0 + 6 * columns
@@ -257,36 +302,95 @@ class SciPy(Dissimilarity):
 
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
+    whitening: Array | None = field(default=None, repr=False, kw_only=True)
 
-    def fitted(self, table: Table) -> "SciPy":
-        X, options = self.prepare(table), dict(self.options)
+    def fitted(self, table: CodedRows) -> "SciPy":
+        X, options, whitening = self._cells(table), dict(self.options), None
         if self.name == "seuclidean" and "V" not in options:
-            options["V"] = np.where(np.ptp(X, axis=0) > 0, X.var(axis=0, ddof=1), np.inf)
+            options["V"] = scales.deviations(table) ** 2 * scales.sample_correction(table)
         if self.name == "mahalanobis" and "VI" not in options:
-            # Through correlations, so that the units do not decide which directions count as flat.
-            scale = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
-            correlations = np.atleast_2d(np.cov(X / scale, rowvar=False))
-            options["VI"] = np.linalg.pinv(correlations, rcond=1e-12, hermitian=True) / np.outer(scale, scale)
+            whitening, resolved = scales.learned_whitening(table)
+            if not resolved:
+                raise InvalidInputError(
+                    "A column differs from a combination of the others by too little for the Mahalanobis distance to "
+                    "resolve in floats. Drop it, or put that difference in its place."
+                )
+            options["VI"] = whitening @ whitening.T
         try:
             # SciPy's abbreviations are no functions of the module, and would dodge the two cases above.
             getattr(distance, self.name)
             distance.cdist(X[:1], X[:1], self.name, **options)
+            if self.name == "mahalanobis" and whitening is None:
+                whitening = scales.given_whitening(options["VI"])
         except (AttributeError, TypeError, ValueError) as error:
             raise InvalidInputError(
                 f"The metric {self.name!r} is unknown, or has wrong options ({error}). Choose 'auto', 'precomputed', "
                 f"{', '.join(map(repr, _NAMED))}, or the full name of a metric of scipy.spatial.distance."
             ) from error
-        return SciPy(self.name, options)
+        return SciPy(self.name, options, whitening=whitening)
 
-    def prepare(self, table: Table) -> Rows:
-        read = table.complete if self.name == "hamming" else table.numbers
-        return np.ascontiguousarray(read(f"the metric {self.name!r}"))
+    def _cells(self, table: CodedRows) -> Array:
+        """The table's numbers, shifted if the metric depends on differences alone."""
+        X = (table.complete if self.name == "hamming" else table.numbers)(f"the metric {self.name!r}")
+        return table.shifted if self.name in (*_NORMS, "hamming", "mahalanobis") else X
+
+    @property
+    def _weights(self) -> Array:
+        return np.asarray(1.0 if self.options.get("w") is None else self.options["w"], dtype=np.float64)
+
+    def _directions(self, X: Array) -> tuple[Array, Array]:
+        """For the cosine and the correlation: each row as a vector of length 1, and the length that it had."""
+        X, weights = plain_array(X), self._weights * np.ones(X.shape[1])
+        if self.name == "correlation":
+            X = X - X[:, :1]
+            X -= (X * weights).sum(axis=1, keepdims=True) / weights.sum()
+        X = X * np.sqrt(weights)
+        lengths = np.sqrt(np.einsum("ij,ij->i", X, X))
+        with np.errstate(invalid="ignore"):
+            X /= lengths[:, None]
+        return X, lengths
+
+    def prepare(self, table: CodedRows) -> Rows:
+        X = self._cells(table)
+        if self.whitening is not None:
+            zeros = np.zeros(len(self.whitening))
+            X = affine_scores(X, zeros, self.whitening.T, zeros).T
+        return self._directions(X)[0] if self.name in _ANGLES else np.ascontiguousarray(X)
 
     def between(self, X: Rows, Z: Rows) -> Array:
+        if self.name in _ANGLES:  # 1 - cos would lose the digits of a small angle.
+            return distance.cdist(Z, X, "sqeuclidean").T / 2
+        if self.whitening is not None:
+            return distance.cdist(Z, X).T
         return distance.cdist(Z, X, self.name, **self.options).T
 
+    def _norm(self) -> tuple[float, Array]:
+        """For one of the norms: its power, and what each column's difference is multiplied by."""
+        power = float(self.options.get("p", _NORMS[self.name]))
+        return power, self._weights ** (1 / power) / np.sqrt(self.options.get("V", 1.0))
+
+    def margin(self, table: CodedRows) -> Margin:
+        X, columns = table.shifted if self.name in (*_NORMS, "mahalanobis") else table.values, len(table.names)
+        if self.name in _NORMS:
+            return _margin(_row_errors(X, table, self._norm()[1]), columns, squared=self.name == "sqeuclidean")
+        if self.whitening is not None:
+            lengths = np.linalg.norm(self.whitening, axis=1)
+            errors = _row_errors(X, replace(table, rounding=table.rounding + np.finfo(float).tiny), lengths)
+            sizes = np.linalg.svd(self.whitening[lengths > 0] / lengths[lengths > 0, None], compute_uv=False)
+            sizes = sizes[sizes > CELL_ERROR * columns]  # Nearly dependent columns magnify every error.
+            return _margin(errors, columns, relative=2 * CELL_ERROR * sizes.max(initial=0) / sizes.min(initial=1))
+        errors = np.full(len(X), CELL_ERROR)
+        if self.name == "correlation":  # Centring a row magnifies the rounding of its cells.
+            errors += _row_errors(X, table, np.sqrt(self._weights)) / np.maximum(self._directions(X)[1], EPSILON**8)
+        elif self.name == "canberra":
+            errors *= (self._weights * np.ones(columns)).sum()
+        return _margin(errors, columns, squared=self.name in _ANGLES)
+
+    def terms(self, table: CodedRows) -> Terms | None:
+        return _terms(table, *self._norm()) if self.name in _NORMS and 1 <= self._norm()[0] < np.inf else None
+
     def effort(self, columns: int) -> float:
-        return 4.0 + columns * {"mahalanobis": columns, "minkowski": 20}.get(self.name, 1)
+        return 4.0 + columns * (20 if self.name == "minkowski" else 1)
 
     def describe(self) -> str:
         return f"the {self.name} distance"
@@ -298,7 +402,7 @@ class Function(Dissimilarity):
 
     function: Callable[[Any, Any], float]
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         return table.cells()
 
     def between(self, X: Rows, Z: Rows) -> Array:
@@ -329,7 +433,7 @@ class Combined(Dissimilarity):
 
     parts: Sequence[tuple[Any, Any, float]]
 
-    def fitted(self, table: Table) -> "Combined":
+    def fitted(self, table: CodedRows) -> "Combined":
         if not self.parts or any(not isinstance(part, tuple | list) or len(part) != 3 for part in self.parts):
             raise InvalidInputError(f"Combined needs triples (metric, columns, weight), and got {self.parts!r}.")
         parts = []
@@ -340,7 +444,7 @@ class Combined(Dissimilarity):
             parts.append((fit_dissimilarity(metric, table.select(positions)), positions, weight))
         return Combined(parts)
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         blocks = [metric.prepare(table.select(columns)) for metric, columns, _ in self.parts]
         rows = np.empty(len(table.values), [(str(j), block.dtype, block.shape[1:]) for j, block in enumerate(blocks)])
         for j, block in enumerate(blocks):
@@ -357,6 +461,14 @@ class Combined(Dissimilarity):
                 total += weight * part
         return total
 
+    def margin(self, table: CodedRows) -> Margin:
+        total = _margin(np.zeros(len(table.values)), len(self.parts))
+        for metric, columns, weight in self.parts:
+            if weight and (part := metric.margin(table.select(columns))):
+                absolute, root = total.absolute + weight * part.absolute, total.root + np.sqrt(weight) * part.root
+                total = Margin(absolute, root, max(total.relative, part.relative))
+        return total
+
     def effort(self, columns: int) -> float:
         return sum(metric.effort(len(own)) for metric, own, _ in self.parts)
 
@@ -368,7 +480,7 @@ class Combined(Dissimilarity):
 class Precomputed(Dissimilarity):
     """The rows are the dissimilarities themselves, and a prototype is the position of a column."""
 
-    def prepare(self, table: Table) -> Rows:
+    def prepare(self, table: CodedRows) -> Rows:
         return table.values
 
     def between(self, X: Rows, Z: Rows) -> Array:
@@ -393,7 +505,7 @@ _NAMED = {
 }
 
 
-def fit_dissimilarity(metric: Any, table: Table) -> Dissimilarity:
+def fit_dissimilarity(metric: Any, table: CodedRows) -> Dissimilarity:
     """The dissimilarity that a name, a callable or an object stands for, fitted to ``table``."""
     if isinstance(metric, str):
         if metric == "precomputed":

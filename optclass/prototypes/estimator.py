@@ -21,13 +21,14 @@ from optclass.core.validation import (
     draw_seed,
     encode_labels,
     require_two_classes,
+    row_weights,
 )
 from optclass.prototypes.formulations import integer_program
 from optclass.prototypes.measure import Measure, fit_metrics, is_precomputed, nearest_references
 from optclass.prototypes.methods import METHODS
 from optclass.prototypes.problem import Problem, check_candidates, check_costs, check_count, total_cost
 from optclass.prototypes.search import Search
-from optclass.prototypes.table import Table, read_rows, take_rows
+from optclass.prototypes.table import CodedRows, read_rows, take_rows
 
 _DESCRIBED_ROWS = 60
 
@@ -81,6 +82,8 @@ class PrototypeClassifier(CertifiedClassifier):
         Those rows, as a frame if ``X`` was one, and their classes.
     metrics_
         The fitted dissimilarity, or one for each class.
+    origin_, rounding_
+        For each column, what is subtracted before rows are compared, and the rounding within which differences tie.
     certificate_
         The objective, a lower bound, and whether they meet.
 
@@ -92,6 +95,9 @@ class PrototypeClassifier(CertifiedClassifier):
     >>> print(model.certificate_.status, model.certificate_.objective, (model.predict(X) != y).sum())
     optimal 3.0 3
     """
+
+    origin_: Array
+    rounding_: Array
 
     def __init__(
         self,
@@ -134,10 +140,10 @@ class PrototypeClassifier(CertifiedClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "certificate_")
 
-    def _read(self, X: Any, *, reset: bool = False) -> Table:
+    def _read(self, X: Any, *, reset: bool = False) -> CodedRows:
         return read_rows(self, X, reset=reset, precomputed=is_precomputed(self.metric))
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any, candidates: Any) -> tuple[Problem, Table]:
+    def _pose(self, X: Any, y: Any, sample_weight: Any, candidates: Any) -> tuple[Problem, CodedRows]:
         table = self._read(X, reset=True)
         self.classes_, codes = encode_labels(y, len(table.values))
         weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
@@ -145,6 +151,7 @@ class PrototypeClassifier(CertifiedClassifier):
         costs = check_costs(self.cost_matrix, self.classes_, weights)
         candidates = check_candidates(candidates, codes, self.classes_)
         k = check_count(self.n_prototypes, len(self.classes_), len(candidates))
+        table = replace(table, counts=row_weights(sample_weight, len(codes)))
         self.metrics_ = fit_metrics(self.metric, table, self.classes_.tolist())
         measure = Measure.of(self.metrics_, table, None, codes[candidates], candidates)
         return Problem(measure, codes, weights, costs, candidates, codes[candidates], k), table
@@ -164,7 +171,7 @@ class PrototypeClassifier(CertifiedClassifier):
             self.prototypes_ = take_rows(table, self.prototype_indices_)
             self.prototype_labels_ = self.classes_[problem.candidate_codes[search.best]]
             self._note_inputs(sample_weight=sample_weight is not None, candidates=candidates is not None)
-            self.certificate_ = budget.certificate(search.value, method)
+            self.certificate_ = budget.certificate(search.value, method, floor=problem.floor, doubt=search.doubt)
         return self
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Problem:
@@ -176,14 +183,10 @@ class PrototypeClassifier(CertifiedClassifier):
         kind = "assignment" if self.method == "pyomo_assignment" else "cover"
         return integer_program(self.problem(X, y, sample_weight, candidates), kind)
 
-    def _references(self, X: Any) -> tuple[Table, Table, Indices, Indices]:
+    def _references(self, X: Any) -> tuple[CodedRows, CodedRows, Indices, Indices]:
         """The rows and the prototypes as tables, with the prototypes' classes and training positions."""
         check_is_fitted(self)
-        table, cells = self._read(X), np.asarray(self.prototypes_)
-        if cells.dtype == np.float64 and not any(table.categorical):
-            references = replace(table, values=cells, source=cells)
-        else:
-            references = self._read(self.prototypes_)
+        table, references = self._read(X), self._read(self.prototypes_)
         return table, references, np.searchsorted(self.classes_, self.prototype_labels_), self.prototype_indices_
 
     def apply(self, X: Any) -> Indices:
@@ -199,7 +202,7 @@ class PrototypeClassifier(CertifiedClassifier):
     def dissimilarities(self, X: Any) -> Array:
         """The dissimilarity from each row to each prototype."""
         references = self._references(X)
-        return Measure.of(self.metrics_, *references).columns(np.arange(len(self.prototype_indices_))).T
+        return Measure.of(self.metrics_, *references).settled_columns().T
 
     def explain(self, X: Any) -> pd.DataFrame:
         """For each row, the prototype that decided it and the nearest one of another class.

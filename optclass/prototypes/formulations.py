@@ -8,7 +8,7 @@ import numpy as np
 
 from optclass.core import clock
 from optclass.core.budget import Budget
-from optclass.core.errors import InvalidInputError, check_choice
+from optclass.core.errors import InvalidInputError, SolverError, check_choice
 from optclass.core.solvers import solve_pyomo
 from optclass.core.validation import Array
 from optclass.prototypes.problem import Problem
@@ -118,7 +118,7 @@ def _object_costs(problem: Problem) -> Array:
 def integer_program(problem: Problem, kind: str) -> Any:
     """The unsolved ``"cover"`` or ``"assignment"`` model, whose optimum is the problem's."""
     check_size(problem, kind)
-    matrix = problem.measure.columns(np.arange(len(problem.candidates)))
+    matrix = problem.measure.settled_columns()
     return _build(problem, matrix, kind, _object_costs(problem), problem.floor, Budget())
 
 
@@ -163,7 +163,11 @@ def solve_integer_program(search: Search, kind: str) -> None:
             variable.value = int(chosen)
         part = budget.share()
         part.abs_gap /= scale
-        outcome = solve_pyomo(model, part, search.solver, warm_start=True)
+        try:
+            outcome = solve_pyomo(model, part, search.solver, warm_start=True)
+        except SolverError as error:
+            search.doubt = f"The solver failed, so this is the best selection found without it. {error}"
+            return
         if part.remaining == 0:
             budget.expire()
         if outcome.has_solution:

@@ -22,6 +22,8 @@ _DESCENT_SWEEPS = 30
 _MAX_ROUNDS, _MAX_SWEEPS = 60, 1500
 _HOT, _COLD = 2.0, 0.4
 _MAX_SHAKE = 4
+# A swap must gain this share of the cost, or rounding errors could make a descent go round in circles.
+_LEAST_GAIN = 1e-12
 _EXCHANGE_WORK = 6  # bitset words for each pair of the round
 # The share of a round's steps that anneals. The rounds of the mix take turns.
 MIX, ANNEALING, NEIGHBOURHOODS = (0.8, 0.0, 0.8), (0.9,), (0.0,)
@@ -36,10 +38,10 @@ def descend(walker: Walker, steps: int) -> None:
     """Make improving swaps until a whole sweep finds none."""
     state, idle, end = walker.state, 0, walker.steps + steps
     order = walker.random.permutation(m := len(walker.problem.candidates))
-    sweeps = np.concatenate([order] * 3) if m < 4096 else order
+    sweeps = np.concatenate([order] * 3) if m < 4096 else order  # Fewer calls of the kernel on a small problem.
     while idle < m and walker.steps < end:
         run = sweeps[: end - walker.steps]
-        idle = walker.walk(run, np.full(len(run), -1e-12 * state.values[0]), idle, m)
+        idle = walker.walk(run, np.full(len(run), -_LEAST_GAIN * state.values[0]), idle, m)
 
 
 def anneal(walker: Walker, steps: int) -> None:

@@ -20,7 +20,7 @@ def _is_forced(search: Search) -> bool:
 
 def _heuristic(name: str, run: Callable[[Search], None], search: Search) -> str:
     if not _is_forced(search):
-        search.store(if_quick=True)
+        search.store(if_quick=True, for_proof=False)
         run(search)
     return name
 
@@ -28,7 +28,7 @@ def _heuristic(name: str, run: Callable[[Search], None], search: Search) -> str:
 def _branch_bound(search: Search) -> str:
     if not _is_forced(search):
         branch_bound.check_size(search.problem)
-        search.store(if_quick=False)
+        search.store(if_quick=False, for_proof=True)
         heuristics.descent(search, counted=False)
         branch_bound.branch_and_bound(search, anneal=False)
     return "branch_bound"
@@ -36,7 +36,7 @@ def _branch_bound(search: Search) -> str:
 
 def _pyomo(name: str, kind: str, search: Search) -> str:
     formulations.check_size(search.problem, kind)
-    search.store(if_quick=False)
+    search.store(if_quick=False, for_proof=True)
     heuristics.descent(search, counted=False)
     formulations.solve_integer_program(search, kind)
     return name
@@ -45,7 +45,8 @@ def _pyomo(name: str, kind: str, search: Search) -> str:
 def _auto(search: Search) -> str:
     if _is_forced(search):
         return "branch_bound"
-    if not (search.store(if_quick=True) and fits_in_memory(search.problem)):
+    provable = fits_in_memory(search.problem)
+    if not (search.store(if_quick=True, for_proof=provable) and provable):
         heuristics.rounds(search)
         return "heuristic"
     heuristics.descent(search, counted=False)

@@ -12,11 +12,30 @@ from optclass.core.validation import Array, Indices
 
 _TILE = 512
 _LANES = 32
+# Two shares that differ by less than this part of their sum go through a series, since their logarithms would cancel.
+_CLOSE_SHARES = 0.01
 
 
 @kernel(fastmath=False)
-def gower(columns: Array, Z: Array, weights: Array, caps: Array, out: Array) -> None:
-    """The weighted mean of ``min(|x - z|, cap)`` over the columns known in both rows; NaN if there is none."""
+def euclidean(columns: Array, Z: Array, factors: Array, out: Array) -> None:
+    """The length of ``(x - z) * factors``. Subtracting first keeps equal differences equal."""
+    for start in range(0, out.shape[1], _TILE):
+        for s in range(len(Z)):
+            total = out[s, start : start + _TILE]
+            for i in range(len(total)):
+                total[i] = 0.0
+            for j in range(len(columns)):
+                x, z, factor = columns[j, start : start + _TILE], Z[s, j], factors[j]
+                for i in range(len(total)):
+                    difference = (x[i] - z) * factor
+                    total[i] += difference * difference
+            for i in range(len(total)):
+                total[i] = math.sqrt(total[i])
+
+
+@kernel(fastmath=False)
+def gower(columns: Array, Z: Array, factors: Array, weights: Array, caps: Array, out: Array) -> None:
+    """The weighted mean of ``min(|x - z| * factor, cap)`` over the columns known in both rows; NaN if there is none."""
     counted = np.empty(_TILE)
     for start in range(0, out.shape[1], _TILE):
         for s in range(len(Z)):
@@ -25,8 +44,9 @@ def gower(columns: Array, Z: Array, weights: Array, caps: Array, out: Array) -> 
                 total[i] = counted[i] = 0.0
             for j in range(len(columns)):
                 x, z, weight, cap = columns[j, start : start + _TILE], Z[s, j], weights[j], caps[j]
+                factor = factors[j]
                 for i in range(len(total)):
-                    difference = abs(x[i] - z)
+                    difference = abs(x[i] - z) * factor
                     known = difference == difference
                     total[i] += weight * (difference if difference < cap else cap) if known else 0.0
                     counted[i] += weight if known else 0.0
@@ -67,9 +87,12 @@ def jensen_shannon(X: Array, X_terms: Array, Z: Array, Z_terms: Array, out: Arra
         for i in range(len(X)):
             total = 0.0
             for j in range(X.shape[1]):
-                if X[i, j] != Z[s, j]:
-                    both = X[i, j] + Z[s, j]
+                both, gap = X[i, j] + Z[s, j], X[i, j] - Z[s, j]
+                if abs(gap) > _CLOSE_SHARES * both:
                     total += X_terms[i, j] + Z_terms[s, j] - both * math.log(both / 2)
+                elif gap != 0:
+                    u = (gap / both) ** 2
+                    total += both * u * (1 / 2 + u * (1 / 12 + u * (1 / 30 + u / 56)))
             out[s, i] = max(total, 0.0)
 
 

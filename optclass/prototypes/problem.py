@@ -13,6 +13,13 @@ from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.validation import Array, Indices, as_invalid_input
 from optclass.prototypes.measure import Measure
 
+MAX_CLASSES = 2000
+"""The costs, and the search's tables, grow with the square of the number of classes."""
+# A grain is looked for among the multiples of 1/1024, up to a size at which those are still exact in a float.
+_FINEST_GRAIN, _LARGEST_GRAINED = 1024, 2**40
+# Below this, no sum of costs overflows.
+_LARGEST_TOTAL = 1e300
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -63,14 +70,14 @@ class Problem:
             values = values[values > 0]
             if len(values) and values.min() == values.max():
                 grain *= values[0]
-            elif len(values) and values.max() < 2**40 and not ((scaled := values * 1024) % 1).any():
-                grain *= np.gcd.reduce(scaled.astype(np.int64)) / 1024
+            elif len(values) and values.max() < _LARGEST_GRAINED and not ((scaled := values * _FINEST_GRAIN) % 1).any():
+                grain *= np.gcd.reduce(scaled.astype(np.int64)) / _FINEST_GRAIN
             else:
                 return 0.0
         return float(grain)
 
     def predictions(self, selection: Indices, matrix: Array | None = None) -> Indices:
-        """The class that each object gets. ``matrix[candidate, object]`` saves computing the dissimilarities."""
+        """The class that each object gets. A settled ``matrix[candidate, object]`` saves computing it afresh."""
         selection = np.sort(selection)
         nearest = self.measure.nearest(selection) if matrix is None else matrix[selection].argmin(axis=0)
         return self.candidate_codes[selection][nearest]
@@ -92,6 +99,11 @@ def total_cost(costs: Array, true: Indices, predicted: Indices, weights: Array) 
 def check_costs(cost_matrix: Any, classes: NDArray[Any], weights: Array) -> Array:
     """``cost_matrix`` as an array in the order of ``classes``; 0 on the diagonal and 1 off it by default."""
     labels = classes.tolist()
+    if len(labels) > MAX_CLASSES:
+        raise InvalidInputError(
+            f"The target has {len(labels):,} classes, and prototype selection takes up to {MAX_CLASSES:,}. Check that "
+            "it is the class column, and not an ID or a measurement."
+        )
     if cost_matrix is None:
         cost_matrix = 1 - np.eye(len(labels))
     if isinstance(cost_matrix, Mapping):
@@ -109,7 +121,7 @@ def check_costs(cost_matrix: Any, classes: NDArray[Any], weights: Array) -> Arra
         )
     if (bad := ~(np.isfinite(costs) & (costs >= 0))).any():
         raise InvalidInputError(f"cost_matrix holds {costs[bad][0]}; give finite costs of at least 0.")
-    if not float(weights.max()) * float(costs.max()) * len(weights) < 1e300:
+    if not float(weights.max()) * float(costs.max()) * len(weights) < _LARGEST_TOTAL:
         raise InvalidInputError("The weights times the costs are too large to add up; scale them down.")
     return costs
 

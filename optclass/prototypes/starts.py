@@ -7,6 +7,8 @@ from optclass.prototypes.search import Search
 
 _MAX_SAMPLE = 1000
 _NANOSECONDS = 3e8
+# Stands for an infinite dissimilarity, so that sums can still be compared.
+_FARTHEST = 1e300
 
 
 def _shares(sizes: Indices, k: int) -> Indices:
@@ -19,7 +21,7 @@ def _shares(sizes: Indices, k: int) -> Indices:
 
 def _medoids(matrix: Array, count: int, search: Search) -> list[int]:
     """Add the row that most lowers the sum of the columns' minima, up to ``count`` times."""
-    matrix = np.minimum(matrix, 1e300)
+    matrix = np.minimum(matrix, _FARTHEST)
     chosen: list[int] = []
     while len(chosen) < min(count, len(matrix)) and not (chosen and search.budget.out_of_time):
         totals = matrix.sum(axis=1)

@@ -1,7 +1,7 @@
 """The rows that a dissimilarity compares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import validate_data
 
 from optclass.core.columns import coded_table
+from optclass.core.conditioning.rounding import column_rounding
+from optclass.core.conditioning.shift import column_origins, lost_digits, shift_columns
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, as_invalid_input, as_table, column_names
+from optclass.core.validation import Array, Indices, as_invalid_input, as_table, column_names
 
 
 @dataclass(frozen=True)
-class Table:
+class CodedRows:
     """Some columns of the user's rows.
 
     Attributes
@@ -29,6 +31,12 @@ class Table:
         The columns' names.
     source, places
         The user's own table, and where these columns stand in it.
+    origin, rounding
+        For each column, what :attr:`shifted` subtracts, and how far rounding may have moved even its smallest values.
+    lost
+        By column, the last digits of 64-bit integers, for which ``values`` has no room.
+    counts
+        How often each row counts in what a dissimilarity learns: its sample weight.
     """
 
     values: Array
@@ -36,6 +44,27 @@ class Table:
     names: list[str]
     source: Any
     places: list[int]
+    origin: Array
+    rounding: Array
+    lost: dict[int, Array]
+    counts: Array
+
+    @property
+    def shifted(self) -> Array:
+        """The values less ``origin``, with every digit: for dissimilarities that depend on differences alone."""
+        shifted = shift_columns(self.values, self.origin)
+        for j, digits in self.lost.items():
+            shifted[:, j] += digits
+        return shifted
+
+    def only(self, rows: Indices) -> "CodedRows":
+        """The numbers of some rows. ``source`` stays whole."""
+        lost = {j: digits[rows] for j, digits in self.lost.items()}
+        return replace(self, values=self.values[rows], lost=lost, counts=self.counts[rows])
+
+    def counted(self) -> "CodedRows":
+        """The numbers of the rows whose weight is not 0."""
+        return self if self.counts.all() else self.only(np.flatnonzero(self.counts))
 
     def locate(self, columns: Any) -> list[int]:
         """The positions of ``columns``: a name, a position, a slice or a list."""
@@ -51,14 +80,16 @@ class Table:
                 raise InvalidInputError(f"There is no column {column!r}; give a position or one of {self.names[:20]}.")
         return positions
 
-    def select(self, columns: Sequence[int]) -> "Table":
+    def select(self, columns: Sequence[int]) -> "CodedRows":
         """The columns at these positions."""
 
         def picked(items: list[Any]) -> list[Any]:
             return [items[j] for j in columns]
 
-        values = self.values[:, columns]
-        return Table(values, picked(self.categorical), picked(self.names), self.source, picked(self.places))
+        lost = {place: self.lost[j] for place, j in enumerate(columns) if j in self.lost}
+        described = picked(self.categorical), picked(self.names), self.source, picked(self.places)
+        conditioning = self.origin[list(columns)], self.rounding[list(columns)], lost
+        return CodedRows(self.values[:, columns], *described, *conditioning, self.counts)
 
     def cells(self) -> NDArray[Any]:
         """The cells as the user gave them; floats if every column holds numbers."""
@@ -82,8 +113,8 @@ class Table:
         return self.values
 
 
-def read_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool = False) -> Table:
-    """``X`` as a table. ``reset`` notes its columns on ``estimator``, as ``fit`` must."""
+def read_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool = False) -> CodedRows:
+    """The rows of ``X`` as numbers. ``reset`` notes its columns, their origins and their rounding on ``estimator``."""
     if precomputed:
         with as_invalid_input():
             values = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
@@ -92,13 +123,22 @@ def read_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool = False)
     else:
         values = coded_table(estimator, X := as_table(X, estimator), reset=reset)
         categorical = [known is not None for known in estimator.categories_]
-    return Table(values, categorical, column_names(estimator), X, list(range(values.shape[1])))
+    if reset:
+        estimator.origin_, estimator.rounding_ = np.zeros((2, values.shape[1]))
+        if not precomputed:
+            estimator.origin_ = np.where(categorical, 0.0, column_origins(values))
+            estimator.rounding_ = column_rounding(shift_columns(values, estimator.origin_), estimator.origin_)
+    conditioning = estimator.origin_, estimator.rounding_, dict(lost_digits(X, estimator.origin_))
+    places = list(range(values.shape[1]))
+    return CodedRows(values, categorical, column_names(estimator), X, places, *conditioning, np.ones(len(values)))
 
 
-def take_rows(table: Table, rows: Any) -> Any:
+def take_rows(table: CodedRows, rows: Any) -> Any:
     """A copy of these rows in the user's own form: a frame for a frame, or else an array."""
     if isinstance(table.source, pd.DataFrame):
         return table.source.take(rows)
+    if table.lost:  # Floats would drop digits.
+        return np.asarray(table.source, dtype=getattr(table.source, "dtype", object))[rows]
     return table.cells()[rows]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optclass.core.conditioning.shift import LARGEST_EXACT, typical_sizes
+from optclass.core.conditioning.shift import LARGEST_EXACT, spread_rows, typical_sizes
 from optclass.core.validation import Array
 
 EPSILON = float(np.finfo(float).eps)
@@ -12,6 +12,9 @@ _TRUSTED = 1e-13
 _WHOLE = 1e-6
 # A column whose last binary digit is so small beside its range has been rounded there. Single precision is coarser.
 _FINE_GRAIN = 1e-9
+# No rounding is taken to be more than this share of the least step between two values, unless their digits show it.
+_OF_A_STEP = 1e-6
+_SAMPLE_ROWS = 1000
 
 
 def cell_rounding(X: Array, origin: Array) -> Array:
@@ -28,6 +31,24 @@ def cell_rounding(X: Array, origin: Array) -> Array:
     rounded = (grain < 1) | ((grain > 1) & (grain == np.spacing(np.abs(origin))))
     hidden = np.where(rounded & (grain <= _FINE_GRAIN * typical), grain / 2, 0.0)
     return np.maximum(np.where((grain >= 1) & (origin == np.rint(origin)), whole, fraction), hidden)
+
+
+def column_rounding(X: Array, origin: Array) -> Array:
+    """For each column of a shifted table, how far even its smallest values may be from the numbers they stand for.
+
+    It is 0 for whole numbers, also in a unit that is a power of two. A repeated value, such as a code, counts once.
+    """
+    rounding = np.zeros(X.shape[1])
+    for j, column in enumerate(X[spread_rows(len(X), _SAMPLE_ROWS)].T):
+        values = np.unique(column[~np.isnan(column)])[:, None]
+        if not (values % 1).any() and origin[j] % 1 == 0:
+            continue
+        grain, typical = _grain(values)[0], typical_sizes(values)[0]
+        if grain > max(np.spacing(np.abs(values + origin[j]).max()), _FINE_GRAIN * typical):
+            continue
+        step = np.diff(values[:, 0]).min(initial=np.inf)
+        rounding[j] = max(min(_TRUSTED * typical, _OF_A_STEP * step), grain, np.spacing(abs(origin[j])))
+    return rounding
 
 
 def _grain(X: Array) -> Array:

@@ -1,0 +1,157 @@
+"""Ties and proofs on the columns that people have, against exact arithmetic."""
+
+import warnings
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+
+from optclass import InvalidInputError, PrototypeClassifier, SolverError, load, save
+from optclass.prototypes import Combined, SciPy, dissimilarity, formulations
+from tests import columns
+from tests.prototypes.exact import exact_ranks
+from tests.prototypes.oracle import brute_force
+
+STANDARDIZING = ["standardized", "gower", "seuclidean", "mahalanobis"]
+BY_COLUMNS = ["standardized", "gower", "seuclidean", "euclidean", "sqeuclidean", "manhattan", "cubic"]
+METRICS = [*BY_COLUMNS, "standardized", "gower", "mahalanobis", "chebyshev", "hamming", "dtw"]
+
+
+def named(metric):
+    return SciPy("minkowski", {"p": 3}) if metric == "cubic" else metric
+
+
+def ranks(matrix):
+    return np.array([np.unique(row, return_inverse=True)[1] for row in matrix])
+
+
+def fitted(table, metric, k, candidates=None, method="auto"):
+    model = PrototypeClassifier(k, named(metric), method=method, time_limit=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model.fit(table.X, table.y, table.counts, candidates)
+    assert model.objective_value(table.X, table.y, table.counts) == model.certificate_.objective
+    return model.certificate_
+
+
+@pytest.mark.parametrize("seed", columns.seeds(100))
+def test_everyday_tables_get_the_exact_optimum_however_they_are_written(seed):
+    rng, metric = np.random.default_rng(seed), METRICS[seed % len(METRICS)]
+    classes = int(rng.integers(2, 4))
+    table, k = columns.everyday_table(rng, int(rng.integers(8, 13)), 4, classes), classes + int(rng.integers(3))
+    order = exact_ranks(table.X, metric, table.counts)
+    optimum = brute_force(order, table.y, k, table.counts)
+
+    def check(found):
+        assert found.lower_bound <= optimum, (metric, table.kinds)
+        if metric in BY_COLUMNS or found.status == "optimal":
+            assert (found.status, found.objective) == ("optimal", optimum), (metric, table.kinds)
+
+    try:
+        check(fitted(table, metric, k, method="pyomo" if seed % 100 == 1 else "auto"))
+    except InvalidInputError as error:
+        if metric != "mahalanobis" or "too little" not in str(error):
+            raise
+        return
+    changes = [columns.shifted, columns.columns_reordered] * (metric != "dtw")
+    changes += [columns.rescaled] * (metric in STANDARDIZING)
+    if np.diff(np.sort(order)).all():  # With ties, the order of the rows is part of the problem.
+        changes.append(columns.rows_reordered)
+    for change in changes:
+        check(fitted(change(rng, table), metric, k))
+    if table.counts.max() > 1:  # Choosing both copies of a row would be a way to use fewer prototypes.
+        check(fitted(columns.repeated(rng, table), metric, k, np.cumsum(table.counts) - table.counts))
+
+
+def grids():
+    """Tables of few different values, by name. The first two columns have the same deviation."""
+    rng = np.random.default_rng(0)
+    first = rng.integers(0, 5, 24)
+    grid = np.column_stack([first, rng.permutation(first), rng.integers(0, 6, 24)])
+    yield "whole", grid
+    yield "decimals", grid / 10
+    yield "kelvin", (grid + 2731) / 10
+    yield "ids", grid + np.array([4 * 10**15, 0, 9_780_000_000_000])
+    yield "nanoseconds", grid + 1_700_000_000_123_456_789
+    for code in (999_999, 1e9, 1e12):
+        yield f"code {code:g}", np.where((np.arange(24) % 9 == 0)[:, None] & [False, False, True], code, grid)
+
+
+@pytest.mark.parametrize("metric", BY_COLUMNS)
+@pytest.mark.parametrize("name", dict(grids()))
+def test_ties_and_only_ties_are_equal(name, metric):
+    X = dict(grids())[name]
+    assert_array_equal(ranks(dissimilarity(X, metric=named(metric))), exact_ranks(X, metric, np.ones(24, int)))
+
+
+@pytest.mark.parametrize("metric", ["mahalanobis", "chebyshev", "hamming"])
+@pytest.mark.parametrize("name", ["whole", "decimals", "kelvin", "ids", "nanoseconds", "code 999999"])
+def test_ties_of_dissimilarities_that_are_no_sum_over_columns(name, metric):
+    X = dict(grids())[name]
+    assert_array_equal(ranks(dissimilarity(X, metric=metric)), exact_ranks(X, metric, np.ones(24, int)))
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        *["cosine", "correlation", "canberra", "braycurtis", "hellinger", "jensenshannon"],
+        Combined([("manhattan", [0, 1], 0.3), ("manhattan", [2, 3], 0.3)]),
+    ],
+)
+def test_a_row_is_equally_far_from_rows_that_mirror_each_other(metric):
+    rows = [[0.1, *others] for others in permutations([0.2, 0.7, 1.3])]
+    assert np.ptp(dissimilarity([[0.9, 0.3, 0.3, 0.3]], rows, metric)) == 0
+
+
+def test_gower_ties_between_rows_that_lack_different_cells():
+    rows = np.array([[0.1, 0.2, np.nan], [np.nan, np.nan, 0.15], [0.3, 0.1, 0.05], [0, 0, 0], [1, 1, 1]])
+    assert np.ptp(dissimilarity(rows)[3, :3]) == 0
+
+
+@pytest.mark.parametrize("metric", ["standardized", "gower", "manhattan", "mahalanobis"])
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, np.ndarray.tolist])
+@pytest.mark.parametrize("name", ["kelvin", "nanoseconds", "code 1e+09"])
+def test_a_saved_model_labels_a_row_alike_in_any_batch(name, form, metric, tmp_path):
+    X, y = dict(grids())[name], np.arange(24) % 3
+    model = PrototypeClassifier(9, metric, method="descent").fit(form(X), y)
+    save(model, tmp_path / "model.json")
+    expected = exact_ranks(X, metric, np.ones(24, int))[:, model.prototype_indices_].argmin(axis=1)
+    assert_array_equal(load(tmp_path / "model.json").apply(form(X)), expected)
+    assert_array_equal(model.apply(np.asfortranarray(np.tile(X, (900, 1)))), np.tile(expected, 900))
+    assert [model.apply(X[[i]])[0] for i in range(24)] == expected.tolist()
+
+
+@pytest.mark.parametrize("metric", STANDARDIZING)
+def test_scales_count_a_row_as_often_as_its_weight_says(metric):
+    rng = np.random.default_rng(0)
+    X, y, counts = rng.normal(size=(20, 3)), np.arange(20) % 2, np.arange(20) % 3
+    weighted = PrototypeClassifier(2, metric).fit(X, y, counts)
+    expected = dissimilarity(X, X.repeat(counts, axis=0), metric)[:, (np.cumsum(counts) - 1)[[1, 2]]]
+    assert_allclose(weighted.fit(X, y, counts, candidates=[1, 2]).dissimilarities(X), expected, atol=1e-12)
+
+
+def test_ties_that_floats_cannot_settle_prove_nothing():
+    X = 1 + np.array([[0.0], [1], [2], [3], [4], [5]]) * 3e-15
+    with pytest.warns(ConvergenceWarning, match="too close"):
+        found = PrototypeClassifier(2, "chebyshev").fit(X, [0, 1, 0, 1, 0, 1]).certificate_
+    assert (found.status, found.lower_bound) == ("heuristic", 0)
+
+
+def test_a_failed_solver_leaves_the_model(monkeypatch):
+    def fail(*_, **__):
+        raise SolverError("It broke.")
+
+    monkeypatch.setattr(formulations, "solve_pyomo", fail)
+    X, y = np.arange(8.0)[:, None], np.arange(8) % 2
+    with pytest.warns(ConvergenceWarning, match="It broke"):
+        model = PrototypeClassifier(2, method="pyomo").fit(X, y)
+    found = model.certificate_
+    assert (found.status, found.lower_bound, found.objective) == ("heuristic", 0, model.objective_value(X, y))
+
+
+def test_thousands_of_classes_are_refused():
+    with pytest.raises(InvalidInputError, match="5,000 classes"):
+        PrototypeClassifier().fit(np.arange(20_000.0)[:, None], np.arange(20_000) % 5000)
