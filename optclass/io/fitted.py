@@ -139,6 +139,7 @@ def _metric(metric: Part, width: int) -> None:
         from scipy.spatial import distance
 
         metric["name"].require(hasattr(distance, metric.value.name), "is no metric of SciPy")
+        metric["unresolved"].typed(str)
         if metric["whitening"].value is not None:
             metric["whitening"].floats(width, width)
     for part in metric["parts"].items() if name == "Combined" else ():

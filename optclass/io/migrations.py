@@ -43,6 +43,7 @@ def _mahalanobis_gains_a_whitening(state: State) -> None:
     from optclass.prototypes.scales import given_whitening
 
     known = state["name"] == "mahalanobis" and "VI" in state["options"]
+    state["unresolved"] = ""
     state["whitening"] = given_whitening(state["options"]["VI"]) if known else None
 
 

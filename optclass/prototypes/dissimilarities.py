@@ -52,6 +52,10 @@ class Dissimilarity:
         """The dissimilarity as a sum over the prepared columns, if it is one. That decides within the margin."""
         return None
 
+    def doubt(self) -> str:
+        """Why a bound that was proved on these values may not hold for the user's numbers; empty if it does."""
+        return ""
+
     def effort(self, columns: int) -> float:
         """Roughly the nanoseconds for one pair, which sets how many pairs are computed between looks at the clock."""
         return 4.0 + columns
@@ -303,18 +307,14 @@ class SciPy(Dissimilarity):
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
     whitening: Array | None = field(default=None, repr=False, kw_only=True)
+    unresolved: str = field(default="", repr=False, kw_only=True)
 
     def fitted(self, table: CodedRows) -> "SciPy":
-        X, options, whitening = self._cells(table), dict(self.options), None
+        X, options, whitening, unresolved = self._cells(table), dict(self.options), None, ""
         if self.name == "seuclidean" and "V" not in options:
             options["V"] = scales.deviations(table) ** 2 * scales.sample_correction(table)
         if self.name == "mahalanobis" and "VI" not in options:
-            whitening, resolved = scales.learned_whitening(table)
-            if not resolved:
-                raise InvalidInputError(
-                    "A column differs from a combination of the others by too little for the Mahalanobis distance to "
-                    "resolve in floats. Drop it, or put that difference in its place."
-                )
+            whitening, unresolved = scales.learned_whitening(table)
             options["VI"] = whitening @ whitening.T
         try:
             # SciPy's abbreviations are no functions of the module, and would dodge the two cases above.
@@ -327,7 +327,10 @@ class SciPy(Dissimilarity):
                 f"The metric {self.name!r} is unknown, or has wrong options ({error}). Choose 'auto', 'precomputed', "
                 f"{', '.join(map(repr, _NAMED))}, or the full name of a metric of scipy.spatial.distance."
             ) from error
-        return SciPy(self.name, options, whitening=whitening)
+        return SciPy(self.name, options, whitening=whitening, unresolved=unresolved)
+
+    def doubt(self) -> str:
+        return self.unresolved
 
     def _cells(self, table: CodedRows) -> Array:
         """The table's numbers, shifted if the metric depends on differences alone."""
@@ -369,7 +372,9 @@ class SciPy(Dissimilarity):
         power = float(self.options.get("p", _NORMS[self.name]))
         return power, self._weights ** (1 / power) / np.sqrt(self.options.get("V", 1.0))
 
-    def margin(self, table: CodedRows) -> Margin:
+    def margin(self, table: CodedRows) -> Margin | None:
+        if self.name == "hamming" and self.options.get("w") is None:
+            return None
         X, columns = table.shifted if self.name in (*_NORMS, "mahalanobis") else table.values, len(table.names)
         if self.name in _NORMS:
             return _margin(_row_errors(X, table, self._norm()[1]), columns, squared=self.name == "sqeuclidean")
@@ -468,6 +473,9 @@ class Combined(Dissimilarity):
                 absolute, root = total.absolute + weight * part.absolute, total.root + np.sqrt(weight) * part.root
                 total = Margin(absolute, root, max(total.relative, part.relative))
         return total
+
+    def doubt(self) -> str:
+        return max(metric.doubt() for metric, _, _ in self.parts)
 
     def effort(self, columns: int) -> float:
         return sum(metric.effort(len(own)) for metric, own, _ in self.parts)

@@ -171,7 +171,8 @@ class PrototypeClassifier(CertifiedClassifier):
             self.prototypes_ = take_rows(table, self.prototype_indices_)
             self.prototype_labels_ = self.classes_[problem.candidate_codes[search.best]]
             self._note_inputs(sample_weight=sample_weight is not None, candidates=candidates is not None)
-            self.certificate_ = budget.certificate(search.value, method, floor=problem.floor, doubt=search.doubt)
+            doubt = search.doubt or max(metric.doubt() for metric in self.metrics_)
+            self.certificate_ = budget.certificate(search.value, method, floor=problem.floor, doubt=doubt)
         return self
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Problem:

@@ -14,7 +14,7 @@ from optclass.core.validation import Array, Indices, encode_labels, plain_array,
 from optclass.prototypes.dissimilarities import Dissimilarity, Euclidean, Precomputed, Rows, fit_dissimilarity
 from optclass.prototypes.pair_kernels import clear_winners
 from optclass.prototypes.table import CodedRows, check_dissimilarities, read_rows
-from optclass.prototypes.ties import CELL_ERROR, NO_TERMS, Margin, Terms, first_nearest, settle
+from optclass.prototypes.ties import CELL_ERROR, NO_TERMS, Margin, Terms, first_nearest, is_exact, settle
 
 _CHUNK = 2**16
 # Below this many products, a matrix product saves less than it costs to set up.
@@ -100,6 +100,8 @@ class Measure:
         if margins := [own for metric in metrics if (own := metric.margin(table))]:
             absolute, root, relative = (reduce(np.maximum, parts) for parts in zip(*margins, strict=True))
             margin = Margin(absolute, root, float(relative))
+        if margin and terms and is_exact(terms, margin, objects[0], targets[0]):
+            margin = None
         return cls(metrics, objects, targets, owners, np.arange(len(table.values)), positions, effort, margin, terms)
 
     def only(self, rows: Indices | slice) -> "Measure":
@@ -132,15 +134,18 @@ class Measure:
         """
         if self.margin is None:
             return True
-        values = np.array(matrix.T, order="C")
-        sure = settle(values, values.argsort(axis=1), self.margin, *self._tie_breakers(chosen))
-        matrix[:] = values.T
-        if self.terms is None:
-            greatest = values.max(axis=1, where=values < np.inf, initial=0.0)
-            widths = self.margin.absolute + self.margin.root * np.sqrt(greatest) + self.margin.relative * greatest
-            coarse = values[(widths > _COARSE * greatest) & (greatest > 0)]
-            sure = sure and bool(np.diff(np.sort(coarse)).all())
-        return sure
+        ascending = np.array(matrix.T, order="C")
+        ascending.sort(axis=1)
+        greatest = ascending[:, -1]
+        if np.isinf(greatest).any():
+            greatest = ascending.max(axis=1, where=ascending < np.inf, initial=0.0)
+        widths = self.margin.absolute + self.margin.root * np.sqrt(greatest) + self.margin.relative * greatest
+        with np.errstate(invalid="ignore"):
+            close = np.flatnonzero(np.fmin.reduce(np.diff(ascending), axis=1, initial=np.inf) <= widths)
+        values, part = plain_array(matrix.T[close]), self.only(close)
+        sure = settle(values, values.argsort(axis=1), self.margin.only(close), *part._tie_breakers(chosen))
+        matrix[:, close] = values.T
+        return sure and (self.terms is not None or not ((widths > _COARSE * greatest) & (greatest > 0))[close].any())
 
     def settled_columns(self) -> Array:
         """The :meth:`columns` of all references, in which ties are equal floats and nothing else is."""

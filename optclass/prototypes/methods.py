@@ -20,7 +20,7 @@ def _is_forced(search: Search) -> bool:
 
 def _heuristic(name: str, run: Callable[[Search], None], search: Search) -> str:
     if not _is_forced(search):
-        search.store(if_quick=True, for_proof=False)
+        search.store(if_quick=True)
         run(search)
     return name
 

@@ -40,20 +40,20 @@ def sample_correction(table: CodedRows) -> float:
     return float(n / (n - 1))
 
 
-def learned_whitening(table: CodedRows) -> tuple[Array, bool]:
-    """A matrix W with ``W @ W.T`` the inverse covariance, and whether floats resolve every column's own part.
+def learned_whitening(table: CodedRows) -> tuple[Array, str]:
+    """A matrix W with ``W @ W.T`` the inverse covariance, and a message if floats cannot resolve some column.
 
     Columns that repeat others add nothing. The covariance is never formed, since that would lose half of the digits.
     """
     table = table.counted()
     hull = affine_hull(X := table.shifted, table.origin).weighted(X, table.counts)
     if not len(hull.kept):
-        return np.zeros((X.shape[1], X.shape[1])), True
+        return np.zeros((X.shape[1], X.shape[1])), ""
     spread = np.where(hull.spread > 0, hull.spread, np.inf)[:, None]
     whitening = solve_triangular(hull.root, np.linalg.pinv(hull.basis / spread), trans="T").T / spread
     lengths = np.linalg.norm(whitening, axis=1, keepdims=True)
     turn, sizes, _ = np.linalg.svd(whitening / np.where(lengths > 0, lengths, 1), full_matrices=False)
-    return lengths * (turn * sizes) @ turn.T / np.sqrt(sample_correction(table)), not hull.unresolved
+    return lengths * (turn * sizes) @ turn.T / np.sqrt(sample_correction(table)), hull.doubt(table.names)
 
 
 def given_whitening(inverse_covariance: Array) -> Array:

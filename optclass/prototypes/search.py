@@ -68,7 +68,7 @@ class Search:
         # A bound far above a known selection is a fault, and is left for the certificate to refuse.
         self.budget.record(bound=self.value if abs(bound - self.value) <= slack else bound)
 
-    def store(self, *, if_quick: bool, for_proof: bool) -> bool:
+    def store(self, *, if_quick: bool, for_proof: bool = False) -> bool:
         """Compute the whole matrix, unless it is too large or the budget ends. Returns whether it is stored.
 
         With ``if_quick``, give up as soon as it is seen to need more than half of the time left. ``for_proof``

@@ -20,6 +20,8 @@ CELL_ERROR = 4 * EPSILON
 """A fraction may be off by this share of its size: it was rounded when it was read, and perhaps in a change of unit."""
 TERM_ERROR = 32 * EPSILON
 """The relative error of one column's term, most of which is that of the learned scale."""
+# Whole sums below this are exact, and stay apart after a root or a division by the sum of the weights.
+_EXACT_SUM = 2.0**48
 
 
 class Margin(NamedTuple):
@@ -46,6 +48,17 @@ class Terms(NamedTuple):
 
 
 NO_TERMS = Terms(1.0, np.empty(0), np.empty(0), np.empty(0), np.empty(0, np.bool_), False)
+
+
+def is_exact(terms: Terms, margin: Margin, X: Array, Z: Array) -> bool:
+    """Whether the sums are of small whole numbers, so that floats already hold their ties and their order."""
+    if terms.power not in (1, 2) or not np.isin(terms.factors, (0, 1)).all() or (terms.weights % 1).any():
+        return False
+    if margin.absolute.any() or (Z % 1 > 0).any():
+        return False
+    size = max(max(np.fmax.reduce(rows, axis=None), -np.fmin.reduce(rows, axis=None), 1.0) for rows in (X, Z))
+    return bool(size < _EXACT_SUM and (2 * size) ** terms.power * terms.weights.sum() ** 2 < _EXACT_SUM)
+
 
 _inner = subkernel(fastmath=False, forceinline=True)
 

@@ -50,12 +50,7 @@ def test_everyday_tables_get_the_exact_optimum_however_they_are_written(seed):
         if metric in BY_COLUMNS or found.status == "optimal":
             assert (found.status, found.objective) == ("optimal", optimum), (metric, table.kinds)
 
-    try:
-        check(fitted(table, metric, k, method="pyomo" if seed % 100 == 1 else "auto"))
-    except InvalidInputError as error:
-        if metric != "mahalanobis" or "too little" not in str(error):
-            raise
-        return
+    check(fitted(table, metric, k, method="pyomo" if seed % 100 == 1 else "auto"))
     changes = [columns.shifted, columns.columns_reordered] * (metric != "dtw")
     changes += [columns.rescaled] * (metric in STANDARDIZING)
     if np.diff(np.sort(order)).all():  # With ties, the order of the rows is part of the problem.
