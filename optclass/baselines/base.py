@@ -25,6 +25,9 @@ _BATCH = 4096
 
 _MOST_DESCRIBED = 250
 
+_ALPHA_RANGE = 1e-12, 1e12
+"""Pairs are counted in units of ``alpha``. Within this range their products neither overflow nor underflow."""
+
 
 class BayesClassifier(ClassifierMixin, DescribedEstimator):
     """A classifier that learns from the counts of binned numbers and of categories.
@@ -109,7 +112,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return tags
 
     def _check_parameters(self) -> None:
-        check_number("alpha", self.alpha, 1e-12, 1e12)
+        check_number("alpha", self.alpha, *_ALPHA_RANGE)
 
     def _listed(self) -> Indices | slice:
         """Where ``classes_`` are among ``declared_classes_``."""
@@ -135,7 +138,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return 0
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
-        """Take in rows. No ``weights`` stand for weights of 1."""
+        """Count these rows. An empty array of ``weights`` stands for weights of 1."""
         for rows, block in batches(columns):
             self.counts_.add(self._slots(block), codes[rows], weights[rows])
 

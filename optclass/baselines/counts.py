@@ -82,7 +82,7 @@ class Counts:
         return self.singles[: self.first[1]].sum(axis=0)
 
     def add(self, slots: Slots, codes: Indices, weights: Array) -> None:
-        """Count more rows, of the classes ``codes``. No ``weights`` stand for weights of 1."""
+        """Count more rows, of the classes ``codes``. An empty array of ``weights`` stands for weights of 1."""
         _count(slots, codes, weights, self.first, self.starts, self.n_paired, self.alpha, self.singles, self.pairs)
 
     def block(self, j: int) -> Array:
@@ -162,6 +162,7 @@ def log_shares(counts: Array, first: Indices, alpha: float) -> Array:
 
 @kernel(_nrt=False)
 def _set_starts(first: Indices, n_paired: int, n_classes: int, starts: Indices) -> int:
+    """Set where each slot's pairs start, and return how many counts of pairs there are."""
     starts[0] = 0
     for j in range(len(first) - 1):
         for slot in range(first[j], first[j + 1]):
@@ -181,6 +182,7 @@ def _count(
     singles: Array,
     pairs: Array,
 ) -> None:
+    """Add the rows to ``singles`` and ``pairs``. If nothing was counted before, first clear ``pairs``."""
     n_rows, n_classes, per_alpha, scaled = len(slots), singles.shape[1], 1 / alpha, np.empty(len(slots))
     n_columns, fresh = slots.shape[1], True
     for slot in range(first[1]):

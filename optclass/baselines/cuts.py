@@ -12,7 +12,7 @@ import numpy as np
 from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
 
-_TIE = 1e-13
+TIE = 1e-13
 """Sums of ``n log n`` that differ by less than this share of their size are equal but for rounding."""
 
 
@@ -155,7 +155,7 @@ def n_log_n_table(n_rows: int) -> Array:
 
 @subkernel(fastmath=False, forceinline=True)
 def _n_log_n(n: float, table: Array) -> float:
-    """Looked up if there is a ``table``, which is so when every count is whole."""
+    """``n ln n``, looked up if there is a ``table``, which is so when every count is whole."""
     if len(table):
         return table[np.uintp(np.intp(n))]
     return n * math.log(n) if n > 0 else 0.0
@@ -183,20 +183,20 @@ def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, t
     gaps, n_cuts = np.empty(len(values), np.intp), 0
     counts, terms = np.empty((3, n_classes)), np.empty(n_classes)
     whole, left, right = counts[0], counts[1], counts[2]
-    start, depth = 0, 1
+    start, depth, after_cut = 0, 1, False
     ends[0] = len(values)
     while depth:
         stop = ends[depth - 1]
         for c in range(n_classes):
-            whole[c] = left[c] = 0.0
-        for row in range(np.uintp(start), np.uintp(stop)):
+            whole[c], left[c] = left[c] if after_cut else 0.0, 0.0  # The left side of a cut has been counted.
+        for row in range(np.uintp(start), np.uintp(start if after_cut else stop)):
             whole[np.uintp(classes[row])] += weights[row] if len(weights) else 1.0
         total, inner = 0.0, 0.0
         for c in range(n_classes):
             terms[c] = _n_log_n(whole[c], table)
             total += whole[c]
             inner += terms[c]
-        tie = _TIE * (abs(_n_log_n(total, table)) + total)
+        tie = TIE * (abs(_n_log_n(total, table)) + total)
         before = _n_log_n(total, table) - inner
         best, least, size = 0, before, 0.0
         for gap in range(start + 1, stop if before > tie else 0):
@@ -223,9 +223,9 @@ def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, t
                     counts[3 - side, c] = whole[c] - counts[side, c]
             if before - least > _description_length(counts, total):
                 ends[depth] = best
-                depth += 1
+                depth, after_cut = depth + 1, True
                 continue
-        start, depth = stop, depth - 1
+        start, depth, after_cut = stop, depth - 1, False
         if depth:
             gaps[n_cuts] = stop
             n_cuts += 1

@@ -98,7 +98,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         return self
 
     def _sorted(self, columns: Array, weights: Array) -> tuple[Array, Indices]:
-        """The columns and the orders that sort them; or, if only their values matter, sorted in place and no orders."""
+        """The columns and the orders that sort them. If only the values matter, it sorts them and gives no orders."""
         if self.supervised or len(weights):
             return columns, np.fmin(columns, np.inf).argsort()  # NaN sorts last too, but several times more slowly.
         columns.sort()
@@ -152,6 +152,15 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         return tags
 
 
+def cut_texts(cut_points: Array) -> list[str]:
+    """The cuts as text, with six digits or as many as it takes to tell them apart."""
+    for digits in range(6, 18):
+        texts = [f"{cut:.{digits}g}" for cut in cut_points]
+        if len(set(texts)) == len(set(cut_points.tolist())):
+            break
+    return texts
+
+
 def bin_labels(cut_points: Array) -> list[str]:
     """Each bin as an interval, with as many digits as it takes to tell the cuts apart.
 
@@ -160,10 +169,7 @@ def bin_labels(cut_points: Array) -> list[str]:
     >>> bin_labels(np.array([2.45, 4.75]))
     ['(-inf, 2.45]', '(2.45, 4.75]', '(4.75, inf)']
     """
-    for digits in range(6, 18):
-        texts = [f"{cut:.{digits}g}" for cut in cut_points]
-        if len(set(texts)) == len(set(cut_points.tolist())):
-            break
+    texts = cut_texts(cut_points)
     lows, highs = ["-inf", *texts], [*(f"{text}]" for text in texts), "inf)"]
     return [f"({low}, {high}" for low, high in zip(lows, highs, strict=True)]
 

@@ -13,6 +13,15 @@ from optclass.baselines.table import all_weights
 from optclass.core.jit import kernel
 from optclass.core.validation import Array, Indices, column_names
 
+_DIGITS = 10
+"""Informations are rounded to so many decimals, and their sums to two fewer, so that equal ones tie."""
+
+_TIE = 1e-12
+"""Information must exceed its price by this share, so that rounding does not decide where the two are equal."""
+
+_TINY = 1e-300
+"""Stands in for the weight of a class with no rows, as a divisor."""
+
 
 @dataclass
 class Forest:
@@ -72,7 +81,7 @@ class FBC(BayesClassifier):
         self.alpha = alpha
 
     def _extra_size(self, first: Indices) -> float:
-        """The pairs are counted for one class at a time; a node's own table is no larger."""
+        """Each class's share of the room for one table of pairs, and for a node's table, which is no larger."""
         return 2 * float(np.diff(first) @ first[:-1]) / len(self.declared_classes_)
 
     def _learn(self, columns: Array, codes: Indices, weights: Array) -> None:
@@ -84,8 +93,7 @@ class FBC(BayesClassifier):
             own, own_weights = slots[codes == c], weights[codes == c]
             counts = Counts.zeros(self.counts_.places, first, n_columns, 1, 1.0)
             counts.add(own, np.zeros(len(own), np.intp), own_weights)
-            # Rounded, so that equal informations tie, and ties go by position.
-            information = (counts.information()[:, :, 0] / max(own_weights.sum(), 1e-300)).round(10)
+            information = (counts.information()[:, :, 0] / max(own_weights.sum(), _TINY)).round(_DIGITS)
             values = np.ascontiguousarray((own - first[:-1]).T, dtype=np.int32)
             order = _order(counts, information)
             for j, place in enumerate(order.argsort()):
@@ -117,7 +125,7 @@ def _order(counts: Counts, information: Array) -> Indices:
     occurs[counts.missing] = False
     freedom = np.maximum(np.add.reduceat(occurs, counts.first[:-1]) - 1, 0)
     dependent = total * information > math.log(max(total, 2)) / 2 * np.outer(freedom, freedom)
-    return (-(information * dependent).sum(axis=1).round(8)).argsort(kind="stable")
+    return (-(information * dependent).sum(axis=1).round(_DIGITS - 2)).argsort(kind="stable")
 
 
 @dataclass
@@ -179,7 +187,7 @@ def _first_dependent(values: Slots, weights: Array, sizes: Indices, rows: Indice
                 if joint[a, b] > 0:
                     information += joint[a, b] * math.log(joint[a, b] / own[a] * total / other[b])
         price = math.log(max(total, 2.0)) / 2 * (n_own - 1) * (n_other - 1)
-        if min(n_own, n_other) > 1 and information > price * (1 + 1e-12):
+        if min(n_own, n_other) > 1 and information > price * (1 + _TIE):
             return place
     return -1
 
@@ -195,6 +203,7 @@ def _walk(
     tables: Indices,
     log_shares: Array,
 ) -> Array:
+    """For each row and class, the sum of its known cells' log-probabilities, each from the node where it stops."""
     scores = np.zeros((len(slots), len(roots)))
     for c in range(len(roots)):
         for row in range(len(slots)):

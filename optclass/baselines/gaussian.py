@@ -39,7 +39,10 @@ class Moments:
 
 
 class _NormalChildren(IncrementalBayesClassifier):
-    """The categorical columns come first in the slots, and only they are children by their counts."""
+    """The base of HAODE and GAODE, in which a numeric child has a normal density.
+
+    The categorical columns come first in the slots, and only their pairs are counted.
+    """
 
     min_count: float
     variance_floor: float
@@ -206,7 +209,7 @@ class GAODE(_NormalChildren):
         self.variance_floor = variance_floor
 
     def _fit_bins(self, columns: Array, codes: Indices, weights: Array) -> None:
-        """Every numeric column is one bin."""
+        """Fit nothing, since every numeric column is one bin."""
 
     def _bins(self) -> Bins:
         return Bins(np.empty(0), np.array([0 if known is None else -1 for known in self.categories_]))
@@ -219,7 +222,7 @@ class GAODE(_NormalChildren):
         return super()._extra_size(first) + (4 + 16 / len(self.declared_classes_)) * n_numeric**2
 
     def _learn_values(self, values: Array, codes: Indices, weights: Array) -> None:
-        """``products_[c, :, i, j]`` sums 1, ``x_i``, ``x_i**2`` and ``x_i * x_j`` over the rows that hold both."""
+        """Add 1, ``x_i``, ``x_i**2`` and ``x_i * x_j`` of the rows that hold both to ``products_[c, :, i, j]``."""
         if not hasattr(self, "products_"):
             self.products_ = np.zeros((len(self.declared_classes_), 4, values.shape[1], values.shape[1]))
         for c in np.unique(codes):
@@ -323,7 +326,8 @@ def _set_units(columns: Array, numeric: Indices, centre: Array, scale: Array) ->
         low, high = np.inf, -np.inf
         for x in columns[numeric[i]]:
             if not np.isnan(x):
-                mean, n, low, high = mean + x * share, n + 1, min(low, x), max(high, x)
+                mean, n = mean + x * share, n + 1
+            low, high = x if x < low else low, x if x > high else high
         if n:
             if np.isnan(centre[i]):
                 centre[i] = min(max(mean / (n * share), low), high)

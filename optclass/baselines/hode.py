@@ -16,6 +16,10 @@ from optclass.core.errors import check_choice, check_integer, check_number
 from optclass.core.validation import Array, Indices, as_invalid_input
 
 _STATES = (2, 3, 4, 6, 8, 12, 16, 24, 32)
+"""The numbers of hidden states that ``n_states="auto"`` tries."""
+
+_EM_ROWS = 2**16
+"""A step of EM takes so many rows at a time, which bounds its memory."""
 
 
 @dataclass
@@ -129,16 +133,15 @@ class HODE(BayesClassifier):
             random.exponential(size=(*counts.singles.shape, n_states)) if n_states > 1 else 1
         )
         states = np.repeat(counts.classes[:, None] / n_states, n_states, axis=1)
-        previous = -np.inf
+        previous, cells = -np.inf, slots * np.int32(n_classes) + codes[:, None].astype(np.int32)
         for n_iter in range(self.max_iter + 1):
             log_tables = log_shares(np.ascontiguousarray(sums).reshape(len(sums), -1), counts.first, counts.alpha)
             log_weights = np.log((states + self.alpha / n_states) / (states.sum() + self.alpha * n_classes))
             table, likelihood = log_tables.reshape(-1, n_states), 0.0
             sums = np.zeros((len(log_tables), n_classes, n_states))
-            for start in range(0, len(slots), 2**16):
-                rows = slice(start, start + 2**16)
-                cells = slots[rows] * np.int32(n_classes) + codes[rows, None].astype(np.int32)
-                shares, log_sums = _shares(table_sums(table, cells) + log_weights[codes[rows]])
+            for start in range(0, len(slots), _EM_ROWS):
+                rows = slice(start, start + _EM_ROWS)
+                shares, log_sums = _shares(table_sums(table, cells[rows]) + log_weights.take(codes[rows], axis=0))
                 likelihood += weights[rows] @ log_sums
                 add_vectors(
                     slots[rows], slots.shape[1], codes[rows], np.multiply(shares, weights[rows, None], order="C"), sums

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from optclass.baselines.cuts import cuts_in_gaps
+from optclass.baselines.cuts import TIE, cuts_in_gaps
 from optclass.baselines.limits import fits_in_memory, too_large
 from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, Indices
@@ -18,6 +18,9 @@ FAST_CANDIDATES = 512
 """The fast search runs the recursion on this many candidates, or on eight a bin if that is more."""
 
 _MAX_PASSES = 4
+
+_TINY = 1e-300
+"""Stands in for an empty count under a logarithm, so that ``0 ln 0`` is 0."""
 
 
 def least_loss_cuts(
@@ -44,8 +47,8 @@ def least_loss_cuts(
         raise too_large(needed, f"A column has {len(gaps):,} places to cut. Round it, or use fewer bins or classes.")
     sums = _class_sums(classes, weights, n_classes, gaps)
     total = sums[-1, -1]
-    tie = 1e-13 * total * (abs(math.log(total)) + 1)
-    min_size -= 1e-13 * total  # Sums of weights carry rounding.
+    tie = TIE * total * (abs(math.log(total)) + 1)
+    min_size -= TIE * total  # Sums of weights carry rounding.
     if exact:
         chosen = _best_partition(sums, table, n_bins, min_size, tie)
     else:
@@ -76,7 +79,7 @@ def _best_partition(sums: Array, table: Array, n_bins: int, min_size: float, tie
 
 @kernel
 def _candidates(values: Array, classes: Indices, boundaries_only: bool) -> Indices:
-    """The two ends, and the gaps between distinct values."""
+    """The two ends, and the gaps between distinct values; with ``boundaries_only``, not those inside one class."""
     gaps, n = np.empty(len(values) + 2, np.intp), 1
     gaps[0] = 0
     start, earlier = 0, -1
@@ -95,6 +98,7 @@ def _candidates(values: Array, classes: Indices, boundaries_only: bool) -> Indic
 
 @kernel
 def _class_sums(classes: Indices, weights: Array, n_classes: int, gaps: Indices) -> Array:
+    """For each gap, the weight of each class to its left, and then their total."""
     sums, running = np.empty((len(gaps), n_classes + 1)), np.zeros(n_classes + 1)
     row = 0
     for i in range(len(gaps)):
@@ -110,11 +114,12 @@ def _class_sums(classes: Indices, weights: Array, n_classes: int, gaps: Indices)
 
 @subkernel(forceinline=True)
 def _cost(sums: Array, table: Array, start: int, stop: int) -> float:
+    """The cost of the bin between the candidates ``start`` and ``stop``."""
     i, j, total, term = np.uintp(start), np.uintp(stop), 0.0, 0.0
     for c in range(sums.shape[1]):
         total -= term
         n = sums[j, c] - sums[i, c]
-        term = table[np.uintp(np.intp(n))] if len(table) else n * math.log(max(n, 1e-300))
+        term = table[np.uintp(np.intp(n))] if len(table) else n * math.log(max(n, _TINY))
     return total + term
 
 

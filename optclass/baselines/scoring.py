@@ -31,8 +31,14 @@ _inlined = subkernel(fastmath=_EXACT_ORDER, forceinline=True)
 _CACHED, _LINE = 2**19, 8
 """How many floats of a table stay in the cache, and how many it fetches at once."""
 
+_CLEAR_LEAD = 1e-10
+"""A sum that leads by this share also leads after the rounding of its logarithm, as ``predict_proba`` takes it."""
+
 _MOST_TERMS = 2**20
+"""The most products that the rows in hand keep at a time."""
+
 _TWO, _FOUR = (0, 0), (0, 0, 0, 0)
+"""Patterns that tell :func:`~optclass.core.lanes.load_like` how many floats to load."""
 
 
 def table_sums(table: Array, cells: Slots) -> Array:
@@ -116,7 +122,7 @@ def clear_winners(sums: Array, n_classes: int, best: Indices) -> bool:
             lower = value if value < top else top
             top, second = value if value > top else top, lower if lower > second else second
         best[row] = winner
-        clear &= second < top * (1 - 1e-10)
+        clear &= second < top * (1 - _CLEAR_LEAD)
     return clear
 
 
@@ -249,7 +255,7 @@ def _denominators(tables: Any, columns: Array, j: int, slot: int, c: int, weight
 
 @_inlined
 def _without_child(tables: Any, columns: Array, j: int, slot: int, c: int, weight: Any, i: int) -> Any:
-    """What takes the missing child ``i`` out of the product of a row."""
+    """The factor that takes the missing child ``i`` out of the product of a row."""
     pairs, starts, first, n_classes = tables
     numerator = _pair(pairs, starts, n_classes, slot, first[i + 1] - 1, c) + splat(1.0)
     return _denominators(tables, columns, j, slot, c, weight, i, i + 1) / numerator
@@ -308,7 +314,10 @@ def _by_rows(
     min_count: float,
     sums: Array,
 ) -> bool:
-    """Each row keeps a term for each parent, made up as in :func:`_by_parents`; a pair is read once for two terms."""
+    """Set the ``sums`` of :func:`one_dependence_sums`, or return False if they could underflow.
+
+    Each row keeps a term for each parent, made up as in :func:`_by_parents`. A pair is read once for two terms.
+    """
     (n_rows, n), n_classes = slots.shape, singles.shape[1]
     width, columns = sums.shape[1], np.empty((3, n))
     run = _summarize(first, singles, alpha, columns)
@@ -399,8 +408,9 @@ def _by_parents(
     n_parents: int,
     normal: Any,
 ) -> tuple[Array, int]:
-    """Rows are visited by parent and value, so that what they share is worked out once and stays in the cache.
+    """The results of :func:`one_dependence_scores`.
 
+    Rows are visited by parent and value, so that what they share is worked out once and stays in the cache.
     With counts in units of ``alpha``, ``p(child | class, parent)`` is ``(pair + 1) / (known + size)``. All denominators
     and normal heights go into ``shared``; a row that lacks a child takes that child's factor out again.
     """

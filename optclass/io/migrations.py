@@ -30,6 +30,14 @@ def _classes_count_as_declared(state: State) -> None:
         state["declared_classes_"] = state["classes_"]
 
 
+def _constant_columns_get_the_scale_one(state: State) -> None:
+    """A constant column had its own size as its scale. Where no rule uses it, it gets what a new fit would give it."""
+    encoding = state["encoding"]
+    used = state["vector"].any(axis=0) | state["coef"].any(axis=(0, 1))
+    used |= np.isin(np.arange(len(used)), state["feature"])
+    encoding.scale[~used & (encoding.scale == np.abs(encoding.center))] = 1.0
+
+
 _BAYESIAN = ("NaiveBayes", "AODE", "HAODE", "GAODE", "TAN", "HODE", "FBC")
 
 
@@ -55,6 +63,7 @@ _STEPS: dict[int, dict[str, Callable[[State], None]]] = {
         "optclass.baselines.counts.Counts": _counts_lose_their_padding,
         "optclass.baselines.gaussian.Moments": _moments_lose_their_padding,
         **{f"optclass.baselines.{name}": _classes_count_as_declared for name in _BAYESIAN},
+        "optclass.trees.tree.Tree": _constant_columns_get_the_scale_one,
         "optclass.io.Schema": lambda state: state.update(flags=()),
         "optclass.prototypes.PrototypeClassifier": _prototypes_gain_origins,
         "optclass.prototypes.Euclidean": lambda state: state.pop("center"),

@@ -74,11 +74,13 @@ class Numbering:
         return [name] if len(self.labels) == 1 else [f"{name}: {label}" for label in self.labels]
 
     def describe(self) -> str:
+        from optclass.baselines.discretizers import cut_texts
+
         if self.cuts is None:
             kind, parts = "categories", [repr(category) for category in self.categories or []]
         else:
             kind = "least-loss bins"
-            parts = [*(f"up to {cut:.6g}" for cut in self.cuts), "above" if len(self.cuts) else "known"]
+            parts = [*(f"up to {cut}" for cut in cut_texts(self.cuts)), "above" if len(self.cuts) else "known"]
         if len(self.labels) > 1:
             return (
                 f"{len(parts)} {kind}, numbered in {len(self.labels)} columns by the rate of each class but the first"

@@ -26,7 +26,7 @@ class Recipe(Protocol):
 
 @dataclass
 class Drop:
-    """No column at all."""
+    """Leave the column out, for this ``reason``."""
 
     reason: str
 
@@ -42,7 +42,7 @@ class Drop:
 
 @dataclass
 class Keep:
-    """The numbers as they are."""
+    """Keep the numbers as they are."""
 
     def apply(self, column: Array) -> list[Array]:
         return [column]
@@ -80,7 +80,8 @@ class Squash(Keep):
 
     def describe(self) -> str:
         sign = "+" if self.center < 0 else "-"
-        return f"squashed by logistic((x {sign} {abs(self.center):.6g}) / {self.width:.6g})"
+        digits = int(np.clip(np.log10(max(abs(self.center) / self.width, 1.0)) + 4, 6, 17))  # More for a far center.
+        return f"squashed by logistic((x {sign} {abs(self.center):.{digits}g}) / {self.width:.6g})"
 
 
 @dataclass
@@ -109,7 +110,7 @@ class Reshape(Keep):
         return recipe
 
     def _standardized(self, values: Array) -> Array:
-        """Both transformers have absolute tolerances, so their result would otherwise depend on the units."""
+        """``values`` about their median and in their own spread, since both transformers have absolute tolerances."""
         return (values - self.start.center) / self.start.width
 
     def apply(self, column: Array) -> list[Array]:

@@ -17,7 +17,9 @@ from optclass.core.validation import Array, Indices, as_table, draw_seed, encode
 from optclass.prepare.base import input_names
 
 _SHUFFLES = 3
+"""So many shuffles of a column measure the information that it would show by chance."""
 _STANDARD_ERRORS = 4.0
+"""A gain is clear if it is this far above chance, so that hardly any of thousands of noise columns passes."""
 
 
 def choose_columns(

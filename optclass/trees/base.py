@@ -32,17 +32,21 @@ if TYPE_CHECKING:
 MAX_CLASSES = 1_000
 MAX_CATEGORIES = 50_000
 
+NEGLIGIBLE_SHARE = 0.002
+"""A change in less than this share of the rows is not worth growing a tree again."""
+
 _CHUNK_CELLS = 1_000_000
 
 
 def outgrown(then: Array, now: Array) -> bool:
-    """Whether class counts have doubled, or below 25,000 rows grown by a quarter, in classes that together matter.
+    """Whether the class counts have grown so much from ``then`` to ``now`` that a tree should be looked at again.
 
+    That is so once a class has doubled, or below 25,000 rows grown by a quarter, unless the excess is negligible.
     A new class counts in full, so a stream sorted by class is noticed at once. Work that is done only when this holds
     is done a number of times that is logarithmic in the rows.
     """
     growth = 1.25 if now.sum() < 25_000 else 1.95
-    return bool(np.maximum(now - growth * then, 0.0).sum() > 0.002 * now.sum())
+    return bool(np.maximum(now - growth * then, 0.0).sum() > NEGLIGIBLE_SHARE * now.sum())
 
 
 class StreamingTree(ClassifierMixin, DescribedEstimator):

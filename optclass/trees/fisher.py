@@ -1,4 +1,4 @@
-"""Growing a tree with Fisher's rule in its leaves, and updating those rules. The kernels share a file and a cache."""
+"""Growing a tree with Fisher's rule in its leaves, and updating those rules."""
 
 import numpy as np
 
@@ -10,14 +10,40 @@ FIRST_CHILD, N_CHILDREN, FEATURE, IF_MISSING, START, STOP, N_FITTED = range(7)
 """The columns of ``links`` in :func:`grow`."""
 
 _BY_GUESS, _WEAK, _NO_SPLIT = -1, -2, -3
+"""In place of a feature: a branch for each guessed class; no split that beats noise; no split at all."""
+
 _BLOCK = 248  # Not a power of two, whose multiples would compete for the same cache sets.
 _BINS = 32
 
-_RIDGE = 1e-3  # Of each feature's variance in the node.
-_UNCORRELATED_ROWS = 0.5  # For each feature, imagined rows that shrink the correlations.
-_MEAN_SHRINKAGE = 0.7  # Of James and Stein's.
-_ROWS_TO_SPLIT = 5  # For each feature and class.
-_GUESS_WEIGHT = 0.3  # Many branches gain more than two, but leave fewer rows in each.
+_RIDGE = 1e-3
+"""This share of each feature's variance in the node is added to its pooled variance, so that a rule always exists."""
+_UNCORRELATED_ROWS = 0.5
+"""Correlations are shrunk as if, for each feature, so many more rows had shown none."""
+_MEAN_SHRINKAGE = 0.7
+"""Class means move towards the overall mean by this share of what James and Stein's estimator would move them."""
+_ROWS_TO_SPLIT = 5
+"""A node is split only if it has so many rows for each of its features and classes."""
+_GUESS_WEIGHT = 0.3
+"""The gain of a branch for each guessed class counts by this factor, since many branches leave few rows in each."""
+
+_NO_SPREAD = 1e-200
+"""A feature with a smaller sum of squares in a node is constant there; the reciprocal could overflow."""
+_TINY = 1e-300
+"""Keeps a divisor above 0."""
+_LEAST_SIZE = 1e-9
+"""The size of a rule between several classes that has no features, since a size of 0 stands for a single class."""
+_LEAST_RANGE = 1e-9
+"""The narrowest range that is divided into bins, in standard deviations, so that a constant feature has a density."""
+_SAME_GAIN = 1e-7
+"""Gains in entropy that differ by less, in nats, are equal but for rounding. Every cut that parts rows gains this."""
+_SOME_GAIN = 1e-6
+"""A branch for each guess must gain more than this, which is above what a useless cut is given."""
+_SAME_SHARE = 1e-9
+"""Values that differ by less than this share are equal but for rounding."""
+_POSTPONED = 1e-6
+"""The factor that puts a leaf's urgency below that of every leaf which has not been tried."""
+_OFF_GRID = 0.9873
+"""Where the bins start. The odd value keeps data on a grid off the edges, where rounding would decide their bins."""
 
 # Leaving out the wrapper that Python would call shortens the compilation.
 _inner = kernel(no_cpython_wrapper=True)
@@ -138,7 +164,7 @@ def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array,
                 for b in range(a + 1):
                     factor[a, b] -= mean * sums[k, b]
         spread = moments[a, a] - total * center[a] * center[a]
-        ridge = _RIDGE * spread if spread > 1e-200 else np.inf
+        ridge = _RIDGE * spread if spread > _NO_SPREAD else np.inf
         for b in range(a + 1):
             value = factor[a, b] * kept if b < a else factor[a, a] + ridge
             for c in range(b):
@@ -156,14 +182,14 @@ def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array,
                 coef[k, a] = value * factor[a, a]
                 distance += coef[k, a] * coef[k, a] * freedom
             # A class whose mean is no further from the center than chance would put it is moved to the center.
-            trust = max(1 - _MEAN_SHRINKAGE * varying * (1 / mass[k] - 1 / total) / (distance + 1e-300), 0.0)
+            trust = max(1 - _MEAN_SHRINKAGE * varying * (1 / mass[k] - 1 / total) / (distance + _TINY), 0.0)
             for a in range(width - 1, -1, -1):
                 value = coef[k, a] * factor[a, a]
                 for c in range(a):
                     coef[k, c] -= factor[a, c] * value
                 coef[k, a] = value * freedom * trust
                 intercept[k] -= coef[k, a] * (origin[a] + center[a] + 0.5 * trust * (sums[k, a] / mass[k] - center[a]))
-    return max(varying * kept, 1e-9)
+    return max(varying * kept, _LEAST_SIZE)
 
 
 @_inner
@@ -268,8 +294,8 @@ def _best_edge(histogram: Indices, totals: Indices, left: Indices, xlogx: Array)
             gain = before + xlogx[n_rows] - xlogx[n_left] - xlogx[n_rows - n_left]
             for k in range(len(left)):
                 gain += xlogx[left[k]] + xlogx[totals[k] - left[k]]
-            if edge < 0 or gain > best + 1e-7:
-                best, edge = max(gain, 1e-7), b
+            if edge < 0 or gain > best + _SAME_GAIN:
+                best, edge = max(gain, _SAME_GAIN), b
     return best, edge
 
 
@@ -282,13 +308,12 @@ def _scan(
     histograms = np.zeros((width, _BINS + 1, n_labels), np.intp)
     density, bins, gains = np.zeros(width), np.zeros(width, np.intp), np.zeros(width)
     for j in range(width):
-        density[j] = (_BINS - 2) / max(high[j] - low[j], 1e-9)
+        density[j] = (_BINS - 2) / max(high[j] - low[j], _LEAST_RANGE)
     for i in range(len(rows)):
         _look_ahead(features, rows, i)
         row, label = rows[i], np.uintp(labels[i])
         for j in range(width):
-            # The odd offset keeps the values of a grid off the edges, where rounding would decide their bins.
-            position = (features[row, j] - low[j]) * density[j] + 0.9873
+            position = (features[row, j] - low[j]) * density[j] + _OFF_GRID
             position = _BINS - 1.0 if position > _BINS - 1.0 else position
             position = position if position < _BINS else float(_BINS)  # A missing value has the extra bin.
             bins[j] = np.int32(position if position > 0.0 else 0.0)
@@ -297,7 +322,7 @@ def _scan(
     totals, left = np.zeros(n_labels, np.intp), np.zeros(n_labels, np.intp)
     for j in range(width):
         gains[j], edge = _best_edge(histograms[j], totals, left, xlogx)
-        cuts[j] = low[j] + (edge + 1 - 0.9873) / density[j]
+        cuts[j] = low[j] + (edge + 1 - _OFF_GRID) / density[j]
     return gains
 
 
@@ -306,7 +331,7 @@ def _largest(values: Array) -> int:
     """The position of the largest value; of the first, among those that differ only by rounding."""
     best = 0
     for j in range(len(values)):
-        best = j if values[j] > values[best] * (1 + 1e-9) else best
+        best = j if values[j] > values[best] * (1 + _SAME_SHARE) else best
     return best
 
 
@@ -367,7 +392,7 @@ def _choose_split(
     winner = _largest(gains)
     if not insist and max(by_guess, gains[winner]) < np.log(width * _BINS) + n_labels:
         return _WEAK, 0.0
-    if by_guess > max(gains[winner], 1e-6):
+    if by_guess > max(gains[winner], _SOME_GAIN):
         return _BY_GUESS, 0.0
     if gains[winner] <= 0:
         return _NO_SPLIT, 0.0
@@ -496,7 +521,7 @@ def grow(
         feature, cut = _choose_split(features, codes, own, n_classes, by_guess, insist, xlogx)
         if feature == _WEAK and errors[node] > 0.25 * len(own):
             # As in exclusive or, a split that gains nothing may open the way. It waits until all others are made.
-            urgency[node] = 1e-6 * errors[node]
+            urgency[node] = _POSTPONED * errors[node]
         if feature < _BY_GUESS:
             continue
         if feature != _BY_GUESS:

@@ -150,9 +150,14 @@ class ICEClassifier(StreamingTree):
         # With max_leaf_nodes scikit-learn grows best first, and numbers two siblings in a row.
         tree.first_child[splits], tree.n_children[splits] = nodes.children_left[splits], 2
         tree.feature[splits] = nodes.feature[splits]
-        paths, gaps = cart.decision_path(features).tocsc(), np.zeros(len(splits))
+        # The rows are followed here, since decision_path ignores missing values in scikit-learn 1.6.
+        reached, gaps = {0: np.arange(len(features))}, np.zeros(len(splits))
         for i, node in enumerate(splits):
-            values = features[paths.indices[paths.indptr[node] : paths.indptr[node + 1]], tree.feature[node]]
+            own = reached.pop(node)
+            values = features[own, tree.feature[node]]
+            below = values.astype(np.float32) <= nodes.threshold[node]  # CART compares in single precision.
+            left = np.where(np.isnan(values), bool(nodes.missing_go_to_left[node]), below)
+            reached[nodes.children_left[node]], reached[nodes.children_right[node]] = own[left], own[~left]
             gaps[i] = 2 * np.nanmin(np.abs(values - nodes.threshold[node]))
             if np.isnan(values).any():
                 tree.if_missing[node] = not nodes.missing_go_to_left[node]

@@ -8,7 +8,7 @@ import numpy as np
 from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.validation import Array, Indices
 from optclass.trees import fisher
-from optclass.trees.base import StreamingTree, outgrown
+from optclass.trees.base import NEGLIGIBLE_SHARE, StreamingTree, outgrown
 from optclass.trees.growth import grow_tree
 from optclass.trees.sample import Sample
 from optclass.trees.tree import widened
@@ -17,6 +17,11 @@ MAX_COLUMNS = 2_000
 
 _SAMPLE_CELLS = 4_000_000
 _SAMPLE_ROWS = 200_000
+
+_GROWN_SHARE = 1.3
+"""A class whose share of the rows has risen by more than this factor shows that the stream has changed."""
+_ERROR_FACTOR, _ERROR_MARGIN = 1.25, 0.01
+"""How far the error may rise with no drift. On the rows that a tree was grown from it is too low, by up to a fifth."""
 
 
 @dataclass
@@ -133,8 +138,8 @@ class IncrementalTreeClassifier(StreamingTree):
     def _has_drifted(self, error: float) -> bool:
         """Whether some classes have a far larger share than when the tree was grown, or it now errs far more often."""
         now, then = (counts / counts.sum() for counts in (self.class_count_, self.memory_.grown_at))
-        # The error on the rows that a tree was grown from is too low, by up to a fifth in practice.
-        return np.maximum(now - 1.3 * then, 0.0).sum() > 0.002 or self._error() > 1.25 * error + 0.01
+        gained = np.maximum(now - _GROWN_SHARE * then, 0.0).sum()
+        return gained > NEGLIGIBLE_SHARE or self._error() > _ERROR_FACTOR * error + _ERROR_MARGIN
 
     def _weights(self, class_count: Array) -> Array:
         """How many of the stream's rows each class's rows in the sample stand for."""

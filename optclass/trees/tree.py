@@ -18,6 +18,9 @@ Question = Literal["node", "class", "probabilities"]
 
 _BLOCK_CELLS = 32_768
 
+_ROUND_STEPS = 15
+"""A threshold is rounded to a decimal place of which at least so many steps fit in its gap."""
+
 
 @dataclass
 class Tree:
@@ -76,7 +79,7 @@ class Tree:
         scale = self.encoding.scale[features]
         with np.errstate(all="ignore"):
             exact = middle * scale + self.encoding.center[features]
-            digits = -np.floor(np.log10(gap * scale / 15))
+            digits = -np.floor(np.log10(gap * scale / _ROUND_STEPS))
         rounded = [
             round(cut, int(n)) if abs(n) < 300 else cut for cut, n in zip(exact.tolist(), digits.tolist(), strict=True)
         ]
@@ -104,7 +107,7 @@ class Tree:
         _count(ends, codes, weights, self.first_child, self.n_children, self.counts)
 
     def _block_size(self) -> int:
-        """So many rows' features fit in the processor's cache."""
+        """The number of rows whose features fit in the processor's cache."""
         return max(_BLOCK_CELLS // len(self.encoding.source), 64)
 
     def answer(self, table: Array, question: Question) -> tuple[NDArray[Any], bool]:
