@@ -200,12 +200,12 @@ def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, t
         before = _n_log_n(total, table) - inner
         best, least, size = 0, before, 0.0
         for gap in range(start + 1, stop if before > tie else 0):
-            c, weight = np.uintp(classes[np.uintp(gap - 1)]), weights[gap - 1] if len(weights) else 1.0
+            k, weight = np.uintp(classes[np.uintp(gap - 1)]), weights[gap - 1] if len(weights) else 1.0
             size += weight
-            left[c] += weight
-            term = _n_log_n(left[c], table) + _n_log_n(whole[c] - left[c], table)
-            inner += term - terms[c]
-            terms[c] = term
+            left[k] += weight
+            term = _n_log_n(left[k], table) + _n_log_n(whole[k] - left[k], table)
+            inner += term - terms[k]
+            terms[k] = term
             after = _n_log_n(size, table) + _n_log_n(total - size, table) - inner
             if after < least - tie and values[gap - 1] < values[gap]:
                 best, least = gap, after

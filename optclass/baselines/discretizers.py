@@ -64,6 +64,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     categorical_features: Any = None
     categories_: list[list[str] | None]
     bins_: Bins
+    _time_columns: dict[int, str]
 
     @property
     def cut_points_(self) -> list[Array]:
@@ -398,7 +399,7 @@ def fitted_discretizer(
     if hasattr(classifier, "feature_names_in_"):
         fitted.feature_names_in_ = classifier.feature_names_in_
     fitted.n_features_in_, fitted.categories_ = classifier.n_features_in_, classifier.categories_
-    vars(fitted)["_time_columns"] = classifier._time_columns
+    fitted._time_columns = classifier._time_columns
     fitted.check_parameters()
     return fitted._fit_columns(columns, codes, weights)
 

@@ -82,7 +82,10 @@ def _depends_on_chance(model: Any, given: Evidence) -> bool:
 def _refits(model: Any, given: Evidence, weights: dict[str, Any]) -> Iterator[Any]:
     """New fits of ``model``: on all rows at once, and then in each way that it could have learned in batches."""
     X, y = given.X, given.y
-    yield _unfitted(model).fit(X, y, **weights)
+    again = _unfitted(model).fit(X, y, **weights)
+    if hasattr(model, "declared_classes_") and len(model.classes_) == len(model.declared_classes_):
+        again.classes_ = again.declared_classes_  # A model from a file of format 1 lists its classes with no rows too.
+    yield again
     if not hasattr(model, "partial_fit") or "batches" in given.lacks(model):
         return
     batches = [(X[rows], None if y is None else y[rows], rows) for rows in given.batches or [slice(None)]]

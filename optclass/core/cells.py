@@ -18,6 +18,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("timedelta64", "timedelta"), "durations"),
 }
 
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
 _CHANGED = "held numbers in fit, and now does not ({}). Give it in the same form and units."
 
 
@@ -94,6 +96,6 @@ def as_times(column: pd.Series, name: str, kind: Kind) -> pd.Series:
 def as_days(column: pd.Series, name: str, kind: Kind) -> NDArray[np.float64]:
     """Durations in days, or dates in days since 1970. An instant gives the same float in any resolution or zone."""
     times = as_times(column, name, kind).to_numpy()
-    per_day = np.timedelta64(1, "D") // np.timedelta64(1, np.datetime_data(times.dtype)[0])
+    per_day = 86_400 * _PER_SECOND[np.datetime_data(times.dtype)[0]]
     whole, rest = np.divmod(times.view(np.int64), per_day)  # Nanoseconds since 1970 do not fit a float; these do.
     return np.where(np.isnat(times), np.nan, whole + rest / per_day)

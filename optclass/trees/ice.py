@@ -152,7 +152,7 @@ class ICEClassifier(StreamingTree):
         tree.feature[splits] = nodes.feature[splits]
         # The rows are followed here, since decision_path ignores missing values in scikit-learn 1.6.
         reached, gaps = {0: np.arange(len(features))}, np.zeros(len(splits))
-        for i, node in enumerate(splits):
+        for i, node in enumerate(splits.tolist()):
             own = reached.pop(node)
             values = features[own, tree.feature[node]]
             below = values.astype(np.float32) <= nodes.threshold[node]  # CART compares in single precision.
