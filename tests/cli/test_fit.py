@@ -289,3 +289,19 @@ def test_every_parameter_of_every_model_is_an_option_with_hyphens(optclass, monk
     with pytest.raises(SystemExit):
         optclass("fit", "plain.csv", "--model", name, *options)
     assert [getattr(built[0], parameter) for parameter in parameters] == [7] * len(parameters)
+
+
+def test_the_light_preparation_keeps_every_digit_of_a_column_far_from_zero(optclass):
+    rng = np.random.default_rng(0)
+    start, long, site = rng.integers(3_600_000, size=40), rng.integers(1, 50, 40), rng.choice(["a", "b"], 40)
+    label = np.where(long + 15 * rng.normal(size=40) > 25, "slow", "fast")
+    objectives = []
+    for origin in 0, 1_700_000_000_000:
+        table = pd.DataFrame({"start": origin + start, "end": origin + start + long, "site": site, "class": label})
+        table.to_csv("times.csv", index=False)
+        assert optclass("fit", "times.csv", "-o", "m.json").status == 0
+        preparer, model = load("m.json")
+        np.testing.assert_array_equal(preparer.transform(table.iloc[:, :3]).iloc[:, :2], table.iloc[:, :2])
+        assert model.certificate_.status == "optimal"
+        objectives.append(model.certificate_.objective)
+    assert objectives[1] == pytest.approx(objectives[0], rel=1e-6)

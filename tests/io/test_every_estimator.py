@@ -166,3 +166,12 @@ def test_another_process_fits_the_same_models(tmp_path):
         theirs = outputs(load(tmp_path / f"{name}.json"), X)
         for method, ours in outputs(fitted(name), X).items():
             pd.testing.assert_frame_equal(theirs[method], ours, check_exact=True, obj=name)
+
+
+@pytest.mark.parametrize("name", ["aode", "haode"])
+def test_a_saved_model_holds_no_padding_for_vector_registers(name, tmp_path):
+    save(model := fitted(name), tmp_path / "m.json")
+    state = json.loads((tmp_path / "m.json").read_text())["model"]["state"]
+    assert state["counts_"]["state"]["pairs"]["shape"] == [model.counts_.starts[-1]]
+    if name == "haode":
+        assert state["moments_"]["state"]["by_class"]["shape"][1] == 3 * model.categories_.count(None)
