@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import validate_data
 
+from optclass.core.cells import is_plain
 from optclass.core.columns import coded_table
 from optclass.core.conditioning.rounding import column_rounding
 from optclass.core.conditioning.shift import column_origins, lost_digits, shift_columns
@@ -137,7 +138,8 @@ def take_rows(table: CodedRows, rows: Any) -> Any:
     """A copy of these rows in the user's own form: a frame for a frame, or else an array."""
     if isinstance(table.source, pd.DataFrame):
         return table.source.take(rows)
-    if table.lost:  # Floats would drop digits.
+    typed = isinstance(table.source, np.ndarray) and not is_plain(table.source.dtype)
+    if table.lost or typed:  # Floats would drop digits, or turn dates into numbers.
         return np.asarray(table.source, dtype=getattr(table.source, "dtype", object))[rows]
     return table.cells()[rows]
 

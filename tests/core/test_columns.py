@@ -217,3 +217,10 @@ def test_labels_keep_their_values_whatever_holds_them(model, tmp_path):
         assert_saved_alike(model, X, tmp_path)
     with pytest.raises(InvalidInputError, match="of type Interval"):
         model.fit(X, pd.cut(NOISE, 2))
+
+
+@each(model=ANY_TABLE)
+def test_dates_in_an_array_stay_dates(model, tmp_path):
+    for X in DATES.to_numpy()[:, None], table(DATES).to_numpy():
+        assert model.fit(X, Y).score(X, Y) > 0.8
+        assert_saved_alike(model, X, tmp_path)
