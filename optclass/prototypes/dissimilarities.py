@@ -237,7 +237,7 @@ class DynamicTimeWarping(Dissimilarity):
 
     def margin(self, table: CodedRows) -> Margin:
         steps = 2 * len(table.names)  # A path is no longer than this, and may stay on one cell.
-        return _margin(_row_errors(table.values, table, np.sqrt(steps)), steps)
+        return _margin(_row_errors(table.values, table, np.sqrt(steps)), steps)._replace(drowning=True)
 
     def effort(self, columns: int) -> float:
         return 4.0 + columns * min(columns, columns if self.window is None else 2 * self.window + 1) / 2
@@ -370,7 +370,7 @@ class SciPy(Dissimilarity):
     def _norm(self) -> tuple[float, Array]:
         """For one of the norms: its power, and what each column's difference is multiplied by."""
         power = float(self.options.get("p", _NORMS[self.name]))
-        return power, self._weights ** (1 / power) / np.sqrt(self.options.get("V", 1.0))
+        return power, (self._weights > 0) * self._weights ** (1 / power) / np.sqrt(self.options.get("V", 1.0))
 
     def margin(self, table: CodedRows) -> Margin | None:
         if self.name == "hamming" and self.options.get("w") is None:
@@ -392,7 +392,7 @@ class SciPy(Dissimilarity):
         return _margin(errors, columns, squared=self.name in _ANGLES)
 
     def terms(self, table: CodedRows) -> Terms | None:
-        return _terms(table, *self._norm()) if self.name in _NORMS and 1 <= self._norm()[0] < np.inf else None
+        return _terms(table, *self._norm()) if self.name in _NORMS and self._norm()[0] >= 1 else None
 
     def effort(self, columns: int) -> float:
         return 4.0 + columns * (20 if self.name == "minkowski" else 1)
@@ -472,7 +472,7 @@ class Combined(Dissimilarity):
             if weight and (part := metric.margin(table.select(columns))):
                 absolute, root = total.absolute + weight * part.absolute, total.root + np.sqrt(weight) * part.root
                 total = Margin(absolute, root, max(total.relative, part.relative))
-        return total
+        return total._replace(drowning=True)
 
     def doubt(self) -> str:
         return max(metric.doubt() for metric, _, _ in self.parts)

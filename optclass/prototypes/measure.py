@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from optclass.core.conditioning.rounding import EPSILON
+from optclass.core.conditioning.shift import spread_rows
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices, encode_labels, plain_array, row_slices
 from optclass.prototypes.dissimilarities import Dissimilarity, Euclidean, Precomputed, Rows, fit_dissimilarity
@@ -98,8 +99,8 @@ class Measure:
         effort = max(metric.effort(len(table.names)) for metric in metrics)
         margin, terms = None, metrics[0].terms(table) if len(metrics) == 1 else None
         if margins := [own for metric in metrics if (own := metric.margin(table))]:
-            absolute, root, relative = (reduce(np.maximum, parts) for parts in zip(*margins, strict=True))
-            margin = Margin(absolute, root, float(relative))
+            absolute, root, relative, drowning = (reduce(np.maximum, parts) for parts in zip(*margins, strict=True))
+            margin = Margin(absolute, root, float(relative), bool(drowning))
         if margin and terms and is_exact(terms, margin, objects[0], targets[0]):
             margin = None
         return cls(metrics, objects, targets, owners, np.arange(len(table.values)), positions, effort, margin, terms)
@@ -145,6 +146,13 @@ class Measure:
         values, part = plain_array(matrix.T[close]), self.only(close)
         sure = settle(values, values.argsort(axis=1), self.margin.only(close), *part._tie_breakers(chosen))
         matrix[:, close] = values.T
+        if self.margin.drowning:  # A tie means little if the least step seen would not show in a sum of squares.
+            values.sort(axis=1)
+            tied = values[:, 1:].max(
+                axis=1, where=(values[:, 1:] == values[:, :-1]) & (values[:, 1:] < np.inf), initial=0.0
+            )
+            least = values.min(axis=1, where=values > 0, initial=np.inf)
+            sure = sure and bool((least > np.sqrt(self.margin.relative) * tied).all())
         return sure and (self.terms is not None or not ((widths > _COARSE * greatest) & (greatest > 0))[close].any())
 
     def settled_columns(self) -> Array:
@@ -177,7 +185,10 @@ class Measure:
     @cached_property
     def _factors(self) -> tuple[Array, Array]:
         """Two matrices whose product is the squared distance less the object's own squared length."""
-        center, factors = np.median(self.references[0], axis=0), cast(Terms, self.terms).factors
+        center, factors = (
+            np.median(self.references[0][spread_rows(len(self.positions), 100)], axis=0),
+            cast(Terms, self.terms).factors,
+        )
         Z, X = (self.references[0] - center) * factors, np.ones((len(self.rows), len(center) + 1))
         np.subtract(self.objects[0], center, out=X[:, :-1])
         X[:, :-1] *= factors

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from optclass.core.conditioning.hull import affine_hull
+from optclass.core.conditioning.rounding import grains
 from optclass.core.validation import Array, by_columns
 from optclass.prototypes.table import CodedRows
 from optclass.prototypes.ties import CELL_ERROR
@@ -46,11 +47,13 @@ def learned_whitening(table: CodedRows) -> tuple[Array, str]:
     Columns that repeat others add nothing. The covariance is never formed, since that would lose half of the digits.
     """
     table = table.counted()
-    hull = affine_hull(X := table.shifted, table.origin).weighted(X, table.counts)
+    # The hull takes only whole numbers for exact, so each exact column is counted in a unit that makes it whole.
+    units = np.where(table.rounding == 0, np.minimum(grains(np.vstack([table.shifted, table.origin])), 1), 1)
+    hull = affine_hull(X := table.shifted / units, table.origin / units).weighted(X, table.counts)
     if not len(hull.kept):
         return np.zeros((X.shape[1], X.shape[1])), ""
     spread = np.where(hull.spread > 0, hull.spread, np.inf)[:, None]
-    whitening = solve_triangular(hull.root, np.linalg.pinv(hull.basis / spread), trans="T").T / spread
+    whitening = solve_triangular(hull.root, np.linalg.pinv(hull.basis / spread), trans="T").T / spread / units[:, None]
     lengths = np.linalg.norm(whitening, axis=1, keepdims=True)
     turn, sizes, _ = np.linalg.svd(whitening / np.where(lengths > 0, lengths, 1), full_matrices=False)
     return lengths * (turn * sizes) @ turn.T / np.sqrt(sample_correction(table)), hull.doubt(table.names)

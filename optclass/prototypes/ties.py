@@ -30,16 +30,17 @@ class Margin(NamedTuple):
     absolute: Array
     root: Array
     relative: float
+    drowning: bool = False  # whether a column of large differences can hide all that a column of small ones adds
 
     def only(self, rows: Indices | slice) -> "Margin":
         """The margin of some of the objects."""
-        return Margin(self.absolute[rows], self.root[rows], self.relative)
+        return self._replace(absolute=self.absolute[rows], root=self.root[rows])
 
 
 class Terms(NamedTuple):
     """A dissimilarity that grows with the sum of ``weights * (|x - z| * factors) ** power`` over the columns."""
 
-    power: float
+    power: float  # infinity takes the greatest term instead of the sum
     factors: Array
     weights: Array
     rounding: Array  # [column]: as in CodedRows
@@ -52,12 +53,12 @@ NO_TERMS = Terms(1.0, np.empty(0), np.empty(0), np.empty(0), np.empty(0, np.bool
 
 def is_exact(terms: Terms, margin: Margin, X: Array, Z: Array) -> bool:
     """Whether the sums are of small whole numbers, so that floats already hold their ties and their order."""
-    if terms.power not in (1, 2) or not np.isin(terms.factors, (0, 1)).all() or (terms.weights % 1).any():
+    if terms.power not in (1, 2, np.inf) or not np.isin(terms.factors, (0, 1)).all() or (terms.weights % 1).any():
         return False
     if margin.absolute.any() or (Z % 1 > 0).any():
         return False
     size = max(max(np.fmax.reduce(rows, axis=None), -np.fmin.reduce(rows, axis=None), 1.0) for rows in (X, Z))
-    return bool(size < _EXACT_SUM and (2 * size) ** terms.power * terms.weights.sum() ** 2 < _EXACT_SUM)
+    return bool(size < _EXACT_SUM and (2 * size) ** min(terms.power, 2) * terms.weights.sum() ** 2 < _EXACT_SUM)
 
 
 _inner = subkernel(fastmath=False, forceinline=True)
@@ -110,7 +111,7 @@ def _term(terms: Terms, j: int, x: float, s: float, t: float, s_share: float, t_
     if abs(gap) <= error:
         return 0.0, 0.0
     term, share = gap * factor, error / abs(gap) + TERM_ERROR
-    if terms.power != 1:
+    if 1 < terms.power < np.inf:
         share += (terms.power - 1) * both / (a + b)
         if terms.power == 2:
             term *= (a + b) * factor
@@ -121,12 +122,31 @@ def _term(terms: Terms, j: int, x: float, s: float, t: float, s_share: float, t_
     return term, abs(term) * share
 
 
+@_inner
+def _compare_greatest(terms: Terms, x: Array, s: Array, t: Array) -> float:
+    """As :func:`_compare` for the greatest difference in any column, from row x to rows s and t."""
+    a, b, j, k = 0.0, 0.0, 0, 0
+    for column in range(len(x)):
+        to_s, to_t = abs(x[column] - s[column]), abs(x[column] - t[column])
+        if terms.factors[column] > 0 and to_s > a:
+            a, j = to_s, column
+        if terms.factors[column] > 0 and to_t > b:
+            b, k = to_t, column
+    if j == k:
+        return _term(terms, j, x[j], s[j], t[j], 1.0, 1.0)[0]
+    error = _cell_error(x[j], terms.rounding[j]) + _cell_error(s[j], terms.rounding[j])
+    error += _cell_error(x[k], terms.rounding[k]) + _cell_error(t[k], terms.rounding[k])
+    return a - b if abs(a - b) > error else 0.0
+
+
 @subkernel(fastmath=False)
 def _compare(terms: Terms, X: Array, Z: Array, i: int, s: int, t: int) -> float:
     """Negative if object i is nearer to ``Z[s]`` than to ``Z[t]``, positive if it is farther, and 0 for a tie.
 
     Terms that cancel within their rounding are set aside, and those that were too small to show beside them decide.
     """
+    if terms.power == np.inf:
+        return _compare_greatest(terms, X[i], Z[s], Z[t])
     s_share = t_share = 1.0
     if terms.averaged:
         s_known = t_known = 0.0

@@ -16,8 +16,8 @@ from tests.prototypes.exact import exact_ranks
 from tests.prototypes.oracle import brute_force
 
 STANDARDIZING = ["standardized", "gower", "seuclidean", "mahalanobis"]
-BY_COLUMNS = ["standardized", "gower", "seuclidean", "euclidean", "sqeuclidean", "manhattan", "cubic"]
-METRICS = [*BY_COLUMNS, "standardized", "gower", "mahalanobis", "chebyshev", "hamming", "dtw"]
+BY_COLUMNS = ["standardized", "gower", "seuclidean", "euclidean", "sqeuclidean", "manhattan", "cubic", "chebyshev"]
+METRICS = [*BY_COLUMNS, "standardized", "gower", "mahalanobis", "hamming", "dtw"]
 
 
 def named(metric):
@@ -82,7 +82,7 @@ def test_ties_and_only_ties_are_equal(name, metric):
     assert_array_equal(ranks(dissimilarity(X, metric=named(metric))), exact_ranks(X, metric, np.ones(24, int)))
 
 
-@pytest.mark.parametrize("metric", ["mahalanobis", "chebyshev", "hamming"])
+@pytest.mark.parametrize("metric", ["mahalanobis", "hamming"])
 @pytest.mark.parametrize("name", ["whole", "decimals", "kelvin", "ids", "nanoseconds", "code 999999"])
 def test_ties_of_dissimilarities_that_are_no_sum_over_columns(name, metric):
     X = dict(grids())[name]
@@ -128,10 +128,17 @@ def test_scales_count_a_row_as_often_as_its_weight_says(metric):
     assert_allclose(weighted.fit(X, y, counts, candidates=[1, 2]).dissimilarities(X), expected, atol=1e-12)
 
 
-def test_ties_that_floats_cannot_settle_prove_nothing():
-    X = 1 + np.array([[0.0], [1], [2], [3], [4], [5]]) * 3e-15
+def test_long_integers_keep_their_digits_beside_a_missing_cell():
+    X = pd.DataFrame({"time": pd.array([*range(1_700_000_000_123_456_789, 1_700_000_000_123_456_794), None], "Int64")})
+    assert dissimilarity(X)[2, :5].tolist() == [0.5, 0.25, 0, 0.25, 0.5]
+
+
+@pytest.mark.parametrize(
+    "X", [1 + np.arange(6.0)[:, None] * 3e-15, np.array([[1e12, 0], [0, 1], [0, 2], [0, 3], [1e12, 4], [0, 5]])]
+)
+def test_ties_that_floats_cannot_settle_prove_nothing(X):
     with pytest.warns(ConvergenceWarning, match="too close"):
-        found = PrototypeClassifier(2, "chebyshev").fit(X, [0, 1, 0, 1, 0, 1]).certificate_
+        found = PrototypeClassifier(2, "dtw").fit(X, [0, 1, 0, 1, 1, 0]).certificate_
     assert (found.status, found.lower_bound) == ("heuristic", 0)
 
 

@@ -26,7 +26,7 @@ def cell_rounding(X: Array, origin: Array) -> Array:
     sizes, typical = np.abs(X), typical_sizes(X)
     whole = np.where(sizes > LARGEST_EXACT, 2 * np.spacing(sizes), np.minimum(_TRUSTED * typical, _WHOLE))
     fraction = np.maximum(_TRUSTED * np.maximum(sizes, typical), 2 * np.spacing(np.abs(X + origin)))
-    grain = _grain(X)
+    grain = grains(X)
     # Whole numbers are rounded only if they came as floats that are too long to hold every one.
     rounded = (grain < 1) | ((grain > 1) & (grain == np.spacing(np.abs(origin))))
     hidden = np.where(rounded & (grain <= _FINE_GRAIN * typical), grain / 2, 0.0)
@@ -43,7 +43,7 @@ def column_rounding(X: Array, origin: Array) -> Array:
         values = np.unique(column[~np.isnan(column)])[:, None]
         if not (values % 1).any() and origin[j] % 1 == 0:
             continue
-        grain, typical = _grain(values)[0], typical_sizes(values)[0]
+        grain, typical = grains(values)[0], typical_sizes(values)[0]
         if grain > max(np.spacing(np.abs(values + origin[j]).max()), _FINE_GRAIN * typical):
             continue
         step = np.diff(values[:, 0]).min(initial=np.inf)
@@ -51,7 +51,7 @@ def column_rounding(X: Array, origin: Array) -> Array:
     return rounding
 
 
-def _grain(X: Array) -> Array:
+def grains(X: Array) -> Array:
     """The largest power of two that divides all of a column. It still shows the rounding after a user's own shift."""
     fractions, exponents = np.frexp(X)
     digits = (fractions * LARGEST_EXACT).astype(np.int64)

@@ -72,7 +72,8 @@ def lost_digits(given: Any, origin: Array) -> Iterator[tuple[int, Array]]:
     """Each column of long integers in a user's table that has a large origin, with what floats leave out of it."""
     for j in np.flatnonzero(np.abs(origin) > LARGEST_EXACT / 2).tolist() if given is not None else []:
         if hasattr(given, "iloc"):
-            column = given.iloc[:, j].to_numpy()
+            column = given.iloc[:, j]
+            column = (column.fillna(0) if column.dtype.kind in "iu" else column).to_numpy()  # Int64 can lack cells.
         elif hasattr(given, "column_names"):  # An Arrow table.
             column = np.asarray(given[j])
         else:
