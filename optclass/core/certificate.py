@@ -27,7 +27,7 @@ _MEANINGS = {
     Status.INTERRUPTED: "not proved: stopped by Ctrl-C",
     Status.HEURISTIC: "not proved",
     Status.SPLITS_OPTIMAL: "each split is proved, the tree as a whole is not",
-    Status.NO_MAXIMUM: "the classes are separable, so the likelihood has no maximum",
+    Status.NO_MAXIMUM: "some or all rows can be separated, so the likelihood has no maximum",
 }
 
 

@@ -104,6 +104,9 @@ def _likelihood(model: Part, width: int) -> None:
     for side in sides:
         side.floats(len(matrix.floats(None, shape[0] * shape[1])))
     model["on_bound_"].array(*shape, dtype=bool)
+    model["origin_"].floats(width)
+    model["theta_rest_"].floats(*shape)
+    model["cancelling_"].array(width, dtype=bool)
 
 
 def _prototypes(model: Part, width: int) -> None:

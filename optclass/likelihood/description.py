@@ -16,14 +16,18 @@ def _family_name(family: Family) -> str:
     return type(family).__name__
 
 
+def listed(names: list[str], most: int = 10) -> str:
+    """The first few names with commas between them, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
 def bounds_note(model: Any, columns: list[str]) -> str:
     """Which parameters lie on a bound, and what that means for the proof."""
     places = [
         f"{model.families_[g].parameter_names(columns)[j]!r} of class {model.classes_.tolist()[g]!r}"
         for g, j in np.argwhere(model.on_bound_)
     ]
-    listed = ", ".join(places[:5]) + (f" and {len(places) - 5} more" if len(places) > 5 else "")
-    first = f"The best parameters lie on a bound: {listed}." if places else "No parameter lies on a bound."
+    first = f"The best parameters lie on a bound: {listed(places, 5)}." if places else "No parameter lies on a bound."
     return (
         f"{first} The certificate holds only inside the bounds{' and constraints' * bool(len(model.constraints_[0]))}."
     )
@@ -52,5 +56,5 @@ def describe_model(model: Any, columns: list[str]) -> str:
     if len(model.constraints_[0]) or (np.isfinite(model.bounds_).any(axis=0) & (lower < upper)).any():
         lines.append(bounds_note(model, columns))
     if model.certificate_.status is Status.NO_MAXIMUM:
-        lines.append("The classes are separable: no maximum exists, and larger parameters always fit better.")
+        lines.append(f"{model.certificate_.note} So no maximum exists: larger parameters always fit better.".strip())
     return "\n".join(lines)

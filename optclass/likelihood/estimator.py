@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -13,26 +13,33 @@ from sklearn.utils.validation import check_is_fitted
 from optclass.core import clock
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
+from optclass.core.conditioning.shift import shift_columns
 from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.estimator import CertifiedClassifier
 from optclass.core.validation import (
     Array,
     Indices,
+    check_cells,
     column_names,
     cost_weights,
     encode_labels,
-    linear_scores,
     numeric_table,
     require_two_classes,
+    surely_finite,
+    unchecked_table,
 )
 from optclass.likelihood.description import bounds_note, describe_model
 from optclass.likelihood.families import Family, as_family
 from optclass.likelihood.formulations import pyomo_model
 from optclass.likelihood.local import local_minima
 from optclass.likelihood.methods import check_size, choose_method, solve
-from optclass.likelihood.problem import Problem, build_problem, log_densities, negative_log_likelihood
+from optclass.likelihood.problem import Problem, build_problem, shift_table
+from optclass.likelihood.scoring import Model
 from optclass.likelihood.solution import Options
 from optclass.likelihood.space import all_logistic
+
+#: Every step handles each row in each class, so with more a time limit and Ctrl-C would not be heard for seconds.
+MOST_CLASSES = 1000
 
 
 class BoundWarning(UserWarning):
@@ -40,15 +47,15 @@ class BoundWarning(UserWarning):
 
 
 class NoMaximumWarning(UserWarning):
-    """The classes are separable, so the likelihood has no maximum."""
+    """Some or all rows can be separated from the other classes, so the likelihood has no maximum."""
 
 
 def _time_to_score(problem: Problem, X: Array, codes: Indices, weights: Array) -> float:
     """The seconds to set aside for the objective of the answer, judged by a fiftieth of a large table."""
     if len(X) * len(problem.families) < 2_000_000:
         return 0.0
-    theta, some, started = problem.theta(problem.start), slice(len(X) // 50 + 1), clock.now()
-    negative_log_likelihood(problem.families, theta, X[some], codes[some], weights[some] + 1)
+    model, some, started = problem.model(problem.start), slice(len(X) // 50 + 1), clock.now()
+    model.loss(X[some], codes[some], weights[some] + 1)
     return 50 * (clock.now() - started)
 
 
@@ -99,6 +106,9 @@ class LikelihoodClassifier(CertifiedClassifier):
         Each class's family, with its scale filled in.
     theta_ : ndarray of shape (classes, parameters of one class)
         In the units of X. A class whose family has fewer parameters than another's ends in zeros.
+    origin_, theta_rest_, cancelling_ : ndarray
+        What keeps the digits of columns far from 0: the values from which the columns are counted, what rounding to a
+        float took from ``theta_``, and which columns' terms are added in twice the precision.
     bounds_ : (lower, upper)
         The bounds that were in force, each in the shape of ``theta_``.
     constraints_ : (A, low, high)
@@ -164,16 +174,21 @@ class LikelihoodClassifier(CertifiedClassifier):
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, to_solve: bool = False
     ) -> tuple[Problem, NDArray[Any], tuple[Array, Indices, Array]]:
-        X = numeric_table(self, X, reset=True)
-        classes, codes = encode_labels(y, len(X))
+        table = numeric_table(self, X, reset=True)
+        classes, codes = encode_labels(y, len(table))
+        if len(classes) > MOST_CLASSES:
+            raise InvalidInputError(
+                f"The target has {len(classes):,} classes, and a likelihood takes at most {MOST_CLASSES:,}. "
+                "Is it an identifier or a measurement? Choose another column, or merge rare classes."
+            )
         weights = cost_weights(classes, codes, sample_weight, self.class_weight)
         require_two_classes(classes, codes, weights)
         families, merge = self._families(classes.tolist()), self.method not in ("auto", "newton", "heuristic")
         check = partial(check_size, self.method if to_solve else "auto", families)
         unlimited = all_logistic(families) and not (to_solve and self.method != "auto")
-        problem = build_problem(
-            families, X, codes, weights, self.bounds, self.constraints, merge, None if unlimited else check
-        )
+        X, origin = shift_table(families, table, weights, X)
+        limits = self.bounds, self.constraints, merge, None if unlimited else check
+        problem = build_problem(families, X, origin, column_names(self), codes, weights, *limits)
         return problem, classes, (X, codes, weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -186,40 +201,49 @@ class LikelihoodClassifier(CertifiedClassifier):
             method = choose_method(problem, self.method)
             budget.keep_back(_time_to_score(problem, *rows))
             solution = solve(problem, method, budget, options)
-            theta, allowed = problem.theta(solution.point), problem.allowed
-            objective = negative_log_likelihood(problem.families, theta, *rows)
-            self.certificate_ = budget.certificate(objective, method, solution.status)
-            self.classes_, self.families_, self.theta_ = classes, problem.families, theta
-            self.bounds_ = allowed.lower.reshape(theta.shape), allowed.upper.reshape(theta.shape)
+            model, allowed = problem.model(solution.point), problem.allowed
+            found = budget.certificate(model.loss(*rows), method, solution.status)
+            self.certificate_ = found if found.status is Status.OPTIMAL else found.noting(solution.note)
+            self.classes_, self.families_, self.theta_ = classes, problem.families, model.theta
+            self.origin_, self.theta_rest_, self.cancelling_ = model.origin, model.rest, model.cancelling
+            self.bounds_ = allowed.lower.reshape(self.theta_.shape), allowed.upper.reshape(self.theta_.shape)
             self.constraints_ = allowed.A, allowed.low, allowed.high
             self._note_inputs(sample_weight=sample_weight is not None)
             self.on_bound_ = problem.on_bound(solution.point)
-        self._warn()
+        self._warn(warned=bool(budget.doubt))
         return self
 
-    def _warn(self) -> None:
+    def _warn(self, warned: bool) -> None:
         found = self.certificate_
         if found.status is Status.NO_MAXIMUM:
-            message = "The classes are separable, so the likelihood has no maximum. The model still classifies, but "
-            warnings.warn(f"{message}the size of theta_ means nothing; give bounds to fix it.", NoMaximumWarning, 3)
-        elif found.status is Status.HEURISTIC and self.method != "heuristic":
+            message = "So the likelihood has no maximum. The model still classifies, but the size of those parameters"
+            warnings.warn(f"{found.note} {message} means nothing; give bounds to fix it.", NoMaximumWarning, 3)
+        elif found.status is Status.HEURISTIC and self.method != "heuristic" and not warned:
             cause = (
                 "the problem is too large for a proof"
                 if found.method == "heuristic"
                 else "rounding is as large as the gap asked for; check X and the weights for huge values"
             )
+            reason = f". {found.note}" if found.note else f": {cause}."
             warnings.warn(
-                f"The answer is not proved: {cause}. The bound is {found.lower_bound:.6g}.", ConvergenceWarning, 3
+                f"The answer is not proved{reason} The bound is {found.lower_bound:.6g}.", ConvergenceWarning, 3
             )
         if self.bounds is None and self.on_bound_.any():
             warnings.warn(f"{bounds_note(self, column_names(self))} Give wider bounds to look beyond.", BoundWarning, 3)
 
-    def _scores(self, X: Any) -> Array:
+    def _model(self) -> Model:
         check_is_fitted(self, "theta_")
-        score = partial(log_densities, self.families_, self.theta_)
-        if all_logistic(self.families_):
-            return linear_scores(self, X, score, self.theta_[-1])
-        return score(numeric_table(self, X, reset=False))
+        return Model(self.families_, self.theta_, self.theta_rest_, self.origin_, self.cancelling_)
+
+    def _scores(self, X: Any) -> Array:
+        model = self._model()
+        if not all_logistic(self.families_):
+            return model.log_densities(numeric_table(self, X, reset=False), X)
+        with np.errstate(all="ignore"):
+            scores = model.log_densities(table := unchecked_table(self, X, reset=False), X)
+        if not surely_finite(scores[-1]):  # A bad cell shows in its row's score, so a good table is read only once.
+            check_cells(self, table)
+        return scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row; on a tie, the first."""
@@ -241,26 +265,26 @@ class LikelihoodClassifier(CertifiedClassifier):
         else:
             scores -= scores.max(axis=0)
             np.exp(scores, out=scores)
-            scores /= scores.sum(axis=0)
+            scores /= reduce(np.add, scores)  # NumPy's own sum takes another order for a single row.
         return scores.T
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of :meth:`predict_proba`, which does not underflow."""
         scores = self._scores(X)
         scores -= scores.max(axis=0)
-        return (scores - np.log(np.exp(scores).sum(axis=0))).T
+        return (scores - np.log(reduce(np.add, np.exp(scores)))).T
 
     def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The total negative log-likelihood of these rows under the fitted model."""
-        check_is_fitted(self, "theta_")
-        X = numeric_table(self, X, reset=False)
+        model = self._model()
+        X = shift_columns(numeric_table(self, X, reset=False), model.origin, X)
         seen, codes = encode_labels(y, len(X))
         position = {label: g for g, label in enumerate(self.classes_.tolist())}
         if unknown := [label for label in seen.tolist() if label not in position]:
             raise InvalidInputError(f"The class {unknown[0]!r} was not seen in fit; the classes are {list(position)}.")
         codes = np.array([position[label] for label in seen.tolist()], dtype=np.intp)[codes]
         weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
-        return negative_log_likelihood(self.families_, self.theta_, X, codes, weights)
+        return model.loss(X, codes, weights)
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> Problem:
         """The optimization problem that ``fit`` would solve. The estimator is left as it is."""

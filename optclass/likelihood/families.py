@@ -8,9 +8,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
+from optclass.core.conditioning.scores import affine_scores
+from optclass.core.conditioning.spread import column_summary, ordinary_summary
 from optclass.core.errors import InvalidInputError, check_choice, check_number
 from optclass.core.validation import Array, as_invalid_input
-from optclass.likelihood.columns import column_summary, ordinary_summary
 
 #: Default limit on a log prior, and on a linear family's coefficients of standardized columns.
 DEFAULT_LIMIT = 10.0
@@ -56,7 +57,7 @@ class Family:
         return self
 
     def _summary(self, X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
-        """The figures of each column from which the default scale and bounds come."""
+        """Each column's mean, deviation, least and greatest value, from which the default scale and bounds come."""
         return ordinary_summary(X, weights)
 
     def default_bounds(self, X: Array, weights: Array) -> tuple[Array, Array] | None:
@@ -146,7 +147,7 @@ class LinearFamily(ProfileFamily):
     reference: ClassVar[bool] = True
 
     def argument(self, theta: Array, X: Array) -> tuple[Array, float]:
-        return X @ theta[:-1] + theta[-1], 0.0
+        return affine_scores(X, np.zeros(X.shape[1]), theta[None, :-1], theta[-1:])[0], 0.0
 
     def parameter_names(self, columns: list[str]) -> list[str]:
         return [*columns, "intercept"]
@@ -230,7 +231,7 @@ class LocationFamily(ProfileFamily):
             raise InvalidInputError("The scale comes from the data: give one, or use a fitted model's `families_`.")
         scale = np.broadcast_to(self.scale, p)
         if scale.min() < 1e-140 or scale.max() > 1e140:
-            u = np.square((X - theta[:p]) / scale).sum(axis=1)
+            u = cdist(np.zeros((1, p)), (X - theta[:p]) / scale, "sqeuclidean")[0]
         else:
             u = cdist(theta[None, :p], X, "sqeuclidean", w=1.0 / scale**2)[0]
         return u, float(theta[p]) if self.prior else 0.0

@@ -1,5 +1,7 @@
 """The problem as a Pyomo model and as a CVXPY problem, and solvers that use them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,12 +9,13 @@ from scipy.special import log_softmax
 
 from optclass.core import clock
 from optclass.core.budget import Budget
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, SolverError
 from optclass.core.solvers import Outcome, solve_cvxpy, solve_pyomo
 from optclass.core.validation import Array
 from optclass.likelihood.local import Incumbent
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.space import linear_classes, moved
 from optclass.likelihood.terms import ProfileTerm
 
 # Solvers take a number much above the exponential of this for infinite, and discard the points that give one.
@@ -71,8 +74,10 @@ def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
     def linear(coefficients: Array) -> Any:
         return sum(float(coefficients[j]) * t[j] for j in np.flatnonzero(coefficients))
 
-    origin = problem.chart.theta(problem.held)
+    origin = moved(problem.families, problem.chart.theta(problem.held), -problem.origin)
     steps = problem.chart.steps(np.flatnonzero(problem.free))
+    for g in np.flatnonzero(linear_classes(problem.families)):
+        steps[:, g, len(problem.origin)] -= steps[:, g] @ problem.chart.origin[g]
     model.theta = pyo.Expression(*map(range, origin.shape), rule=lambda _, g, j: origin[g, j] + linear(steps[:, g, j]))
     model.side = pyo.ConstraintList()
     for row, low, high in zip(region.A, region.low, region.high, strict=True):
@@ -120,9 +125,16 @@ def cvxpy_problem(problem: Problem) -> Any:
     return cp.Problem(cp.Minimize(loss), [A @ t <= b] if len(b) else [])
 
 
-def _accept(problem: Problem, budget: Budget, best: Incumbent, outcome: Outcome, point: Any) -> Solution:
+def _run(
+    problem: Problem, budget: Budget, best: Incumbent, solve: Callable[[], Outcome], point: Callable[[], Any]
+) -> Solution:
+    """Call an outside solver, and take its point and bound. If it fails, the local search's answer stands unproved."""
+    try:
+        outcome = solve()
+    except SolverError as error:
+        return Solution(best.point, note=f"This is a local search's answer, since the solver failed: {error}")
     if outcome.has_solution:
-        best.offer(np.asarray(point, dtype=np.float64), explore=True)
+        best.offer(np.asarray(point(), dtype=np.float64), explore=True)
     if not problem.blurred.any():  # Otherwise the differences between rows are below the solver's tolerances.
         budget.record(bound=outcome.bound)
     return Solution(best.point)
@@ -137,13 +149,13 @@ def solve_with_pyomo(problem: Problem, budget: Budget, options: Options) -> Solu
         return Solution(best.point)
     for variable, value in zip(model.t.values(), best.point.tolist(), strict=True):
         variable.value = value
-    outcome = solve_pyomo(model, budget, options.solver or "scip")
-    return _accept(problem, budget, best, outcome, [variable.value for variable in model.t.values()])
+    solve = partial(solve_pyomo, model, budget, options.solver or "scip")
+    return _run(problem, budget, best, solve, lambda: [variable.value for variable in model.t.values()])
 
 
 def solve_with_cvxpy(problem: Problem, budget: Budget, options: Options) -> Solution:
     """Hand the CVXPY problem to a conic solver, Clarabel by default. Its answer is polished and rescored."""
     model = cvxpy_problem(problem)
     best = Incumbent(problem, budget)
-    outcome = solve_cvxpy(model, budget, options.solver or "CLARABEL")
-    return _accept(problem, budget, best, outcome, model.variables()[0].value)
+    solve = partial(solve_cvxpy, model, budget, options.solver or "CLARABEL")
+    return _run(problem, budget, best, solve, lambda: model.variables()[0].value)

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 
 from optclass.core import clock
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.errors import InvalidInputError, check_choice
+from optclass.likelihood.dependence import View, independent_views
 from optclass.likelihood.families import Family, is_built_in
 from optclass.likelihood.local import multistart
 from optclass.likelihood.newton import newton
 from optclass.likelihood.problem import Problem
+from optclass.likelihood.separation import separation_note
 from optclass.likelihood.solution import Options, Solution
 
 Solver = Callable[[Problem, Budget, Options], Solution]
@@ -52,11 +55,14 @@ def _heuristic(problem: Problem, budget: Budget, options: Options) -> Solution:
     # Below this loss, each row's own class has a probability over one half.
     separated = budget.value < problem.weights.min() * math.log(2)
     separated = separated and not problem.region.is_limited and not problem.held.any()
-    return Solution(point, Status.NO_MAXIMUM if separated and not budget.stop else None)
+    if budget.stop or not separated:
+        return Solution(point)
+    note = separation_note(View(problem, problem), Solution(point, ray=point), budget)
+    return Solution(point, Status.NO_MAXIMUM, note=note)
 
 
 def _imported_late(module: str, name: str) -> Solver:
-    """A solver whose module is imported at its first use: logistic regression needs no numba."""
+    """A solver whose module is imported at its first use: most fits need neither it nor what it imports."""
 
     def run(problem: Problem, budget: Budget, options: Options) -> Solution:
         with clock.paused():
@@ -123,7 +129,7 @@ def choose_method(problem: Problem, method: str) -> str:
 def solve(problem: Problem, method: str, budget: Budget, options: Options) -> Solution:
     """Run the solver that :func:`choose_method` named."""
     if not problem.size:
-        budget.record(value := problem.value(problem.start), value * (1 - 1e-14))
+        budget.record(value := problem.objective(problem.start), value * (1 - 1e-14))
         return Solution(problem.start)
     try:
         return _solve(problem, method, budget, options)
@@ -132,13 +138,22 @@ def solve(problem: Problem, method: str, budget: Budget, options: Options) -> So
         return Solution(problem.start)
 
 
+def _outside(problem: Problem, solver: Solver, budget: Budget, options: Options) -> Solution:
+    """Hand logistic regression to an outside solver, in columns that its tolerances do not take for dependent."""
+    view = next(independent_views(problem, budget))
+    if not view.resolved:
+        return Solution(problem.start)
+    return view.solve(lambda view, part: solver(view.problem, part, options), budget)
+
+
 def _solve(problem: Problem, method: str, budget: Budget, options: Options) -> Solution:
     if method in ("pyomo", "cvxpy") and problem.convex:
-        # These solvers call a large finite answer optimal on separable data, and stop short on near-collinear columns.
+        # These solvers call a large finite answer optimal on separable data.
         first = _heuristic(problem, budget, options)
         if first.status is not Status.NO_MAXIMUM:
             with suppress(TimeoutError):
-                second = SOLVERS[method](problem, budget, options)
-                return min(second, first, key=lambda found: problem.value(found.point))
+                second = _outside(problem, SOLVERS[method], budget, options)
+                best = min(second, first, key=lambda found: problem.objective(found.point))
+                return replace(best, note=second.note or first.note)
         return first
     return SOLVERS[method](problem, budget, options)

@@ -17,13 +17,17 @@ from scipy.linalg.lapack import dpotrf
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.validation import Array
-from optclass.likelihood.outliers import refine
-from optclass.likelihood.polyhedron import quadratic_step, value_range
+from optclass.likelihood.dependence import View, views
+from optclass.likelihood.outliers import bound_unseparated, refine
+from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.quasi_newton import QuasiNewton
 from optclass.likelihood.regression import Point, Regression, class_points
-from optclass.likelihood.separation import separating_move
+from optclass.likelihood.separation import separating_move, separation_note
 from optclass.likelihood.solution import Options, Solution
+
+# What a sum over the rows of well-scaled terms may be off by, for each unit of weight.
+_SUM_ROUNDING = 1e-16
 
 
 @dataclass(frozen=True)
@@ -46,19 +50,21 @@ class _Newton:
     """Steps on a regression, and what they prove. ``at`` is the best point so far.
 
     ``flat`` says that the last Hessian hardly curved in some direction, in which a separation may have been missed.
+    ``resolved`` says that the columns are far enough from dependent for the dual's equations to prove anything.
+    ``ray`` is the last move that was found to separate.
     """
 
-    def __init__(self, problem: Problem, model: Regression, at: Point) -> None:
+    def __init__(self, problem: Problem, model: Regression, at: Point, resolved: bool) -> None:
         self.problem, self.model, self.budget = problem, model, model.budget
-        A = problem.region.inequalities[0]
-        self.A = A if model.basis is None else A @ model.basis
+        self.A, self.resolved = problem.region.inequalities[0], resolved
+        self.ray: Array | None = None
         self.damping = model.total * np.where(model.seen, 1e-12 if problem.region.is_boxed else 1e-15, 1e-7)
         self.at, self.flat = at, False
 
     @property
     def t(self) -> Array:
         """The best point in the problem's own coordinates."""
-        return self.problem.start + self.model.in_t(self.at.u)
+        return self.problem.start + self.at.u
 
     def step(self, H: Array) -> _Step | None:
         """The step to the least of the quadratic model with this Hessian; ``None`` if it breaks down."""
@@ -81,11 +87,11 @@ class _Newton:
         bound = value - step.multipliers @ step.room - 1e-14 * value
         if region.is_boxed:  # Convexity alone gives a bound, whatever the slope.
             sides = region.lower - self.t, region.upper - self.t
-            hidden = 1e-16 * total * (sides[1] - sides[0])[self.problem.blurred].sum()
-            return float(bound + value_range(slope, *sides)[0] - hidden)
+            error = _SUM_ROUNDING * total  # In a wide box, a slope that rounding hides can gain much.
+            return float(bound + np.minimum((slope + error) * sides[0], (slope - error) * sides[1]).sum())
         force = H @ step.move
         solved = (np.abs(slope + force) <= 1e-14 * total + 1e-10 * step.multipliers @ np.abs(self.A)).all()
-        if not (solved and self.model.whole and np.ptp(rows.changes(step.move), axis=0).max() < 0.5):
+        if not (solved and self.resolved and np.ptp(rows.changes(step.move), axis=0).max() < 0.5):
             return -np.inf
         # Beside a huge value or weight, the other rows' whole gradient can pass for rounding. Curvature rules that out.
         extreme = self.problem.blurred.any() or 1e-12 * total > self.budget.tolerance(value)
@@ -108,9 +114,11 @@ class _Newton:
         margins = self.model.margins(move)
         allowed = (self.A @ move <= 1e-12 * np.abs(self.A) @ np.abs(move)).all()
         # Along a blurred column, a real loss on ordinary rows is as small as rounding on the outlier.
-        sizes = np.abs(self.model.in_t(move))
+        sizes = np.abs(move)
         rounding = 0.0 if (sizes[self.problem.blurred] > 1e-6 * sizes.max()).any() else 1e-12
-        return bool(allowed and margins.max() > 0.1 and margins.min() >= -rounding * margins.max())
+        found = bool(allowed and margins.max() > 0.1 and margins.min() >= -rounding * margins.max())
+        self.ray = move if found else self.ray
+        return found
 
     def bound_overlap(self) -> None:
         """Record a bound where only some rows can be separated. Leaving out a row's densities lowers the loss."""
@@ -122,7 +130,7 @@ class _Newton:
             scores = base + model.changes(self.at.u)
             base = np.where(scores < scores[model.codes, np.arange(len(model.codes))] - 16, base - 1e4, base)
             model = replace(model, base=base - base[0])
-            rest = _Newton(self.problem, model, model.evaluate(self.at.u))
+            rest = _Newton(self.problem, model, model.evaluate(self.at.u), self.resolved)
             rest.damping = np.maximum(rest.damping, 1e-11 * model.total)
             H = model.hessian(rest.at.q)
             budget.record(bound=rest.bound(rest.step(H), H, model))
@@ -176,31 +184,53 @@ def _solve(problem: Problem, search: _Newton, close: bool) -> Solution:
     else:
         stalled = not (budget.proved and (budget.bound > 0 or boxed))
     if budget.stop or not stalled:
-        return Solution(search.t, status)
+        return Solution(search.t, status, search.ray)
     refined = refine(problem, search.t, budget)
     if refined.status and not status:
         search.bound_overlap()
-    return Solution(refined.point, status or refined.status)
+    return Solution(refined.point, status or refined.status, search.ray if status else refined.ray)
 
 
-def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
-    """Cheap steps, then exact ones, until the dual proves the value or the classes separate. A node is one step."""
+def _search(view: View, budget: Budget) -> Solution:
+    """Cheap steps, then exact ones, in one view's coordinates."""
+    problem = view.problem
     budget.record(bound=0.0)
     rough, search = None, None
     try:
         model = Regression.of(problem, budget)
         if problem.region.is_limited or problem.blurred.any():
-            search = _Newton(problem, model, model.evaluate(np.zeros(model.size)))
+            search = _Newton(problem, model, model.evaluate(np.zeros(model.size)), view.resolved)
         else:
             rough = QuasiNewton(model)
             budget.record(rough.start().value)
             # Unless an exact step follows, these steps must make the parameters accurate themselves.
             final = rough.by_product or rough.sample is not model
             rough.run(min(_target(problem, budget, rough.at.value), (1e-11 if final else 1e-10) * model.total))
-            search = _Newton(problem, model, rough.at)
+            search = _Newton(problem, model, rough.at, view.resolved)
         budget.record(search.at.value)
         solution = _solve(problem, search, close=rough is not None and search.check(rough))
     except TimeoutError:
-        solution = Solution(search.t if search else problem.start + (model.in_t(rough.guess) if rough else 0))
-    point = problem.region.nearest(solution.point)
-    return Solution(problem.start if point is None else point, solution.status)
+        solution = Solution(search.t if search else problem.start + (rough.guess if rough else 0))
+    if view.original.region.is_boxed:
+        return Solution(solution.point)
+    if solution.ray is None:
+        return solution
+    if not (budget.proved or budget.stop):
+        bound_unseparated(problem, solution, budget)
+    return replace(solution, note=separation_note(view, solution, budget))
+
+
+def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
+    """Take Newton steps until the dual proves the value or the classes separate. A node is one step."""
+    budget.record(bound=0.0)
+    found: list[Solution] = []
+    with suppress(TimeoutError):
+        for view in views(problem, budget):
+            found.append(view.solve(_search, budget))
+            if budget.proved or budget.stop:
+                break
+    best = min(found, key=lambda end: problem.objective(end.point)) if len(found) > 1 else found[0] if found else None
+    if best is None:
+        return Solution(problem.start)
+    # A separation holds whichever view showed it.
+    return replace(next((end for end in found if end.status), best), point=best.point)

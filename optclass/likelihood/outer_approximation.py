@@ -10,7 +10,8 @@ from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.validation import Array
 from optclass.likelihood.local import Incumbent
-from optclass.likelihood.problem import Problem, softmax_loss
+from optclass.likelihood.problem import Problem
+from optclass.likelihood.scoring import softmax_loss
 from optclass.likelihood.solution import Options, Solution
 from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import CustomTerm, corner_signs

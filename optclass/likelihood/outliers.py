@@ -12,21 +12,25 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from optclass.core.budget import Budget
 from optclass.core.certificate import Status
+from optclass.core.conditioning.hull import affine_hull
 from optclass.core.validation import Array
 from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.regression import chunks, class_points, triangle_of
+from optclass.likelihood.regression import chunks, class_points
 from optclass.likelihood.solution import Solution
 from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import ProfileTerm
 
 # What a short sum of products may be off by, relative to the sizes of its terms.
 _ROUNDING = 4e-16
+#: A separating move comes from a search, and what it adds to a lead is right to this share of the terms' sizes.
+RAY_ROUNDING = 1e-11
+# With more leads times parameters, the table of their gradients would take too much memory.
+_MOST_GRADIENTS = 10_000_000
 
 
 def _usual_sizes(points: Array, budget: Budget) -> Array:
@@ -37,33 +41,6 @@ def _usual_sizes(points: Array, budget: Budget) -> Array:
         if len(found := np.unique(np.abs(column[column != 0]))):
             sizes[j] = max(found[(len(found) - 1) // 4], 1e-300 * found[-1])
     return sizes
-
-
-def _needed_columns(points: Array, sizes: Array, shift: Array, budget: Budget) -> Array:
-    """Which columns to keep. One is dropped only if the others give each of its entries, to 10 digits.
-
-    Or to all the digits that it has: a column has lost some if centering took a large ``shift`` from it.
-    """
-    even, shrunk, lost = np.empty_like(points), np.empty((len(points), 1)), 1e-15 * np.abs(shift) / sizes
-    for rows in chunks(len(points), len(sizes), budget):
-        scaled = points[rows] / sizes
-        shrunk[rows] = 1 / np.maximum(np.abs(scaled).max(axis=1, keepdims=True), 1e-100)
-        even[rows] = scaled * shrunk[rows]
-    triangle = triangle_of(even, budget)
-    lengths = np.maximum(np.linalg.norm(triangle, axis=0), 1e-150)
-    triangle, order = qr(triangle / lengths, mode="r", pivoting=True)
-    noise = np.maximum.accumulate(
-        np.minimum(lost * np.linalg.norm(shrunk) / lengths, 1e-4)[order] * (lengths[order] > 1e-150)
-    )
-    rank = int((np.abs(triangle.diagonal()) > np.maximum(noise, 1e-10)).sum())
-    ties = np.zeros((len(order), len(order) - rank))
-    ties[order] = np.vstack([solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]), -np.eye(len(ties.T))])
-    ties = np.where(np.abs(ties) > 1e-9, ties, 0.0) / lengths[:, None]
-    needed = np.isin(np.arange(len(order)), order[:rank])
-    for rows in chunks(len(points), len(sizes), budget):
-        allowed = (1e-10 * np.abs(even[rows]) + shrunk[rows] * lost) @ np.abs(ties)
-        needed[order[rank:]] |= (np.abs(even[rows] @ ties) > allowed).any(axis=0)
-    return needed
 
 
 @dataclass(frozen=True)
@@ -84,13 +61,13 @@ class _Refinement:
     def __init__(self, problem: Problem, budget: Budget) -> None:
         self.problem, self.budget, self.points = problem, budget, class_points(problem)
         known = {}
-        for points, part in zip(self.points, problem.slices, strict=True):
+        for points in self.points:
             if id(points) not in known and points.shape[1]:
-                sizes = _usual_sizes(points, budget)
-                needed = _needed_columns(points, sizes, problem.shift[part], budget)
-                known[id(points)] = sizes, needed, np.abs(points).max(axis=0)
+                known[id(points)] = _usual_sizes(points, budget), np.abs(points).max(axis=0)
         found = (known[id(points)] for points in self.points if points.shape[1])
-        self.usual, self.needed, self.largest = map(np.concatenate, zip(*found, strict=True))
+        self.usual, self.largest = map(np.concatenate, zip(*found, strict=True))
+        self.needed = self.largest > 0  # A column that repeats others has been set to 0.
+        self.ray: Array | None = None
         # A dependent column may still be the way around a constraint. It is then kept in check by a little curvature.
         self.spare = ~self.needed & problem.region.inequalities[0].any(axis=0)
         self.needed |= self.spare
@@ -124,7 +101,7 @@ class _Refinement:
 
     def run(self, t: Array, left_out: Any) -> Iterator[Status | None]:
         """Take steps from t, without these rows, and yield after each. A bound without them holds with them too."""
-        self.basis, self.stuck = np.eye(len(t))[:, self.needed], 0
+        self.basis, self.stuck, self.left_out = np.eye(len(t))[:, self.needed], 0, left_out
         self.t, self.path, self.leads = t, np.abs(t), np.where(self.wrong & left_out, -np.inf, self.leads_at(t))
         # A step takes an outlier's lead down by about 1, until its probability makes up for its size.
         orders = np.log(self.largest / self.usual + 1).max() + np.ptp(np.log(self.problem.weights))
@@ -135,6 +112,22 @@ class _Refinement:
                 yield Status.NO_MAXIMUM
                 return
             yield None
+
+    def leave_out(self, ray: Array, left_out: Any) -> Any:
+        """Add the leads that ``ray`` lowers to those ``left_out``, and hold the parameters that then repeat others."""
+        changes = np.where(left_out, 0.0, self.changes(ray))
+        left_out = left_out | (changes < -RAY_ROUNDING * self.changes(ray, sizes=True) - 100 * changes.max())
+        gradients = self.changes(np.eye(len(ray)))[self.wrong & ~left_out]
+        gradients = np.vstack([gradients, np.zeros(len(ray))])  # With a row at 0, the affine hull is the linear one.
+        sizes = np.abs(gradients).max(axis=0)
+        self.needed &= sizes > 0
+        effects = np.abs(ray) * sizes * self.needed
+        if np.abs(gradients @ ray).max() < RAY_ROUNDING * effects.max():  # Its terms cancel in the other leads.
+            self.needed[effects.argmax()] = False
+        if len(columns := np.flatnonzero(self.needed)):
+            hull = affine_hull(np.ldexp(gradients[:, columns], -np.frexp(sizes[columns])[1]))
+            self.needed[np.setdiff1d(columns[hull.others], columns[list(hull.unresolved)])] = False
+        return left_out
 
     def leads_at(self, t: Array) -> Array:
         """The leads, computed afresh."""
@@ -202,14 +195,15 @@ class _Refinement:
         return float(np.int64(low).view(np.float64))
 
     def separates(self, move: Array) -> bool:
-        """Whether ``move``, or it without entries that may be noise, lowers some leads for ever and raises none."""
+        """Whether ``move``, or it without entries that may be noise, lowers some leads and raises none. Notes it."""
         A = self.problem.region.inequalities[0]
         effects = np.abs(move) * self.usual, np.abs(move) * self.largest
         for way in (move, *(move * (effect > 1e-9 * effect.max()) for effect in effects)):
-            changes = self.changes(way)
+            changes = np.where(self.left_out, 0.0, self.changes(way))
             if changes.min() < -0.1 and changes.max() <= -1e-12 * changes.min():
                 allowed = (A @ way <= 1e-12 * np.abs(A) @ np.abs(way)).all()
                 if allowed and (changes <= 1e-13 * self.changes(way, sizes=True)).all():
+                    self.ray = way
                     return True
         return False
 
@@ -280,15 +274,29 @@ class _Refinement:
         return self.loss(self.leads_at(t) + self.noise(t) + uncentered)[0]
 
 
+def bound_unseparated(problem: Problem, found: Solution, budget: Budget) -> None:
+    """Record a bound from the leads that no ray lowers, since leaving out the others lowers the loss."""
+    if problem.region.is_limited or len(problem.codes) * len(problem.terms) * problem.size > _MOST_GRADIENTS:
+        return
+    with suppress(TimeoutError), np.errstate(over="ignore", invalid="ignore"):
+        search, ray = _Refinement(problem, budget), found.ray
+        left_out = np.zeros(search.wrong.shape, bool)
+        while ray is not None and not budget.proved:
+            before, left_out = left_out.sum(), search.leave_out(ray, left_out)
+            if left_out.sum() == before or not search.needed.any():
+                return
+            ray = search.ray if any(search.run(found.point, left_out)) else None
+
+
 def refine(problem: Problem, start: Array, budget: Budget) -> Solution:
     """Go on from a point at which plain Newton steps have stalled. A node is one step."""
-    point, status = start, None
+    point, status, ray = start, None, None
     with suppress(TimeoutError), np.errstate(over="ignore", invalid="ignore"):
         search = _Refinement(problem, budget)
         # The best fit of the other rows may classify the outliers rightly, and is then the answer.
         for left_out in [far, False] if (far := search.far_rows).any() else [False]:
             for number, found in enumerate(search.run(point if left_out is False else problem.start, left_out)):
-                status = status or found
+                status, ray = status or found, search.ray
                 if number % 8 == 7:
                     point = search.safest(point)
             point = search.safest(point)
@@ -299,4 +307,4 @@ def refine(problem: Problem, start: Array, budget: Budget) -> Solution:
             if not status and (milder := search.milder()) is not None:  # Its bounds say nothing of this problem.
                 search.t = refine(milder, problem.start, budget.share().quiet()).point
                 point = search.safest(point)
-    return Solution(point, status)
+    return Solution(point, status, ray)

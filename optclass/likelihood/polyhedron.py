@@ -77,6 +77,10 @@ class Polyhedron:
         """The linear constraints, for SciPy."""
         return LinearConstraint(self.A, self.low, self.high)
 
+    def clip(self, t: Array) -> Array:
+        """The nearest point of the box, in the shape that t has."""
+        return t.ravel().clip(self.lower, self.upper).reshape(t.shape)
+
     def cuts(self) -> tuple[Array, Array]:
         """The linear constraints as ``A t ≤ b``."""
         b = np.concatenate([self.high, -self.low])

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from optclass.core.budget import Budget
+from optclass.core.conditioning.shift import column_origins, shift_columns, spread_rows
+from optclass.core.conditioning.spread import blurred_columns, column_moments, ordinary_summary
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices, row_slices
-from optclass.likelihood.columns import blurred_columns, column_moments, ordinary_summary
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
+from optclass.likelihood.scoring import Model, softmax_loss
 from optclass.likelihood.space import (
     Chart,
     all_logistic,
     allowed_parameters,
     least_free,
+    linear_classes,
+    moved,
     parameter_count,
     parameter_counts,
 )
@@ -27,68 +31,13 @@ from optclass.likelihood.terms import CustomTerm, ProfileTerm, Term
 
 # Below this size of weights and of working values, no product in a bound overflows.
 _LARGEST = 1e30
-
-
-def softmax_loss(scores: Array, codes: Indices, weights: Array) -> tuple[Any, Array]:
-    """The total negative log-likelihood and the probabilities, from ``log f`` of shape (classes, ..., rows)."""
-    shifted = scores - scores.max(axis=0)
-    own = shifted[codes, ..., np.arange(len(codes))].T
-    probabilities = np.exp(shifted, out=shifted)
-    total = probabilities.sum(axis=0)
-    probabilities /= total
-    return (np.log(total) - own) @ weights, probabilities
-
-
-def two_class_loss(leads: Array, weights: Array | float) -> tuple[float, Array]:
-    """The same from the wrong class's ``log f`` less the right one's, with the wrong class's probability."""
-    capped = np.minimum(leads, 80.0)
-    beyond, odds = leads - capped, np.exp(capped, out=capped)
-    total = odds + 1
-    if isinstance(weights, float):  # One logarithm then serves eight rows.
-        tail = len(total) % 8
-        loss = weights * (
-            np.log(total[tail:].reshape(8, -1).prod(axis=0)).sum() + math.log(total[:tail].prod()) + beyond.sum()
-        )
-    else:  # A heavy row may have a loss too small to add to 1.
-        loss = (np.log1p(odds) + beyond) @ weights
-    return loss, np.divide(odds, total, out=odds)
-
-
-def common_weight(weights: Array) -> float | None:
-    """The weight of every row, if they are all alike."""
-    return float(weights[0]) if weights.min() == weights.max() else None
-
-
-def log_densities(families: list[Family], theta: Array, X: Array) -> Array:
-    """``log f`` in an array of shape (classes, rows), for parameters and rows in the user's units."""
-    scores = np.empty((len(families), len(X)))
-    if all_logistic(families):
-        held = int(not theta[0].any())
-        scores[0] = 0.0
-        np.matmul(theta[held:, :-1], X.T, out=scores[held:])
-        scores[held:] += theta[held:, -1:]
-    else:
-        for g, family in enumerate(families):
-            scores[g] = family.log_density(theta[g, : parameter_count(family, X.shape[1])], X)
-    return scores
-
-
-def negative_log_likelihood(families: list[Family], theta: Array, X: Array, codes: Indices, weights: Array) -> float:
-    """``−Σ wᵢ log P(yᵢ | xᵢ)``, by which every answer is scored. ``codes`` gives each row's class by position."""
-    if not weights.all():
-        X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
-    total, common = 0.0, common_weight(weights)
-    for rows in row_slices(len(X), len(families), least=512):
-        scores, own = log_densities(families, theta, X[rows]), codes[rows]
-        if len(scores) == 2:
-            total += two_class_loss((scores[1] - scores[0]) * (1.0 - 2.0 * own), common or weights[rows])[0]
-            continue
-        # A heavy row may have a loss too small to add to 1.
-        scores -= scores.max(axis=0)
-        place = own, np.arange(len(own))
-        behind, scores[place] = scores[place], -np.inf
-        total += (np.log1p(np.exp(scores, out=scores).sum(axis=0) + np.expm1(behind)) - behind) @ weights[rows]
-    return float(total)
+# A term of a score up to this size is rounded by 1e-11, which no gap notices. Larger ones are added with more digits.
+_LARGE_TERM = 1e5
+# A parameter this close to a bound, in working units, lies on it: local searches come no closer.
+_ON_BOUND = 1e-7
+# A shift costs a copy of the table. It is saved if the columns lie below this size and within so many spreads of 0,
+# as years do: they then lose three digits at most.
+_SMALL_ORIGIN, _FEW_SPREADS = 1e6, 1e3
 
 
 @dataclass(frozen=True)
@@ -99,12 +48,16 @@ class Problem:
     ----------
     families, terms
         Each class's family, and its ``log f`` as a function of its part of t.
-    codes, weights
-        The class and the total weight of each distinct row.
+    X, origin, columns
+        The distinct rows less ``origin``, which is subtracted exactly, and the names of the columns.
+    codes, weights, repeats
+        The class and the total weight of each distinct row, and how many of the user's rows it stands for.
     region, start
         The allowed t, and one of them: as near as can be to the class means, or to zero coefficients.
-    allowed, chart, free, held
-        The allowed ``theta_.ravel()``, the way there, which entries are free, and the working values of the others.
+    allowed, shifted_allowed
+        The allowed ``theta_.ravel()``, and the same counted from the origin: see :func:`allowed_parameters`.
+    chart, free, held
+        The way from working values to parameters, which entries are free, and the working values of the others.
     weight_unit
         The largest weight that the user gave to a row.
     default_bounds
@@ -115,11 +68,16 @@ class Problem:
 
     families: list[Family]
     terms: list[Term]
+    X: Array
+    origin: Array
+    columns: list[str]
     codes: Indices
     weights: Array
+    repeats: Indices
     region: Polyhedron
     start: Array
     allowed: Polyhedron
+    shifted_allowed: Polyhedron
     chart: Chart
     free: Any
     held: Array
@@ -158,25 +116,55 @@ class Problem:
         """For each entry of t, what centering took from its working column."""
         return (self.chart.center * self.chart.unit).ravel()[self.free]
 
-    def theta(self, t: Array) -> Array:
-        """The parameters in the user's units, within their bounds to the last digit."""
+    def _with_held(self, t: Array) -> Array:
+        """The working values of all the parameters, in the shape of ``theta_``."""
         full = self.held.copy()
         full[self.free] = t
-        theta = self.chart.theta(full)
-        return theta.ravel().clip(self.allowed.lower, self.allowed.upper).reshape(theta.shape)
+        return full.reshape(self.chart.unit.shape)
+
+    @cached_property
+    def _intercepts(self) -> Any:
+        """Marks the entries of ``theta_`` that are intercepts."""
+        return linear_classes(self.families)[:, None] & (np.arange(self.chart.unit.shape[1]) == len(self.origin))
+
+    def model(self, t: Array) -> Model:
+        """The model at t, whose parameters keep their bounds to the last digit."""
+        chart, p, shape = self.chart, len(self.origin), self.chart.unit.shape
+        near = chart.theta(self._with_held(t))
+        near = np.where(self._intercepts, near, self.shifted_allowed.clip(near))
+        wanted = moved(self.families, near, -self.origin)
+        theta = self.allowed.clip(wanted)
+        rest = np.where(theta == wanted, near - moved(self.families, wanted, self.origin), 0.0)
+        # An intercept that rounding took past its bound would move every score. A far column's coefficient makes up.
+        levers = (chart.center + chart.origin) * self.free.reshape(shape)
+        for g in np.flatnonzero(((theta != wanted) & self._intercepts).any(axis=1)):
+            j = np.abs(levers[g] * chart.unit[g]).argmax()
+            if abs(levers[g, j] * chart.unit[g, j]) > 1:
+                theta[g, j] += (wanted[g, p] - theta[g, p]) / levers[g, j]
+        terms = np.abs(theta) * (np.abs(chart.center) + 1 / chart.unit)
+        cancelling = (terms[self._intercepts.any(axis=1), :p] > _LARGE_TERM).any(axis=0)
+        return Model(self.families, self.allowed.clip(theta), rest, self.origin, cancelling)
+
+    def theta(self, t: Array) -> Array:
+        """The parameters in the user's units."""
+        return self.model(t).theta
 
     def working(self, theta: Array) -> Array:
         """The inverse of :meth:`theta`."""
-        return self.chart.working(theta)[self.free]
+        return self.chart.working(moved(self.families, theta, self.origin))[self.free]
+
+    def objective(self, t: Array) -> float:
+        """The objective of the :meth:`model` at t. Unlike :meth:`value`, it comes from the table itself."""
+        return self.model(t).loss(self.X, self.codes, self.weights)
 
     def on_bound(self, t: Array) -> Any:
         """Which entries of ``theta_`` could move, and lie on a bound at t."""
-        theta, lower, upper = self.theta(t).ravel(), self.allowed.lower, self.allowed.upper
-        found = np.minimum(theta - lower, upper - theta) <= 1e-7 * self.chart.unit.ravel()
+        full, lower, upper = self._with_held(t), self.shifted_allowed.lower, self.shifted_allowed.upper
+        theta = np.where(self._intercepts, self.theta(t), self.chart.theta(full)).ravel()
+        found = np.minimum(theta - lower, upper - theta) <= _ON_BOUND * self.chart.unit.ravel()
         # An intercept without bounds of its own may have them on the score of the mean row.
-        full = self.chart.working(theta.reshape(self.chart.unit.shape))
-        found |= self.default_bounds & np.isinf(upper) & (np.abs(full) >= DEFAULT_LIMIT - 1e-7)
-        return (found & (lower < upper)).reshape(self.chart.unit.shape)
+        found |= self.default_bounds & np.isinf(upper) & (np.abs(full.ravel()) >= DEFAULT_LIMIT - _ON_BOUND)
+        return (found & (lower < upper)).reshape(full.shape)
 
     def log_densities(self, T: Array) -> tuple[Array, list[Any]]:
         """``log f`` in shape (classes, batch, rows) for a batch of points, and each class's gradient function."""
@@ -231,8 +219,8 @@ class Problem:
             )
 
 
-def _distinct_rows(X: Array, codes: Indices, weights: Array) -> tuple[Array, Indices, Array]:
-    """Sort the rows by class and by a projection, and merge neighbours that are equal."""
+def _distinct_rows(X: Array, codes: Indices, weights: Array) -> tuple[Array, Indices, Array, Indices]:
+    """Sort the rows by class and by a projection, and merge neighbours that are equal. Their numbers come last."""
     key = np.einsum("ij,j->i", X, np.sin(np.arange(1.0, X.shape[1] + 1)) / X.shape[1])
     order = np.argsort(key)
     order = order[np.argsort(codes[order].astype(np.min_scalar_type(codes.max())), kind="stable")]
@@ -241,7 +229,8 @@ def _distinct_rows(X: Array, codes: Indices, weights: Array) -> tuple[Array, Ind
     tied = np.flatnonzero(~new)
     new[tied] = (X[order[tied]] != X[order[tied - 1]]).any(axis=1)
     starts = np.flatnonzero(new)
-    return X.take(order[starts], axis=0), codes[starts], np.add.reduceat(weights[order], starts)
+    repeats = np.diff(starts, append=len(X))
+    return X.take(order[starts], axis=0), codes[starts], np.add.reduceat(weights[order], starts), repeats
 
 
 def _may_repeat(X: Array, codes: Indices, weights: Array) -> bool:
@@ -293,7 +282,7 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
         part = slice(first, first := first + moves.sum())
         if not (isinstance(family, ProfileFamily) and is_built_in(family)):
             count = parameter_count(family, p)
-            own = Chart(chart.unit[g : g + 1], chart.offset[g : g + 1], chart.center[g : g + 1], p)
+            own = Chart(*(part[g : g + 1] for part in (chart.unit, chart.offset, chart.center, chart.origin)), p)
             origin, steps = own.theta(values)[0], own.steps(np.flatnonzero(moves))[:, 0]
             terms.append(
                 CustomTerm(family, X, origin[:count], steps[:, :count], region.lower[part], region.upper[part])
@@ -331,9 +320,25 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
     return terms
 
 
+def shift_table(families: list[Family], X: Array, weights: Array, given: Any) -> tuple[Array, Array]:
+    """``X``, which was read from the user's table ``given``, less its origin; and that origin.
+
+    A family of the user's own sees the columns as they are, so beside one nothing is subtracted.
+    """
+    origin = np.zeros(X.shape[1])
+    if all(map(is_built_in, families)):
+        counted = X if weights.all() else X[weights > 0]
+        origin = column_origins(counted)
+        spread = np.median(np.abs(counted[spread_rows(len(counted), 64)] - origin), axis=0) if origin.any() else 0.0
+        origin[np.abs(origin) < np.minimum(_SMALL_ORIGIN, _FEW_SPREADS * spread)] = 0.0
+    return shift_columns(X, origin, given), origin
+
+
 def build_problem(
     families: list[Family],
     X: Array,
+    origin: Array,
+    columns: list[str],
     codes: Indices,
     weights: Array,
     bounds: Any = None,
@@ -343,6 +348,7 @@ def build_problem(
 ) -> Problem:
     """The problem of fitting one family to each class, with bounds and constraints as the estimator takes them.
 
+    ``X`` and ``origin`` come from :func:`shift_table`.
     Without ``merge``, equal rows of a long logistic table stay apart: finding them takes as long as Newton's method.
     ``check_size`` is told early how many rows, and free parameters in each class, there will be at the least.
     """
@@ -356,19 +362,21 @@ def build_problem(
     merge = (merge or not all_logistic(families) or len(X) < 10 * X.shape[1]) and _may_repeat(X, codes, weights)
     if check_size:
         check_size(1 if merge else len(X), least_free(families, X, bounds, constraints))
+    repeats = np.broadcast_to(np.intp(1), len(X))
     if merge:
-        X, codes, weights = _distinct_rows(X, codes, weights)
+        X, codes, weights, repeats = _distinct_rows(X, codes, weights)
     X = X.view()
     X.flags.writeable = False  # A user's family sees these rows.
     mean, deviation = column_moments(X, weights)
-    blurred = blurred_columns(X, weights, deviation)
-    if blurred.any() and not all_logistic(families):
+    # No value is further from the mean than its weight allows, and few columns reach a tenth of that.
+    blurred = blurred_columns(X, deviation / 10 * math.sqrt(weights.sum()) / math.sqrt(weights.min()))
+    if not all_logistic(families):
         mean, deviation, _, _ = ordinary_summary(X, weights)
     fitted = {id(family): family.fitted_to(X, weights) for family in {id(f): f for f in families}.values()}
     families = [fitted[id(family)] for family in families]
-    allowed = allowed_parameters(families, X, weights, mean, bounds, constraints)
-    chart = Chart.of(families, allowed, X, mean, deviation, blurred)
-    region, free, held = _free_region(chart.region(allowed))
+    allowed, shifted_allowed = allowed_parameters(families, X, origin, weights, mean, bounds, constraints)
+    chart = Chart.of(families, shifted_allowed, X, origin, mean, deviation, blurred)
+    region, free, held = _free_region(chart.region(shifted_allowed))
 
     guess = np.zeros(chart.unit.shape)
     for g, (family, count) in enumerate(zip(families, parameter_counts(families, X.shape[1]), strict=True)):
@@ -390,7 +398,8 @@ def build_problem(
     defaults = bounds is None and not all_logistic(families)
     blurred = np.append(blurred, np.zeros(len(guess[0]), bool))[np.flatnonzero(free) % len(guess[0])]
     problem = Problem(
-        families, terms, codes, weights, region, start, allowed, chart, free, held, weight_unit, defaults, blurred
+        *(families, terms, X, origin, columns, codes, weights, repeats, region, start),
+        *(allowed, shifted_allowed, chart, free, held, weight_unit, defaults, blurred),
     )
     if not problem.convex:
         problem.require_box("a likelihood that is not concave can only be searched in a bounded set")

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
+from optclass.core.conditioning.shift import spread_rows
 from optclass.core.validation import Array
-from optclass.likelihood.columns import spread_rows
 from optclass.likelihood.regression import Point, Regression
 
 #: Multiplies a vector by an estimate of the inverse Hessian.
@@ -15,7 +15,7 @@ Inverse = Callable[[Array], Array]
 
 
 def _inverse(H: Array) -> Inverse:
-    """Of a matrix that may be singular, and has the errors of single precision."""
+    """The damped inverse of a matrix that may be singular, and has the errors of single precision."""
     diagonal = H.diagonal().copy()
     for damping in (1e-6, 1e-4, 1e-2, 1.0):
         H.flat[:: len(H) + 1] = diagonal * (1 + damping) + 1e-6 * damping * diagonal.max() + 1e-200
@@ -26,7 +26,7 @@ def _inverse(H: Array) -> Inverse:
 
 
 def _product_inverse(model: Regression, q: Array) -> Inverse:
-    """Of the Kronecker product of a matrix over the classes and one over the columns, which is near the Hessian."""
+    """The inverse of a stand-in for the Hessian: the Kronecker product of a matrix of classes and one of columns."""
     moving = q[model.blocks[0].classes]
     weighted = moving * (model.weights / model.total)
     by_class = np.diag(weighted.sum(axis=1)) - weighted @ moving.T

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.linalg.lapack import dpotrf
 
 from optclass.core.budget import Budget
 from optclass.core.validation import Array, Indices, row_slices
-from optclass.likelihood.columns import spread_rows
-from optclass.likelihood.problem import Problem, common_weight, two_class_loss
+from optclass.likelihood.problem import Problem
+from optclass.likelihood.scoring import common_weight, two_class_loss
 from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import ProfileTerm
 
@@ -27,40 +26,6 @@ def chunks(n: int, width: int, budget: Budget, least: int = 256) -> Iterator[sli
 def class_points(problem: Problem) -> list[Array]:
     """Each class's working columns. Classes with the same columns share one array."""
     return [term.points for term in problem.terms if isinstance(term, ProfileTerm)]
-
-
-def triangle_of(points: Array, budget: Budget) -> Array:
-    """The R of a QR factorization."""
-    n, d = points.shape
-    triangle: Any = np.zeros((d, d))
-    for rows in chunks(n, d // 4, budget):
-        triangle = np.linalg.qr(np.vstack([triangle, points[rows]]), mode="r")
-    return triangle
-
-
-def _whitened(points: Array, shift: Array, blurred: Any, budget: Budget) -> tuple[Array, Array | None, bool]:
-    """``points @ basis`` with columns far from dependent, the basis if one is needed, and whether nothing was lost.
-
-    A dependency becomes a column of zeros. ``shift`` is what centering took from each column.
-    """
-    n, d = points.shape
-    for some in [points[spread_rows(n, 8 * d)], points] if n > 40 * d else [points]:
-        spectrum = np.linalg.eigvalsh(sum(some[rows].T @ some[rows] for rows in chunks(len(some), d, budget)))
-        if spectrum[0] > 1e-6 * spectrum[-1]:
-            return points, None, True
-    triangle = triangle_of(points, budget)
-    sizes = np.linalg.norm(triangle, axis=0) / np.sqrt(n)
-    far, sizes = np.where(sizes > 0, np.abs(shift), 0.0), np.where(sizes > 0, sizes, 1.0)
-    _, values, directions = np.linalg.svd(triangle / sizes)
-    # A column far from 0 has lost digits, and a coefficient large enough to use its last ones cannot be stored.
-    far = np.abs(directions) @ (far / sizes)
-    real = values > np.clip(1e-12 * far, 1e-10, 1e-3) * values[0]
-    doubtful = (values > np.maximum(1e-15 * far, 1e-10) * values[0]) | (np.abs(directions) @ blurred > 1e-6)
-    basis = directions.T / sizes[:, None] * np.where(real, np.sqrt(n) / np.where(real, values, 1.0), 1.0)
-    whitened = np.empty((n, d), order="F")
-    for rows in chunks(n, d, budget):
-        whitened[rows] = points[rows] @ (basis * real)
-    return whitened, basis, not (doubtful & ~real).any()
 
 
 @dataclass(frozen=True)
@@ -88,16 +53,12 @@ class _Block:
 
 @dataclass(frozen=True)
 class Regression:
-    """The loss on some rows, as a function of u, where ``t = start + basis @ u``.
+    """The loss on some rows, as a function of u, where ``t = start + u``.
 
     Attributes
     ----------
     base
         The scores at u = 0, in shape (classes, rows); ``None`` if they are 0.
-    basis
-        ``None`` for the identity.
-    whole
-        Whether the directions that whitening left out are true dependencies.
     """
 
     blocks: list[_Block]
@@ -105,38 +66,26 @@ class Regression:
     codes: Indices
     weights: Array
     n_classes: int
-    basis: Array | None
-    whole: bool
     budget: Budget
 
     @classmethod
     def of(cls, problem: Problem, budget: Budget) -> Self:
-        """On all the rows, with columns that are whitened unless the parameters lie in a box."""
+        """The loss on all the rows of a problem."""
         blocks: list[_Block] = []
-        bases, whole, previous = [], True, None
+        previous = None
         for g, (points, part) in enumerate(zip(class_points(problem), problem.slices, strict=True)):
             if points is previous:
                 last = blocks[-1]
                 blocks[-1] = _Block(last.columns, slice(last.classes.start, g + 1), slice(last.part.start, part.stop))
-                bases.append(bases[-1])
             elif points.shape[1]:
-                table, basis, kept = (
-                    (points, None, True)
-                    if problem.region.is_boxed
-                    else _whitened(points, problem.shift[part], problem.blurred[part], budget)
-                )
-                blocks.append(_Block(table.T, slice(g, g + 1), part))
-                bases.append((basis, points.shape[1]))
-                whole &= kept
+                blocks.append(_Block(points.T, slice(g, g + 1), part))
             previous = points if points.shape[1] else None
-        plain = all(basis is None for basis, _ in bases)
-        basis = None if plain else block_diag(*(np.eye(d) if basis is None else basis for basis, d in bases))
-        moved = problem.start.any() or problem.held.any()
+        moved = problem.start.any() or any(term.rest.any() for term in problem.terms if isinstance(term, ProfileTerm))
         base = problem.log_densities(problem.start[None])[0][:, 0] if moved else None
-        return cls(blocks, base, problem.codes, problem.weights, len(problem.terms), basis, whole, budget)
+        return cls(blocks, base, problem.codes, problem.weights, len(problem.terms), budget)
 
     def on(self, rows: Indices) -> Self:
-        """On these rows alone."""
+        """The loss on these rows alone."""
         blocks = [replace(block, columns=block.columns.take(rows, axis=1)) for block in self.blocks]
         base = None if self.base is None else self.base[:, rows]
         return replace(self, blocks=blocks, base=base, codes=self.codes[rows], weights=self.weights[rows])
@@ -171,10 +120,6 @@ class Regression:
     @cached_property
     def _common(self) -> float | None:
         return common_weight(self.weights) if len(self.weights) > 2000 else None
-
-    def in_t(self, move: Array) -> Array:
-        """What a move of u adds to t."""
-        return move if self.basis is None else self.basis @ move
 
     def changes(self, u: Array, rows: slice = slice(None)) -> Array:
         """What a move adds to the scores."""

@@ -18,7 +18,12 @@ class Options:
 
 @dataclass(frozen=True)
 class Solution:
-    """A feasible point, and why the search ended if the budget cannot tell. Bounds are recorded on the budget."""
+    """A feasible point, and why the search ended if the budget cannot tell. Bounds are recorded on the budget.
+
+    ``ray`` is a direction along which the likelihood rises for ever, and ``note`` is for a certificate without a proof.
+    """
 
     point: Array
     status: Status | None = None
+    ray: Array | None = None
+    note: str = ""

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.optimize import LinearConstraint
 from scipy.sparse import issparse
 
+from optclass.core.conditioning.rounding import exact_dot
+from optclass.core.conditioning.shift import spread_rows
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array, Indices
-from optclass.likelihood.columns import spread_rows, usual_level
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LinearFamily, LocationFamily, Logistic, is_built_in
 from optclass.likelihood.polyhedron import Polyhedron, value_range
 
@@ -30,9 +31,28 @@ def parameter_count(family: Family, n_columns: int) -> int:
 
 
 def parameter_counts(families: list[Family], n_columns: int) -> list[int]:
-    """The :func:`parameter_count` of each."""
+    """The length of each family's ``theta``."""
     known = {key: parameter_count(family, n_columns) for key, family in {id(f): f for f in families}.items()}
     return [known[id(family)] for family in families]
+
+
+def linear_classes(families: list[Family]) -> Any:
+    """Marks the classes whose parameters are coefficients and an intercept."""
+    return np.array([isinstance(family, LinearFamily) for family in families])
+
+
+def moved(families: list[Family], theta: Array, origin: Array) -> Array:
+    """The parameters that give the rows less ``origin`` the densities that ``theta`` gives the rows themselves.
+
+    Centers and intercepts change, each with a single rounding. Only built-in families have an origin other than 0.
+    """
+    theta, far, p = theta.copy(), np.flatnonzero(origin), len(origin)
+    for family, own in zip(families, theta, strict=True) if len(far) else ():
+        if isinstance(family, LinearFamily):
+            own[p] = exact_dot(own[np.append(far, p)], np.append(origin[far], 1.0))
+        else:
+            own[:p] -= origin
+    return theta
 
 
 def _given_bounds(bounds: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
@@ -89,15 +109,19 @@ def least_free(families: list[Family], X: Array, bounds: Any, constraints: Any) 
 
 
 def allowed_parameters(
-    families: list[Family], X: Array, weights: Array, mean: Array, bounds: Any, constraints: Any
-) -> Polyhedron:
-    """The polyhedron of ``theta_.ravel()``: what the user asked for, the defaults, and the parameters held at 0."""
+    families: list[Family], X: Array, origin: Array, weights: Array, mean: Array, bounds: Any, constraints: Any
+) -> tuple[Polyhedron, Polyhedron]:
+    """What the user asked for, the defaults, and the parameters held at 0. ``X`` is the table less ``origin``.
+
+    The first polyhedron is that of ``theta_.ravel()``. The second is for the :func:`moved` parameters, except that an
+    intercept's bounds stay those of the user's intercept. The defaults are rounded in the first alone.
+    """
     p = X.shape[1]
     counts = parameter_counts(families, p)
     shape = len(families), max(counts)
     lower, upper = _given_bounds((None, None) if bounds is None else bounds, shape)
     rows = [(np.empty((0, lower.size)), np.empty(0), np.empty(0)), *_given_constraints(constraints, shape)]
-    reference = all(family.reference for family in families)
+    given, reference = sum(len(A) for A, _, _ in rows), all(family.reference for family in families)
     if bounds is None and not all_logistic(families):
         if sum(isinstance(family, LinearFamily) for family in families) * lower.size > _MOST_DEFAULT_ENTRIES:
             raise InvalidInputError(
@@ -133,7 +157,29 @@ def allowed_parameters(
                 f"The polyhedron of parameters is empty: {name} {where} runs from {least[*where]} to {most[*where]}. "
                 "Give the lower side first."
             )
-    return Polyhedron(lower.ravel(), upper.ravel(), A, low, high)
+    mixed = Polyhedron(lower.ravel(), upper.ravel(), A, low, high)
+    return _both_frames(mixed, families, origin, given, bounds is not None) if origin.any() else (mixed, mixed)
+
+
+def _both_frames(
+    mixed: Polyhedron, families: list[Family], origin: Array, given_rows: int, given_bounds: bool
+) -> tuple[Polyhedron, Polyhedron]:
+    """The two polyhedra of :func:`allowed_parameters`, from one whose defaults alone are counted from ``origin``."""
+    p, linear = len(origin), linear_classes(families)
+    centers, slopes = np.zeros((2, len(families), len(mixed.lower) // len(families)))
+    centers[~linear, :p] = slopes[linear, :p] = origin
+    A, step = mixed.A.reshape(len(mixed.A), *slopes.shape), centers.ravel()
+    turn = (A[:, :, p : p + 1] * slopes if linear.any() else 0 * A).reshape(mixed.A.shape)
+    given = (np.arange(len(A)) < given_rows)[:, None]
+    low, high = mixed.low.copy(), mixed.high.copy()
+    for side in (low, high):
+        for i in np.flatnonzero(np.isfinite(side[:given_rows])):
+            side[i] = exact_dot(np.append(mixed.A[i], side[i]), np.append(-step, 1.0))
+    out, back = (0.0, step) if given_bounds else (step, 0.0)
+    return (
+        Polyhedron(mixed.lower + out, mixed.upper + out, mixed.A + turn * ~given, mixed.low, mixed.high),
+        Polyhedron(mixed.lower - back, mixed.upper - back, mixed.A - turn * given, low, high),
+    )
 
 
 @dataclass(frozen=True)
@@ -141,38 +187,44 @@ class Chart:
     """Working coordinates: ``θ = offset + unit·t``, after which each intercept loses ``center·θ``.
 
     Location families thereby see columns in units of their scale, and linear families see standardized columns.
-    All three arrays have the shape of ``theta_``; a center's entry at the intercept, position ``n_columns``, is 0.
+    Here θ stands for the :func:`moved` parameters, and ``origin`` holds what they were moved by in each linear class.
+    All four arrays have the shape of ``theta_``; a center's entry at the intercept, position ``n_columns``, is 0.
     """
 
     unit: Array
     offset: Array
     center: Array
+    origin: Array
     n_columns: int
 
     @classmethod
     def of(
-        cls, families: list[Family], allowed: Polyhedron, X: Array, mean: Array, deviation: Array, blurred: Any
+        cls,
+        families: list[Family],
+        allowed: Polyhedron,
+        X: Array,
+        origin: Array,
+        mean: Array,
+        deviation: Array,
+        blurred: Any,
     ) -> "Chart":
-        """Choose the coordinates for columns with this mean and deviation.
+        """Choose the coordinates for columns that have this mean and deviation once ``origin`` is subtracted.
 
         A mean that outliers have carried far away is not subtracted, since that would erase the other rows' digits.
-        Their usual level is, or two such columns could pass for multiples of each other.
         """
         p = len(mean)
         lower, upper = (side.reshape(len(families), -1) for side in (allowed.lower, allowed.upper))
-        unit, offset, center = np.ones(lower.shape), np.zeros(lower.shape), np.zeros(lower.shape)
-        levels = np.zeros(p)
-        if any(isinstance(family, LinearFamily) for family in families):
-            levels[blurred] = [usual_level(X[:, j]) for j in np.flatnonzero(blurred)]
+        unit, (offset, center, origins) = np.ones(lower.shape), np.zeros((3, *lower.shape))
         for g, family in enumerate(families):
             if isinstance(family, LinearFamily):
                 # A power of 2 keeps every digit of the huge values, which may have to cancel.
                 unit[g, :p] = np.where(blurred, np.ldexp(1.0, -np.frexp(deviation)[1]), 1 / deviation)
+                origins[g, :p], center[g, :p] = origin, -origin
                 unbounded = lower[g, p] == -np.inf and upper[g, p] == np.inf
                 if unbounded or (lower[g, p] < upper[g, p] and lower.size <= _MOST_CENTERED):
-                    center[g, :p] = np.where(unbounded | (np.abs(mean) > 0.1 * deviation), mean, 0.0)
+                    center[g, :p] = np.where(unbounded | (np.abs(mean + origin) > 0.1 * deviation), mean, -origin)
                     wide = np.maximum(-lower[g, :p], upper[g, :p]) > 1e3 / deviation
-                    center[g, :p] = np.where(blurred & wide, levels, center[g, :p])
+                    center[g, :p] = np.where(blurred & wide, 0.0, center[g, :p])
             elif isinstance(family, LocationFamily) and is_built_in(family):
                 unit[g, :p] = family.scale
                 offset[g, :p] = mean
@@ -183,17 +235,17 @@ class Chart:
                 wide = np.isfinite(lower[g]) & np.isfinite(upper[g]) & (lower[g] < upper[g])
                 unit[g, wide] = (upper[g, wide] - lower[g, wide]) / 4
                 offset[g, wide] = (upper[g, wide] + lower[g, wide]) / 2
-        return cls(unit, offset, center, p)
+        return cls(unit, offset, center, origins, p)
 
     def theta(self, t: Array) -> Array:
-        """The user's parameters from all the working ones."""
+        """The moved parameters from all the working ones."""
         theta = self.offset + self.unit * t.reshape(self.unit.shape)
         if self.center.any():
             theta[:, self.n_columns] -= (self.center * theta).sum(axis=1)
         return theta
 
     def steps(self, entries: Indices) -> Array:
-        """What a unit step in each of these working parameters adds to ``theta_``."""
+        """What a unit step in each of these working parameters adds to the moved parameters."""
         linear = replace(self, offset=np.zeros_like(self.offset))
         moves = [linear.theta(1.0 * (np.arange(self.unit.size) == entry)) for entry in entries]
         return np.reshape(moves, (len(entries), *self.unit.shape))
@@ -210,12 +262,13 @@ class Chart:
         shape, p = self.unit.shape, self.n_columns
         lower, upper = allowed.lower.reshape(shape).copy(), allowed.upper.reshape(shape).copy()
         A, low, high = allowed.A.reshape(-1, *shape), allowed.low, allowed.high
-        for g in np.flatnonzero(self.center.any(axis=1)):
+        levers = self.center + self.origin
+        for g in np.flatnonzero(levers.any(axis=1)):
             if np.isfinite([lower[g, p], upper[g, p]]).any():
                 row = np.zeros((1, *shape))
-                row[0, g, p] = 1.0
+                row[0, g, : p + 1] = *-self.origin[g, :p], 1.0
                 A, low, high = np.vstack([A, row]), np.append(low, lower[g, p]), np.append(high, upper[g, p])
-                least, most = value_range(self.center[g], lower[g], upper[g])
+                least, most = value_range(levers[g], lower[g], upper[g])
                 lower[g, p], upper[g, p] = lower[g, p] + least, upper[g, p] + most
         if self.center.any():
             A = A - A[:, :, p : p + 1] * self.center

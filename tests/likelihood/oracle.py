@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
+from fractions import Fraction
 
 import numpy as np
 from scipy.optimize import LinearConstraint, linprog, minimize
@@ -162,3 +163,79 @@ def random_constraint(random, lower, upper):
     A = random.normal(size=(random.integers(1, 3), lower.size)) / np.where(upper > lower, upper - lower, 1.0).ravel()
     inside = A @ random.uniform(lower, upper).ravel()
     return LinearConstraint(A, inside - random.choice([0.3, np.inf], len(A)), inside + 0.02)
+
+
+def fractions(array):
+    return np.frompyfunc(Fraction, 1, 1)(np.asarray(array).astype(object))
+
+
+def exact_loss(model, X, y, weights):
+    """A fitted model's loss, with each linear score and each difference from a center in rational arithmetic."""
+    theta, X, p, scores = fractions(model.theta_) + fractions(model.theta_rest_), fractions(X), X.shape[1], []
+    for family, own in zip(model.families_, theta, strict=True):
+        if isinstance(family, Logistic | NoisyLogistic):
+            scores.append(log_f(family, np.array([[1.0, 0.0]]), (X @ own[:p] + own[p]).astype(float)[:, None])[0])
+        else:
+            centered = np.append(np.zeros(p), own[p:].astype(float))
+            scores.append(log_f(family, centered[None], (X - own[:p]).astype(float))[0])
+    scores = np.array(scores)
+    return logsumexp(scores - scores[y, np.arange(len(y))], axis=0) @ weights
+
+
+def orthonormal_columns(table):
+    """What the columns and a constant span, by Gram-Schmidt in whole numbers.
+
+    A total or a second unit that repeats other columns to nine digits differs only by rounding, and is left out.
+    """
+    repeats = {"exact total": 3, "rounded total": 3, "two units": 2}
+    widths = repeats | {"start and end": 2, "float32 copy": 2}
+    kinds = [kind for kind in table.kinds for _ in range(widths.get(kind, 1))]
+    basis = [np.ones(len(table.y), dtype=object)]
+    for kind, column in zip(kinds, fractions(table.X).T, strict=True):
+        scale = max(cell.denominator for cell in column)
+        left = np.array([int((cell - column[0]) * scale) for cell in column], dtype=object)
+        before = left @ left
+        for earlier in basis:
+            length = earlier @ earlier
+            left, before = left * length - earlier * (left @ earlier), before * length**2
+        if left @ left * 10**18 > before * (kind in repeats):
+            basis.append(left // np.gcd.reduce(left))
+    Z = np.array([column / np.abs(column).max() for column in basis], dtype=float).T
+    return Z / np.linalg.norm(Z, axis=0)
+
+
+def least_logistic_loss(table):
+    """The loss that plain Newton steps reach on the :func:`orthonormal_columns`."""
+    Z, classes, weights = orthonormal_columns(table), np.eye(table.y.max() + 1)[:, 1:], table.counts
+    leads = np.einsum("gik,ij->gikj", classes[:, None] - classes[table.y], Z).reshape(len(classes), len(Z), -1)
+
+    def total(theta):
+        return np.logaddexp.reduce(leads @ theta) @ weights
+
+    theta = np.zeros(leads.shape[2])
+    for _ in range(80):
+        q = np.exp(leads @ theta - np.logaddexp.reduce(leads @ theta))
+        mean = np.einsum("gi,gik->ik", q, leads)
+        root = ((leads - mean) * np.sqrt(q * weights)[:, :, None]).reshape(-1, len(theta))
+        _, sizes, axes = np.linalg.svd(root, full_matrices=False)
+        step, before = -axes.T @ (axes @ (weights @ mean) / (sizes**2 + 1e-20)), total(theta)
+        step *= next((0.5**k for k in range(40) if total(theta + 0.5**k * step) < before), 0.0)
+        if not step.any() or np.abs(theta + step).max() > 1e9 or before < 1e-9:  # Beyond, rounding would gain.
+            break
+        theta += step
+    return total(theta)
+
+
+def sampled_minimum(model, table, random, points=1000):
+    """The least loss at random parameters inside a fitted model's default bounds, with columns counted from a row."""
+    X, p, (lower, upper) = table.X - table.X[0], table.X.shape[1], (side.copy() for side in model.bounds_)
+    if isinstance(model.families_[0], NoisyLogistic):  # The intercept is then the score of the mean row.
+        X, lower[1:, p], upper[1:, p] = table.X - model.origin_, -10, 10
+        mean = model.constraints_[0][0, p + 1 : 2 * p + 1] - model.origin_
+        X, room = X - mean, 10 - np.abs(upper[1:, :p]) @ np.spacing(np.abs(mean + model.origin_))
+        lower[1:, p], upper[1:, p] = -room, room
+    else:  # bounds_ are rounded to floats, perhaps outwards.
+        lower[:, :p] += np.spacing(np.abs(lower[:, :p])) - table.X[0]
+        upper[:, :p] -= np.spacing(np.abs(upper[:, :p])) + table.X[0]
+    thetas = lower + (upper - lower) * random.beta(2, 2, (points, *lower.shape))
+    return loss(model.families_, thetas, X, table.y, table.counts).min()

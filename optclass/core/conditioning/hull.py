@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
+from optclass.core.budget import checkpoint
 from optclass.core.conditioning.rounding import EPSILON, cell_rounding, holds_to_rounding
 from optclass.core.conditioning.shift import spread_rows
 from optclass.core.errors import InvalidInputError
@@ -115,7 +116,14 @@ def triangle_of(matrix: Array) -> Array:
             factor, failed = lapack.dpotrf(products / lengths / lengths[:, None], clean=True)
             if not failed and lapack.dtrcon(factor)[0] > 1e-3:
                 return factor * lengths
-    return np.triu(lapack.dgeqrf(matrix, lwork=64 * matrix.shape[1])[0][: matrix.shape[1]])
+    width = matrix.shape[1]
+    triangle, step = matrix[:0], max(_FEW_CELLS // max(width, 1), 8 * width)
+    for start in range(0, len(matrix), step):  # Blocks of rows stay in the cache, and let a time limit be heard.
+        if start:
+            checkpoint()
+        block = np.vstack([triangle, matrix[start : start + step]]) if start else matrix[:step]
+        triangle = np.triu(lapack.dgeqrf(block, lwork=64 * width)[0][:width])
+    return triangle
 
 
 def affine_hull(X: Array, origin: Array | None = None) -> Hull:

@@ -1,5 +1,7 @@
 """How far the values of a column can be trusted, and whether a relation between columns holds as far as that."""
 
+import math
+
 import numpy as np
 
 from optclass.core.conditioning.shift import LARGEST_EXACT, spread_rows, typical_sizes
@@ -66,7 +68,7 @@ def holds_to_rounding(X: Array, origin: Array, mixture: Array) -> bool:
     """
     relation = np.append(-mixture, 1.0)
     noise = np.linalg.norm(cell_rounding(X, origin) * relation, axis=1)
-    high, low = _long_product(X, relation)
+    high, low = long_product(X, relation)
     calmest = noise.argmin()
     left = ((high - high[calmest]) + (low - low[calmest])) / noise
     terms = np.column_stack([X[:, :-1] - X[calmest, :-1], np.ones(len(X))]) / noise[:, None]
@@ -76,7 +78,7 @@ def holds_to_rounding(X: Array, origin: Array, mixture: Array) -> bool:
     return bool(np.mean(left**2) <= 1)
 
 
-def _long_product(X: Array, vector: Array) -> tuple[Array, Array]:
+def long_product(X: Array, vector: Array) -> tuple[Array, Array]:
     """``X @ vector`` as a float and what that float leaves out (Ogita, Rump and Oishi, 2005)."""
     high, low = np.zeros((2, len(X)))
     for column, factor in zip(X.T, vector, strict=True):
@@ -89,8 +91,13 @@ def _long_product(X: Array, vector: Array) -> tuple[Array, Array]:
     return high, low
 
 
+def exact_dot(first: Array, second: Array) -> float:
+    """The float nearest to ``first @ second``, however much the terms cancel."""
+    return math.fsum(np.concatenate([a * b for a in _halves(first) for b in _halves(second)]).tolist())
+
+
 def _halves(x: Array) -> tuple[Array, Array]:
     """``x`` as the sum of two floats of 26 binary digits, whose products are exact."""
-    scaled = x * (2.0**27 + 1)
-    first = scaled - (scaled - x)
+    fraction, exponent = np.frexp(x)
+    first = np.ldexp(np.rint(fraction * 2.0**26), exponent - 26)
     return first, x - first

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from optclass.core.conditioning.rounding import long_product
 from optclass.core.conditioning.shift import lost_digits, shift_columns
 from optclass.core.jit import kernel, subkernel
 from optclass.core.validation import Array, plain_array, row_slices
@@ -33,6 +34,16 @@ def affine_scores(X: Array, origin: Array, coef: Array, level: Array, given: Any
             _by_rows(cells, *rule, scores[0, rows])
         else:
             _by_turned_blocks(cells, *rule, scores, rows.start, len(part))
+    return scores
+
+
+def long_scores(X: Array, coef: Array, *levels: float) -> Array:
+    """``X @ coef + sum(levels)``, added row by row in twice the precision of a float, for terms that cancel."""
+    scores, factors = np.empty(len(X)), np.append(coef, levels)
+    for rows in row_slices(len(X), 8):
+        part = np.ones((len(X[rows]), len(factors)), order="F")
+        part[:, : len(coef)] = X[rows]
+        scores[rows] = np.add(*long_product(part, factors))
     return scores
 
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.validation import Array, Indices, row_slices
+from optclass.core.conditioning.shift import spread_rows
+from optclass.core.validation import Array, row_slices
 
-
-def spread_rows(n: int, count: int) -> Indices:
-    """About ``count`` distinct rows of n, one from each stretch, at places that follow no period of the data."""
-    stride = max(n // count, 1)
-    stretches = np.arange(n // stride)
-    return stretches * stride + (stretches * 0.6180339887498949 % 1 * stride).astype(np.intp)
+# Values that are this many times further away than the others are taken for codes or errors, not for a long tail.
+_HUGE = 1e5
+# Values that differ by less than both this share of the next distance and this amount, such as 0 and 1e-17 in a column
+# of flags, are one value with rounding noise.
+_NOISE_SHARE, _NOISE = 1e-13, 1e-7
+_SAMPLE_ROWS = 64
 
 
 def column_moments(X: Array, weights: Array) -> tuple[Array, Array]:
@@ -36,37 +37,37 @@ def column_moments(X: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _distances(column: Array) -> tuple[float, Array]:
-    """The middle one of a column's distinct values, and the sorted distances from it to the others."""
+    """The middle one of a column's distinct values, and the sorted distances from it to the others.
+
+    Of two middle values it is the one with the closer neighbours, so that neither a shift nor a sign matters.
+    """
     values = np.unique(column)
-    middle = min(values[(len(values) - 1) // 2], values[len(values) // 2], key=abs)
-    return middle, np.sort(np.abs(values - middle))[1:]
+    lower, upper = values[(len(values) - 1) // 2], values[len(values) // 2]
+    below, above = (np.sort(np.abs(values - middle))[1:] for middle in (lower, upper))
+    differ = np.flatnonzero(below != above)
+    return (upper, above) if len(differ) and above[differ[0]] < below[differ[0]] else (lower, below)
 
 
-def blurred_columns(X: Array, weights: Array, deviation: Array) -> Any:
-    """Which columns have distinct values that look alike beside their largest."""
-    gaps = np.diff(np.sort(X[spread_rows(len(X), 64)], axis=0), axis=0)
-    reach = deviation * math.sqrt(weights.sum()) / math.sqrt(weights.min())  # No value is further from the mean.
-    distinct, close = (gaps > 0).sum(axis=0), ((gaps > 0) & (gaps < 1e-6 * reach)).sum(axis=0)
+def blurred_columns(X: Array, reach: Array) -> Any:
+    """Which columns have values so huge that a quarter of the others look alike beside them.
+
+    ``reach`` is roughly each column's range. It only serves to pass over most columns after a look at a few rows.
+    """
+    gaps = np.diff(np.sort(X[spread_rows(len(X), _SAMPLE_ROWS)], axis=0), axis=0)
+    distinct, close = (gaps > 0).sum(axis=0), ((gaps > 0) & (gaps < reach / _HUGE)).sum(axis=0)
     found = (distinct < 2) | (4 * close >= distinct)
     for j in np.flatnonzero(found):  # A sample cannot clear these.
         distances = _distances(X[:, j])[1]
-        found[j] = len(distances) > 1 and distances[(len(distances) - 1) // 4] < 1e-5 * distances[-1]
+        found[j] = len(distances) > 1 and distances[(len(distances) - 1) // 4] < distances[-1] / _HUGE
     return found
 
 
-def usual_level(column: Array) -> float:
-    """A round number amid a blurred column's values, if they lie far from 0 for their spread, as dates do; else 0."""
-    middle, distances = _distances(column)
-    grain = math.ldexp(1.0, math.frexp(distances[(len(distances) - 1) // 4])[1])
-    return float(np.round(middle / grain) * grain) if abs(middle) > 10 * grain else 0.0
-
-
 def ordinary_values(column: Array) -> Any:
-    """Which values lie before a gap of 100,000 times their own reach. All do, unless they are mere rounding noise."""
+    """Marks all of a column's values but those that are 100,000 times further from its middle than the nearer ones."""
     middle, distances = _distances(column)
     first = (len(distances) - 1) // 3
-    gaps = first + np.flatnonzero(1e-5 * distances[first + 1 :] > distances[first:-1])
-    if not len(gaps) or distances[gaps[0]] < max(min(1e-13 * distances[gaps[0] + 1], 1e-7), 1e-14 * abs(middle)):
+    gaps = first + np.flatnonzero(distances[first + 1 :] / _HUGE > distances[first:-1])
+    if not len(gaps) or distances[gaps[0]] < min(_NOISE_SHARE * distances[gaps[0] + 1], _NOISE):
         return np.ones(len(column), bool)
     return np.abs(column - middle) <= distances[gaps[0]]
 
@@ -83,7 +84,7 @@ def column_summary(X: Array, weights: Array) -> tuple[Array, Array, Array, Array
 def ordinary_summary(X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     """The :func:`column_summary` of each column's :func:`ordinary_values`."""
     mean, deviation, low, high = column_summary(X, weights)
-    for j in np.flatnonzero(blurred_columns(X, weights, deviation)):
+    for j in np.flatnonzero(blurred_columns(X, high - low)):
         rows = ordinary_values(X[:, j])
         (mean[j],), (deviation[j],) = column_moments(X[rows, j : j + 1], weights[rows])
         low[j], high[j] = X[rows, j].min(), X[rows, j].max()

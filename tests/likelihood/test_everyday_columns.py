@@ -1,0 +1,56 @@
+"""Seeded tables with the columns that people have: every fit is proved, and no shift, unit or order changes it.
+
+OPTCLASS_CAMPAIGN sets the number of instances, and OPTCLASS_CAMPAIGN_SEED the first seed.
+"""
+
+import numpy as np
+import pytest
+
+from optclass import LikelihoodClassifier
+from optclass.likelihood import Gaussian, Laplace, NoisyLogistic, StudentT
+from tests import columns
+from tests.likelihood import oracle
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+GAP = 1e-3
+ROUNDING = 1e-6  # Of the oracles, and of a column that repeats another to its last digits.
+OTHERS = [StudentT(), StudentT(df=4, prior=True), Laplace(), Gaussian(), Gaussian(prior=True), NoisyLogistic()]
+
+
+def fit(table, **parameters):
+    """A proved model whose objective is what exact arithmetic gives for its parameters."""
+    model = LikelihoodClassifier(time_limit=None, max_nodes=200_000, **parameters).fit(table.X, table.y, table.counts)
+    found = model.certificate_
+    assert found.objective == pytest.approx(oracle.exact_loss(model, table.X, table.y, table.counts), abs=ROUNDING)
+    assert found.status in ("optimal", "no_maximum"), table.kinds
+    assert found.objective - found.lower_bound <= GAP, table.kinds
+    assert (model.theta_ >= model.bounds_[0]).all() and (model.theta_ <= model.bounds_[1]).all()
+    return model
+
+
+def check_changes(rng, table, found, count, **parameters):
+    for change in rng.choice(columns.CHANGES, count, replace=False):
+        other = fit(change(rng, table), **parameters).certificate_
+        assert other.lower_bound <= found.objective + ROUNDING, (change.__name__, table.kinds)
+        assert found.lower_bound <= other.objective + ROUNDING, (change.__name__, table.kinds)
+
+
+def check_logistic(rng):
+    table = columns.everyday_table(rng, int(rng.integers(20, 50)), 5, classes=int(rng.integers(2, 4)))
+    found = fit(table).certificate_
+    assert found.lower_bound <= oracle.least_logistic_loss(table) + ROUNDING, table.kinds
+    check_changes(rng, table, found, 2)
+
+
+def check_other_family(rng):
+    family = OTHERS[rng.integers(len(OTHERS))]
+    classes, width = [(2, 1), (3, 1), (2, 2)][rng.integers(1 if getattr(family, "prior", False) else 3)]
+    table = columns.everyday_table(rng, int(rng.integers(12, 30)), width, classes)
+    model = fit(table, family=family)
+    assert model.certificate_.lower_bound <= oracle.sampled_minimum(model, table, rng) + ROUNDING, table.kinds
+    check_changes(rng, table, model.certificate_, 1, family=family)
+
+
+@pytest.mark.parametrize("seed", columns.seeds(120))
+def test_everyday_columns_are_proved_and_changes_leave_the_optimum(seed):
+    (check_logistic if seed % 3 else check_other_family)(np.random.default_rng(seed))
