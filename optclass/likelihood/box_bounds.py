@@ -53,7 +53,7 @@ class BoxBounds:
                 if isinstance(term.family, StudentT):
                     shapes[g, :2] = term.family.df, (term.family.df + term.n_columns) / 2
                 elif isinstance(term.family, NoisyLogistic):
-                    shapes[g, 0] = math.exp(-term.family.limit)
+                    shapes[g, :2] = math.exp(-term.family.limit), term.has_steps
             start = len(owner)
             column += range(start, start + term.size)
             owner += [g] * (term.size + (kind <= kernels.STUDENT and axes > 0))

@@ -610,6 +610,25 @@ def _class_table(
 
 
 @subkernel
+def _blame_axes(spec: Any, g: int, half: Any, weight: Any, moves: Any, rows: Any, worth: Any) -> None:
+    """For a linear class beside huge values: credit each row's error to the axes that move its score.
+
+    Such a row's ``log f`` is a step at a coefficient of 0, which no split of the widest side would ever resolve.
+    """
+    first, end = spec[FIRST], spec[FIRST] + spec[AXES]
+    widest = 1e-300
+    for j in range(first, end):
+        widest = max(widest, half[j])
+    for b in range(len(rows)):
+        for i in range(weight.shape[1]):
+            slack, reach = (abs(rows[b, g, PROBABILITY, i]) + 0.05 * weight[b, i]) * rows[b, g, ERROR, i], 1e-300
+            for j in range(first, end):
+                reach = max(reach, abs(moves[b, j, i]))
+            for j in range(first, end):
+                worth[j] += slack * (abs(moves[b, j, i]) / reach - half[j] / widest)
+
+
+@subkernel
 def _tabulated_table(
     spec: Any, g: int, half: Any, own: Any, weight: Any, corners: Any, rows: Any, table: Any, bend: Any, worth: Any
 ) -> None:
@@ -753,6 +772,8 @@ def bound_boxes(
             else:
                 _moments(spec, g, own, weight, moves, rows, cube[1], cube[0], line, sums)
                 _class_table(spec, half, cube[1], cube[0], line, sums, table, bend, worth)
+                if spec[KIND] == NOISY and shapes[g, 1] > 0:
+                    _blame_axes(spec, g, half, weight, moves, rows, worth)
             largest = 0.0
             for j in range(first, first + count):
                 force = 0.0

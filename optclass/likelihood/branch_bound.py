@@ -13,6 +13,7 @@ from optclass.likelihood.box_bounds import BoxBounds
 from optclass.likelihood.local import Incumbent, starts
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.terms import ProfileTerm
 
 # Past this many bytes of open boxes the search goes depth first, so that memory stops growing.
 _POOL_BYTES = 1 << 29
@@ -71,7 +72,8 @@ def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solu
     The batches depend on the problem alone, so the search takes the same path on any machine and number of threads.
     """
     bound_boxes = BoxBounds(problem, budget)
-    best = Incumbent(problem, budget, None if problem.has_custom_family else bound_boxes.probe)
+    smooth = all(isinstance(term, ProfileTerm) and not term.has_steps for term in problem.terms if term.size)
+    best = Incumbent(problem, budget, bound_boxes.probe if smooth else None)
     batch = int(np.clip(_BATCH_NANOSECONDS / bound_boxes.cost, 2, 1024))
     pool = _Pool()
     boxes = np.array([[problem.region.lower, problem.region.upper, best.point]])

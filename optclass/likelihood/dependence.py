@@ -14,7 +14,7 @@ from scipy.linalg import block_diag, qr, solve_triangular
 
 from optclass.core.budget import Budget
 from optclass.core.conditioning.hull import Hull, affine_hull, triangle_of
-from optclass.core.conditioning.rounding import EPSILON, exact_dot
+from optclass.core.conditioning.rounding import EPSILON, cell_rounding, exact_dot
 from optclass.core.conditioning.scores import long_scores
 from optclass.core.conditioning.shift import spread_rows
 from optclass.core.conditioning.spread import blurred_columns
@@ -33,6 +33,10 @@ _INDEPENDENT, _RESOLVED = 1e-6, 1e-10
 _WEAK = 0.03
 # Working columns with smaller factors than this are added in plain floats, which costs 1e-12 of the sum at most.
 _LARGE_FACTOR = 1e4
+# No more than this share of what the others leave of a column is ever set aside as rounding.
+_MOST_ROUNDING = 1e-6
+# With more replaced columns, looking at each one for a relation that holds in most rows would slow the fit.
+_FEW_WEAK = 8
 # The hull squares the values, so a column outside these sizes is first scaled by a power of two.
 _SIZES = 1e-80, 1e80
 
@@ -154,6 +158,28 @@ def _scores(problem: Problem, g: int, move: Array) -> Array:
     return plain + long_scores(problem.X[:, long], coef, level, rest)
 
 
+def _rounding(problem: Problem, g: int, move: Array, rows: Indices | slice) -> Array:
+    """How much of what a move adds to these rows' scores may come from the rounding of the table's values."""
+    columns = _free_columns(problem, g)[0]
+    coef = np.abs(move[: len(columns)]) * problem.chart.unit[g, columns]
+    return np.minimum(cell_rounding(problem.X[rows][:, columns], problem.origin[columns]) @ coef, _MOST_ROUNDING)
+
+
+def _exact_in_most_rows(problem: Problem, g: int, move: Array, left: Array, others: Array) -> Array | None:
+    """The mixture of the ``others`` that gives what is ``left`` by a move in half of the rows, up to rounding.
+
+    There is one for a total that is off by a cent in some rows. The other rows' rounding must then not be fitted.
+    """
+    rows = spread_rows(len(left), 8 * others.shape[1] + 200)
+    left, others, half = left[rows], others[rows], len(rows) // 2
+    mixture = np.zeros(others.shape[1])
+    for _ in range(4):  # Least squares on the half of the rows that fit best.
+        best = np.argsort(np.abs(left - others @ mixture))[:half]
+        mixture = np.linalg.lstsq(others[best], left[best], _RESOLVED)[0]
+    exact = np.abs(left - others @ mixture) <= _rounding(problem, g, move, rows)
+    return mixture if exact.sum() > max(half, len(mixture)) else None
+
+
 def _with_residuals(problem: Problem, g: int, table: _Table, budget: Budget) -> _Table:
     """The table with each column that others nearly make replaced by what they leave of it."""
     used, n = np.flatnonzero(table.points.any(axis=0)), len(table.points)
@@ -169,6 +195,7 @@ def _with_residuals(problem: Problem, g: int, table: _Table, budget: Budget) -> 
     points = table.points * scales
     basis *= scales
     moves = solve_triangular(triangle, np.eye(len(used))[:, weak]) / lengths[:, None] * np.sqrt(n)
+    others = points[:, strong := np.delete(used, weak)]
     for j, move in zip(used[weak], moves.T, strict=True):
         check_time(budget)
         basis[used, j] = move
@@ -176,7 +203,13 @@ def _with_residuals(problem: Problem, g: int, table: _Table, budget: Budget) -> 
         scale = np.ldexp(1.0, -np.frexp(np.linalg.norm(points[:, j]) / np.sqrt(2 * n))[1])
         points[:, j] *= scale
         basis[:, j] *= scale
-        blurred[j] |= blurred_columns(points[:, j : j + 1], np.ptp(points[:, j : j + 1], axis=0))[0]
+        mixture = _exact_in_most_rows(problem, g, basis[:, j], points[:, j], others) if len(weak) <= _FEW_WEAK else None
+        if mixture is None:
+            blurred[j] |= blurred_columns(points[:, j : j + 1], np.ptp(points[:, j : j + 1], axis=0))[0]
+        else:
+            points[:, j] -= others @ mixture
+            points[np.abs(points[:, j]) <= _rounding(problem, g, basis[:, j], slice(None)), j] = 0.0
+            basis[:, j] -= basis[:, strong] @ mixture
     return _Table(points, basis, blurred, _is_independent(points, used, _RESOLVED, budget), table.doubt)
 
 

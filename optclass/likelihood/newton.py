@@ -23,7 +23,7 @@ from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.quasi_newton import QuasiNewton
 from optclass.likelihood.regression import Point, Regression, class_points
-from optclass.likelihood.separation import separating_move, separation_note
+from optclass.likelihood.separation import is_ray, separating_move, separation_note
 from optclass.likelihood.solution import Options, Solution
 
 # What a sum over the rows of well-scaled terms may be off by, for each unit of weight.
@@ -110,13 +110,8 @@ class _Newton:
         return 2e-16 * sum(float(shares @ np.abs(points) @ sizes[part]) for points, part in tables)
 
     def separates(self, move: Array) -> bool:
-        """Whether one can go along ``move`` for ever, with gains on some rows and no loss on any."""
-        margins = self.model.margins(move)
-        allowed = (self.A @ move <= 1e-12 * np.abs(self.A) @ np.abs(move)).all()
-        # Along a blurred column, a real loss on ordinary rows is as small as rounding on the outlier.
-        sizes = np.abs(move)
-        rounding = 0.0 if (sizes[self.problem.blurred] > 1e-6 * sizes.max()).any() else 1e-12
-        found = bool(allowed and margins.max() > 0.1 and margins.min() >= -rounding * margins.max())
+        """Whether the likelihood rises for ever along ``move``, which is then noted as the ray."""
+        found = is_ray(self.problem, self.model, move)
         self.ray = move if found else self.ray
         return found
 

@@ -29,6 +29,8 @@ from optclass.likelihood.terms import ProfileTerm
 _ROUNDING = 4e-16
 #: A separating move comes from a search, and what it adds to a lead is right to this share of the terms' sizes.
 RAY_ROUNDING = 1e-11
+#: Along such a move, whose steps are about 1, a lead that falls by less than this may only follow the search's error.
+LEAST_FALL = 1e-4
 # With more leads times parameters, the table of their gradients would take too much memory.
 _MOST_GRADIENTS = 10_000_000
 
@@ -116,7 +118,7 @@ class _Refinement:
     def leave_out(self, ray: Array, left_out: Any) -> Any:
         """Add the leads that ``ray`` lowers to those ``left_out``, and hold the parameters that then repeat others."""
         changes = np.where(left_out, 0.0, self.changes(ray))
-        left_out = left_out | (changes < -RAY_ROUNDING * self.changes(ray, sizes=True) - 100 * changes.max())
+        left_out = left_out | (changes < -RAY_ROUNDING * self.changes(ray, sizes=True) - LEAST_FALL)
         gradients = self.changes(np.eye(len(ray)))[self.wrong & ~left_out]
         gradients = np.vstack([gradients, np.zeros(len(ray))])  # With a row at 0, the affine hull is the linear one.
         sizes = np.abs(gradients).max(axis=0)

@@ -15,7 +15,7 @@ from optclass.core.budget import Budget
 from optclass.core.validation import Array, Indices
 from optclass.likelihood.dependence import View
 from optclass.likelihood.description import listed
-from optclass.likelihood.outliers import RAY_ROUNDING
+from optclass.likelihood.outliers import LEAST_FALL, RAY_ROUNDING
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.regression import Regression
 from optclass.likelihood.solution import Solution
@@ -25,6 +25,8 @@ from optclass.likelihood.stopping import check_time
 _MOST_PARAMETERS = 800
 # With more margins times parameters, making sure that no further row can be separated would take longer than the fit.
 _MOST_COUNTED = 1_000_000
+# A move that comes from a search may lower a margin, or leave a constraint, by this share through rounding alone.
+_SLIP = 1e-12
 # A coefficient diverges if it moves the scores by more than this share of the usual margin; less is the steps' noise.
 _DIVERGING = 1e-6
 
@@ -77,11 +79,20 @@ def separating_move(model: Regression, A: Array, wanted: Any = True) -> Array:
     return move / (model.margins(move).max() or 1.0)
 
 
+def is_ray(problem: Problem, model: Regression, move: Array) -> bool:
+    """Whether one can go along ``move`` for ever, with gains on some rows and no loss on any."""
+    margins, A, sizes = model.margins(move), problem.region.inequalities[0], np.abs(move)
+    allowed = (A @ move <= _SLIP * np.abs(A) @ sizes).all()
+    # Along a blurred column, a real loss on ordinary rows is as small as rounding on the outlier.
+    slip = 0.0 if (sizes[problem.blurred] > _DIVERGING * sizes.max()).any() else _SLIP
+    return bool(allowed and margins.max() > 0.1 and margins.min() >= -slip * margins.max())
+
+
 def _raised(model: Regression, move: Array) -> Any:
-    """Marks the margins that a separating move raises by more than its noise, which its lowest margin shows."""
+    """Marks the margins that a separating move raises by more than its noise."""
     margins = model.margins(move)
     sizes = sum(np.abs(block.of(move)).max(axis=0) @ np.abs(block.columns) for block in model.blocks)
-    return margins > RAY_ROUNDING * sizes - 100 * margins.min()
+    return margins > RAY_ROUNDING * sizes + LEAST_FALL
 
 
 def _widest_ray(problem: Problem, model: Regression, found: Solution) -> tuple[Array, Any, bool]:
@@ -93,9 +104,8 @@ def _widest_ray(problem: Problem, model: Regression, found: Solution) -> tuple[A
     ray, raised = found.ray, _raised(model, found.ray)
     with suppress(TimeoutError):
         while not raised[wrong].all() and raised.size * model.size <= _MOST_COUNTED and model.size <= _MOST_PARAMETERS:
-            margins = model.margins(move := separating_move(model, A, ~raised))
-            allowed = (A @ move <= RAY_ROUNDING * np.abs(A) @ np.abs(move)).all()
-            if not (allowed and margins.min() >= -RAY_ROUNDING and (more := _raised(model, move) & ~raised).any()):
+            move = separating_move(model, A, ~raised)
+            if not (is_ray(problem, model, move) and (more := _raised(model, move) & ~raised).any()):
                 return ray, raised, True
             ray, raised = ray + move * model.margins(ray).max(), raised | more
     return ray, raised, bool(raised[wrong].all())

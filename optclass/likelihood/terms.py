@@ -13,11 +13,14 @@ from scipy.spatial.distance import cdist
 
 from optclass.core.errors import InvalidInputError
 from optclass.core.validation import Array
-from optclass.likelihood.families import Family, LocationFamily, ProfileFamily
+from optclass.likelihood.families import Family, LocationFamily, NoisyLogistic, ProfileFamily
 from optclass.likelihood.polyhedron import value_range
 
 #: Takes weights w, and returns the gradient of ``Σ w_i log f_i``.
 Gradient = Callable[[Array], Array]
+
+# A row this many deviations out turns from one class to the other within a sliver of the coefficient's range.
+_FAR_OUT = 1e3
 
 
 def corner_signs(size: int) -> Array:
@@ -49,6 +52,11 @@ class ProfileTerm:
     def size(self) -> int:
         """The number of free parameters."""
         return self.points.shape[1] + (self.prior is None)
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether a huge value makes some row's ``log f`` all but a step function of a coefficient."""
+        return isinstance(self.family, NoisyLogistic) and bool(np.abs(self.points).max(initial=0.0) > _FAR_OUT)
 
     def on(self, rows: slice) -> Self:
         """The same term on these rows alone."""

@@ -1,5 +1,6 @@
 """The likelihood written out from its definition, and random instances. Nothing here uses the package's formulas."""
 
+import math
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from fractions import Fraction
@@ -185,20 +186,21 @@ def exact_loss(model, X, y, weights):
 def orthonormal_columns(table):
     """What the columns and a constant span, by Gram-Schmidt in whole numbers.
 
-    A total or a second unit that repeats other columns to nine digits differs only by rounding, and is left out.
+    Amounts of money count as the decimals that they are. A second unit that repeats a column to nine digits differs
+    only by rounding, and is left out.
     """
-    repeats = {"exact total": 3, "rounded total": 3, "two units": 2}
-    widths = repeats | {"start and end": 2, "float32 copy": 2}
+    widths = {"exact total": 3, "rounded total": 3, "two units": 2, "start and end": 2, "float32 copy": 2}
     kinds = [kind for kind in table.kinds for _ in range(widths.get(kind, 1))]
     basis = [np.ones(len(table.y), dtype=object)]
-    for kind, column in zip(kinds, fractions(table.X).T, strict=True):
-        scale = max(cell.denominator for cell in column)
+    for kind, cells in zip(kinds, table.X.T.tolist(), strict=True):
+        column = [Fraction(str(cell) if "total" in kind else cell) for cell in cells]
+        scale = math.lcm(*(cell.denominator for cell in column))
         left = np.array([int((cell - column[0]) * scale) for cell in column], dtype=object)
         before = left @ left
         for earlier in basis:
             length = earlier @ earlier
             left, before = left * length - earlier * (left @ earlier), before * length**2
-        if left @ left * 10**18 > before * (kind in repeats):
+        if left @ left * 10**18 > before * (kind == "two units"):
             basis.append(left // np.gcd.reduce(left))
     Z = np.array([column / np.abs(column).max() for column in basis], dtype=float).T
     return Z / np.linalg.norm(Z, axis=0)

@@ -19,7 +19,7 @@ OTHERS = [StudentT(), StudentT(df=4, prior=True), Laplace(), Gaussian(), Gaussia
 
 def fit(table, **parameters):
     """A proved model whose objective is what exact arithmetic gives for its parameters."""
-    model = LikelihoodClassifier(time_limit=None, max_nodes=200_000, **parameters).fit(table.X, table.y, table.counts)
+    model = LikelihoodClassifier(time_limit=None, max_nodes=3_000_000, **parameters).fit(table.X, table.y, table.counts)
     found = model.certificate_
     assert found.objective == pytest.approx(oracle.exact_loss(model, table.X, table.y, table.counts), abs=ROUNDING)
     assert found.status in ("optimal", "no_maximum"), table.kinds
@@ -51,6 +51,6 @@ def check_other_family(rng):
     check_changes(rng, table, model.certificate_, 1, family=family)
 
 
-@pytest.mark.parametrize("seed", columns.seeds(120))
+@pytest.mark.parametrize("seed", columns.seeds(200))
 def test_everyday_columns_are_proved_and_changes_leave_the_optimum(seed):
     (check_logistic if seed % 3 else check_other_family)(np.random.default_rng(seed))
