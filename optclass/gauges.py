@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.errors import InvalidInputError, check_number
-from optclass.core.validation import Array, as_invalid_input
+from optclass.core.arrays import Array
+from optclass.core.errors import InvalidInputError, as_invalid_input, check_number
 
 __all__ = ["Ellipsoidal", "Gauge", "Lp", "Polyhedral"]
 

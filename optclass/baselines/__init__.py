@@ -1,8 +1,13 @@
 """Discretizers and Bayesian network classifiers: the baselines that experiments compare with."""
 
-from optclass.baselines.aode import AODE
-from optclass.baselines.base import BayesClassifier
-from optclass.baselines.discretizers import (
+from optclass.baselines.bayes.aode import AODE
+from optclass.baselines.bayes.base import BayesClassifier
+from optclass.baselines.bayes.fbc import FBC
+from optclass.baselines.bayes.gaussian import GAODE, HAODE
+from optclass.baselines.bayes.hode import HODE
+from optclass.baselines.bayes.naive_bayes import NaiveBayes
+from optclass.baselines.bayes.tan import TAN
+from optclass.baselines.discretizers.estimators import (
     Column,
     Discretizer,
     EqualFrequencyDiscretizer,
@@ -12,11 +17,6 @@ from optclass.baselines.discretizers import (
     MDLDiscretizer,
     bin_labels,
 )
-from optclass.baselines.fbc import FBC
-from optclass.baselines.gaussian import GAODE, HAODE
-from optclass.baselines.hode import HODE
-from optclass.baselines.naive_bayes import NaiveBayes
-from optclass.baselines.tan import TAN
 
 __all__ = [
     "AODE",

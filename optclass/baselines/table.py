@@ -9,19 +9,13 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from sklearn.utils.validation import check_is_fitted
 
-from optclass.core.columns import category_text, coded_table, note_columns
+from optclass.core.arrays import Array, Indices, by_columns
 from optclass.core.errors import InvalidInputError
-from optclass.core.spellings import known_positions
-from optclass.core.validation import (
-    Array,
-    Indices,
-    as_table,
-    by_columns,
-    check_columns,
-    column_names,
-    encode_labels,
-    row_weights,
-)
+from optclass.core.inputs.coded_columns import category_text, coded_table, note_columns
+from optclass.core.inputs.labels import encode_labels
+from optclass.core.inputs.spellings import known_positions
+from optclass.core.inputs.tables import as_table, check_columns, column_names
+from optclass.core.inputs.weights import row_weights
 
 _MOST_WEIGHT = 1e40
 """The heaviest row. Products of larger counts could overflow."""
@@ -30,7 +24,7 @@ _UNWEIGHTED = np.empty(0)
 
 
 def training_columns(estimator: Any, X: Any, *, reset: bool) -> Array:
-    """The :func:`~optclass.core.columns.coded_table` of rows to learn from, transposed and in C order.
+    """The :func:`~optclass.core.inputs.coded_columns.coded_table` of rows to learn from, transposed and in C order.
 
     New categories join ``estimator.categories_``. ``reset`` first notes the columns on ``estimator``.
     """

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from optclass.io.options import ReadOptions
+from optclass.io.tables.options import ReadOptions
 
 _MODEL_GROUP = Group("Model options", sort_key=1)
 _READING_GROUP = Group("Reading DATA", "Repeat an option for each of its values: --drop id --drop date.", sort_key=2)

@@ -11,8 +11,8 @@ from sklearn.base import clone
 
 from optclass.cli.findings import ROUNDING, Check, Evidence, same
 from optclass.core.certificate import Certificate, Status
-from optclass.core.columns import category_text
 from optclass.core.errors import InvalidInputError
+from optclass.core.inputs.coded_columns import category_text
 
 _SOLVER_TOLERANCE = 1e-6  # Relative. Solvers keep to constraints, and so agree on an optimum, only this closely.
 _PROVED = (Status.OPTIMAL, Status.SPLITS_OPTIMAL)

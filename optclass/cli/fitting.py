@@ -11,9 +11,9 @@ from optclass.cli.console import BAD_INPUT, INTERRUPTED
 from optclass.cli.learning import Learned, learn_stream, learn_whole, streams
 from optclass.cli.outputs import check_writable, write_or_rescue
 from optclass.cli.training import TrainingData
-from optclass.core.budget import Budget
-from optclass.io.models import Saved, Training, to_json
-from optclass.io.options import ReadOptions
+from optclass.core.search.budget import Budget
+from optclass.io.saving.models import Saved, Training, to_json
+from optclass.io.tables.options import ReadOptions
 
 
 class Request(NamedTuple):

@@ -10,11 +10,10 @@ from sklearn.utils.validation import has_fit_parameter
 from optclass.cli.catalog import with_labels
 from optclass.cli.counts import count_correct, count_pairs
 from optclass.cli.training import TrainingData
-from optclass.core.budget import Budget
-from optclass.core.cells import is_plain
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, as_invalid_input
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import as_invalid_input
+from optclass.core.inputs.cells import is_plain
+from optclass.core.search.budget import Budget
 from optclass.io import Table
 
 

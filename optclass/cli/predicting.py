@@ -19,10 +19,10 @@ from optclass.cli.saved import blamed_on, fitted_classes, model_input, steps
 from optclass.cli.training import TrainingData, is_instance, refuse_infinity
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.spellings import NUMBER, known_positions
+from optclass.core.inputs.spellings import NUMBER, known_positions
 from optclass.io import ReadOptions, Schema, Table, TableReader, write_atomically
-from optclass.io.cells import as_csv_text
-from optclass.io.models import Saved, read_saved
+from optclass.io.saving.models import Saved, read_saved
+from optclass.io.tables.cells import as_csv_text
 
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".arff", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 

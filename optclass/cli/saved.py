@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from optclass.core.cells import as_numbers, as_times
-from optclass.core.columns import category_text, time_columns
 from optclass.core.errors import InvalidInputError, OptclassError
-from optclass.core.spellings import NUMBER, TRUTH_VALUES, known_positions
-from optclass.io.cells import listed, require_columns
+from optclass.core.inputs.cells import as_numbers, as_times
+from optclass.core.inputs.coded_columns import category_text, time_columns
+from optclass.core.inputs.spellings import NUMBER, TRUTH_VALUES, known_positions
+from optclass.io.tables.cells import listed, require_columns
 
 
 def steps(model: Any) -> list[Any]:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from optclass.core.cells import is_plain
 from optclass.core.errors import InvalidInputError
+from optclass.core.inputs.cells import is_plain
 from optclass.io import ReadOptions, Schema, Table, TableReader
-from optclass.io.cells import find_column, whole_numbers
+from optclass.io.tables.cells import find_column, whole_numbers
 
 _log = logging.getLogger(__name__)
 

@@ -24,7 +24,7 @@ from optclass.cli.saved import blamed_on, fitted_classes, fitted_columns, model_
 from optclass.cli.training import TrainingData, is_instance
 from optclass.core.errors import InvalidInputError, check_integer, check_number
 from optclass.io import ReadOptions, Schema, Table, TableReader
-from optclass.io.models import Saved, read_saved
+from optclass.io.saving.models import Saved, read_saved
 
 _WORDS = {True: "ok", False: "FAILED", None: "open"}
 

@@ -78,7 +78,7 @@ def _run(suite: "Suite", options: RunOptions, download: bool) -> int:
 
 def _name_wrong_runs(results: "Results") -> int:
     """Say on standard error what is wrong with each wrong run, and return how many there are."""
-    from optclass.experiments.claims import run_label
+    from optclass.experiments.reporting.claims import run_label
 
     for _, run in results.wrong.iterrows():
         say(f"wrong: {run_label(run)}: {run['message']}")

@@ -2,7 +2,8 @@
 
 import math
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,3 +59,14 @@ def check_integer(name: str, value: Any, low: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, (int, Integral)) or int(value) < low:
         raise InvalidInputError(f"{name} is {value!r}; give a whole number of at least {low}.")
     return int(value)
+
+
+@contextmanager
+def as_invalid_input() -> Iterator[None]:
+    """Turn the ``ValueError`` of a library's input check into ours."""
+    try:
+        yield
+    except InvalidInputError:
+        raise
+    except ValueError as error:
+        raise InvalidInputError(str(error)) from error

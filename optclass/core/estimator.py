@@ -10,9 +10,9 @@ from typing import Any
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from optclass.core.budget import Budget
 from optclass.core.certificate import Certificate, Status
 from optclass.core.errors import out_of_memory
+from optclass.core.search.budget import Budget
 
 
 def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:

@@ -1,9 +1,17 @@
-"""Public names whose modules are imported at their first use."""
+"""Importing a module only when it is first needed, so that a fit loads no solver or kernel that it does not use."""
 
 import sys
 from collections.abc import Callable, Mapping
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
+
+from optclass.core.search import clock
+
+
+def load(home: str) -> Any:
+    """The object at ``"module:name"``. The import counts towards no time limit."""
+    with clock.paused():
+        return resolve_name(home)
 
 
 def lazy_names(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
@@ -13,6 +21,6 @@ def lazy_names(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], 
     def find(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{modules[name]}"), name)
+        return load(f"{package}.{modules[name]}:{name}")
 
     return find, lambda: sorted({*vars(sys.modules[package]), *modules})

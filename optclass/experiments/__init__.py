@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 from optclass.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from optclass.experiments.document import Report
-    from optclass.experiments.report import write_report
-    from optclass.experiments.results import Results
-    from optclass.experiments.runner import run_suite
-    from optclass.experiments.statistics import (
+    from optclass.experiments.reporting.document import Report
+    from optclass.experiments.reporting.report import write_report
+    from optclass.experiments.reporting.results import Results
+    from optclass.experiments.reporting.statistics import (
         Comparison,
         bias_variance,
         compare,
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
         iman_davenport,
         nemenyi,
     )
+    from optclass.experiments.running.runner import run_suite
     from optclass.experiments.suite import Holdout, Method, Protocol, Suite, read_suite
     from optclass.experiments.task import Skip, Task
 
@@ -48,11 +48,13 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
-        "document": "Report",
-        "report": "write_report",
-        "results": "Results",
-        "runner": "run_suite",
-        "statistics": "Comparison bias_variance compare critical_difference friedman holm iman_davenport nemenyi",
+        "reporting.document": "Report",
+        "reporting.report": "write_report",
+        "reporting.results": "Results",
+        "running.runner": "run_suite",
+        "reporting.statistics": (
+            "Comparison bias_variance compare critical_difference friedman holm iman_davenport nemenyi"
+        ),
         "suite": "Holdout Method Protocol Suite read_suite",
         "task": "Skip Task",
     },

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csc_array
 
+from optclass.core.arrays import Array
 from optclass.core.conditioning.hull import Hull
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array
 from optclass.gauges import Ellipsoidal, Gauge, Lp, Polyhedral, check_positive
 from optclass.hyperplane.least_dual import hidden_normals, least_dual
 

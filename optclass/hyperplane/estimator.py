@@ -4,36 +4,24 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
-from optclass.core.conditioning.shift import shift_columns
+from optclass.core.arrays import Array
 from optclass.core.errors import InvalidInputError, check_choice, check_number
-from optclass.core.estimator import CertifiedClassifier
-from optclass.core.validation import (
-    Array,
-    Indices,
-    check_cells,
-    check_labels,
-    column_names,
-    cost_weights,
-    draw_seed,
-    surely_finite,
-    unchecked_table,
-)
-from optclass.hyperplane import dichotomy
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.weights import cost_weights
 from optclass.hyperplane.duals import parse_gauge
-from optclass.hyperplane.fitting import Task, fit_rule, given_rule, pose, read_plane
-from optclass.hyperplane.poor_rules import warn_if_poor
+from optclass.hyperplane.fitting import Task, fit_rule, fit_tree, given_rule, pose, read_plane
+from optclass.hyperplane.methods import choose_method
 from optclass.hyperplane.problem import OBJECTIVES
-from optclass.hyperplane.rows import Rows, read_rows
-from optclass.hyperplane.rule import TWO_SIDES, Rule
-from optclass.hyperplane.solve import choose_method
-from optclass.hyperplane.text import describe_rule, describe_tree
+from optclass.hyperplane.rules import splits
+from optclass.hyperplane.rules.estimator import PlaneClassifier
+from optclass.hyperplane.rules.poor_rules import warn_if_poor
+from optclass.hyperplane.rules.rows import Rows, read_rows
+from optclass.hyperplane.rules.rule import TWO_SIDES
 
 
-class HyperplaneClassifier(CertifiedClassifier):
+class HyperplaneClassifier(PlaneClassifier):
     r"""The hyperplane whose misclassified rows are nearest to their own side, with a proof.
 
     A row's cost is its gauge distance to the side of its class: :math:`(\beta - u^\top x)^+ / \gamma^\circ(u)` for
@@ -138,8 +126,7 @@ class HyperplaneClassifier(CertifiedClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the best plane, or tree of planes. Ctrl-C leaves the best one so far, then raises."""
         with self._searching() as budget:
-            for name in ("rule_", "tree_", "certificate_"):
-                self.__dict__.pop(name, None)
+            self._forget()
             rows, task = self._read(X, y, sample_weight)
             rng = np.random.default_rng(draw_seed(self.random_state))
             self.classes_ = rows.classes
@@ -148,66 +135,10 @@ class HyperplaneClassifier(CertifiedClassifier):
                 self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget, rng)
                 predicted = self.rule_.shifted_scores(rows.X) > 0
             else:
-                self.tree_, self.certificate_ = dichotomy.fit_tree(rows, task, budget, rng)
-                predicted = dichotomy.route(self.tree_, rows.X)
+                self.tree_, self.certificate_ = fit_tree(rows, task, budget, rng)
+                predicted = splits.route(self.tree_, rows.X)
         warn_if_poor(rows, predicted, self._rules(), task.objective)
         return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "certificate_")
-
-    @property
-    def coef_(self) -> Array:
-        return self._only_rule().coef[None]
-
-    @property
-    def intercept_(self) -> Array:
-        return np.array([self._only_rule().intercept])
-
-    @property
-    def support_(self) -> Indices:
-        return self._only_rule().support
-
-    def _only_rule(self) -> Rule:
-        check_is_fitted(self)
-        if not hasattr(self, "rule_"):
-            raise AttributeError("With more than two classes there are several planes: see tree_.")
-        return self.rule_
-
-    def _rules(self) -> list[Rule]:
-        return [self.rule_] if hasattr(self, "rule_") else dichotomy.rules_of(self.tree_)
-
-    def _shifted(self, X: Any) -> Array:
-        """The checked table, less the origin that all the rules share."""
-        check_is_fitted(self)
-        table = check_cells(self, unchecked_table(self, X, reset=False))
-        return shift_columns(table, next((rule.origin for rule in self._rules()), np.zeros(0)), X)
-
-    def _codes(self, y: Any, rows: int) -> Indices:
-        import pandas as pd
-
-        y = check_labels(y, rows)
-        codes = pd.Index(self.classes_).get_indexer(y)
-        if (codes < 0).any():
-            raise InvalidInputError(f"The class {y.tolist()[codes.argmin()]!r} was not among the training classes.")
-        return codes
-
-    def decision_function(self, X: Any) -> Array:
-        """With two classes, each row's score: under a norm, its signed distance. With more, one column a class."""
-        if not hasattr(self, "rule_"):
-            shifted = self._shifted(X)
-            return dichotomy.class_scores(self.tree_, shifted, len(self.classes_))
-        scores = self.rule_.scores(table := unchecked_table(self, X, reset=False), X)
-        if not surely_finite(scores):  # A bad cell shows in its row's score, so a good table is read only once.
-            check_cells(self, table)
-        return scores
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's class. A score of exactly 0 means ``classes_[0]``."""
-        if hasattr(self, "rule_"):
-            return self.classes_.take(self.decision_function(X) > 0)
-        shifted = self._shifted(X)
-        return self.classes_.take(dichotomy.route(self.tree_, shifted))
 
     def costs(self, X: Any, y: Any) -> Array:
         """Each row's distance to its own side, unweighted; in a tree, summed over the splits above its class."""
@@ -231,18 +162,10 @@ class HyperplaneClassifier(CertifiedClassifier):
 
     def formulation(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The unsolved Pyomo model of a two-class problem; see :func:`~optclass.hyperplane.pyomo_model`."""
-        from optclass.hyperplane.models import pyomo_model
+        from optclass.hyperplane.formulations.unsolved import pyomo_model
 
         options = {"objective": self.objective, "nu": self.nu, "class_weight": self.class_weight}
         return pyomo_model(X, y, self.gauge, sample_weight=sample_weight, **options)
-
-    def describe(self) -> str:
-        check_is_fitted(self)
-        columns, labels = column_names(self), self.classes_.tolist()
-        if hasattr(self, "rule_"):
-            outcomes = f"class {labels[1]}", f"class {labels[0]}"
-            return "\n".join(describe_rule(self.rule_, self.certificate_, columns, *outcomes))
-        return "\n".join(describe_tree(self.tree_, columns, labels))
 
 
 def read_two_classes(model: HyperplaneClassifier, X: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Task]:

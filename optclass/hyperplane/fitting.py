@@ -2,29 +2,31 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+import networkx as nx
 import numpy as np
 
-from optclass.core.budget import Budget
+from optclass.core.arrays import Array, Indices
 from optclass.core.certificate import Certificate, Status
 from optclass.core.conditioning.hull import Hull, affine_hull
 from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.conditioning.shift import spread_rows, typical_sizes
-from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices, as_invalid_input
+from optclass.core.errors import InvalidInputError, as_invalid_input
+from optclass.core.search.budget import Budget
 from optclass.gauges import Gauge
 from optclass.hyperplane.duals import is_round, lift
+from optclass.hyperplane.methods import solve
 from optclass.hyperplane.problem import Problem, make_problem
-from optclass.hyperplane.rows import Rows
-from optclass.hyperplane.rule import TWO_SIDES, Rule
-from optclass.hyperplane.solve import solve
-from optclass.hyperplane.tilt import tilt
+from optclass.hyperplane.rules.rows import Rows
+from optclass.hyperplane.rules.rule import TWO_SIDES, Rule
+from optclass.hyperplane.rules.splits import group_classes, rules_of, tree_status
+from optclass.hyperplane.rules.tilt import tilt
 
 if TYPE_CHECKING:
-    from optclass.hyperplane.local_search import Incumbent
+    from optclass.hyperplane.heuristics.local_search import Incumbent
 
 MOST_COLUMNS = 2000
 
@@ -159,3 +161,30 @@ def _support(incumbent: "Incumbent", points: Array, signs: Indices, weights: Arr
     away = np.where(weights > 0, np.abs(scores - np.where(signs > 0, *edges)), np.inf)
     nearest = [away.min() if away.min() <= band else away[signs == side].min() for side in (1, -1)]
     return np.flatnonzero(away <= np.where(signs > 0, *nearest) * (1 + 1e-3) + band)
+
+
+def fit_tree(training: Rows, task: Task, budget: Budget, rng: np.random.Generator) -> tuple["nx.DiGraph", Certificate]:
+    """The tree of planes between more than two classes, and a certificate that adds up those of its splits."""
+    check_width(training.X, task.gauges)
+    tree, splits = group_classes(training, budget)
+    # Small splits go first, so that the time they do not need passes to the large ones.
+    splits.sort(key=lambda split: len(split[1]))
+    found: list[Certificate] = []
+    history = []
+    for place, (node, rows, sides) in enumerate(splits):
+        if task.objective != "tail":  # The splits still to come cost at least 0, and have no value yet.
+            history.append((budget.elapsed, np.inf, sum((c.lower_bound for c in found), 0.0)))
+        part = budget.share(1 / (len(splits) - place))
+        rule, certificate = fit_rule(training.take(rows), sides, task, part, rng)
+        rule = replace(rule, support=rows[rule.support])
+        tree.add_node(node, rule=rule, certificate=certificate)
+        found.append(certificate)
+    value, bound = sum(c.objective for c in found), sum(c.lower_bound for c in found)
+    history.append((seconds := budget.elapsed, value, bound))
+    note = budget.doubt
+    if stepped := sum(rule.stages is not None for rule in rules_of(tree)):
+        note += f" In {stepped} of {len(found)} splits, many rows lie on the plane, and a regression with no proof "
+        note += "decides them."
+    return tree, Certificate(
+        tree_status(found), value, bound, budget.nodes, seconds, task.method, tuple(history), note.strip()
+    )

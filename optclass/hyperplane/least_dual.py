@@ -5,12 +5,12 @@ import math
 import numpy as np
 from scipy.sparse import csc_array
 
-from optclass.core import clock
-from optclass.core.budget import Budget, checkpoint
+from optclass.core.arrays import Array
 from optclass.core.conditioning.hull import Hull
 from optclass.core.errors import InvalidInputError
+from optclass.core.search import clock
+from optclass.core.search.budget import Budget, stop_point
 from optclass.core.solvers import solve_cvxpy
-from optclass.core.validation import Array
 from optclass.gauges import Gauge, Lp
 
 _MOST_HIDDEN_DIMENSIONS = 12
@@ -49,7 +49,7 @@ def least_dual(gauge: Gauge, u: Array, normals: Array, hull: Hull) -> Array:
     along, across = k / (k + 1), k / math.sqrt(k * k - 1) if k > 1 else 0.0
     for _ in range(100 * k * (k + 1)):
         if len(flat) > 1:  # A single value may be that of the answer, which is needed after a stop too.
-            checkpoint()
+            stop_point()
         value = gauge.dual(point)
         better = value < least
         best[better], least[better] = point[better], value[better]
@@ -70,7 +70,7 @@ def _for_lp_norm(gauge: Lp, rows: Array, hull: Hull) -> Array | None:
     frame, solved = np.linalg.qr(hull.basis)[0].T, []
     for row in rows:
         if len(rows) > 1:
-            checkpoint()
+            stop_point()
         length = np.linalg.norm(wanted := frame @ row)
         if (found := (_descend if 1 < gauge.p < math.inf else _program)(gauge, frame, wanted / length)) is None:
             return None
@@ -132,7 +132,7 @@ def _by_cvxpy(gauge: Gauge, rows: Array, normals: Array) -> Array | None:
     solved = []
     for row.value in rows:
         if len(rows) > 1:
-            checkpoint()
+            stop_point()
         if not solve_cvxpy(problem, Budget()).has_solution:
             return None
         solved.append(row.value + normals @ v.value)

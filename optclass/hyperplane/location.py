@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from optclass.core.budget import Budget
+from optclass.core.arrays import Array
 from optclass.core.certificate import Certificate
 from optclass.core.conditioning.hull import affine_hull
 from optclass.core.conditioning.shift import column_origins, shift_columns
 from optclass.core.estimator import conclude
-from optclass.core.validation import Array, column_names, draw_seed, numeric_table, row_weights
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.tables import column_names, numeric_table
+from optclass.core.inputs.weights import row_weights
+from optclass.core.search.budget import Budget
 from optclass.hyperplane.duals import parse_gauge
 from optclass.hyperplane.fitting import Task, check_width, given_rule, pose, to_columns
-from optclass.hyperplane.rows import Rows, doubled
-from optclass.hyperplane.rule import TWO_SIDES
-from optclass.hyperplane.solve import choose_method, solve
+from optclass.hyperplane.methods import choose_method, solve
+from optclass.hyperplane.rules.rows import Rows, doubled
+from optclass.hyperplane.rules.rule import TWO_SIDES
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from optclass.core.arrays import Array, Indices
 from optclass.core.conditioning.cancelling import accurate_product
 from optclass.core.conditioning.hull import Hull, triangle_of
 from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices
 from optclass.gauges import Gauge
 from optclass.hyperplane.duals import Dual, is_norm, restrict
 

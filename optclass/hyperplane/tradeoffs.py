@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from optclass.core.budget import Budget
+from optclass.core.arrays import Array
 from optclass.core.certificate import Certificate, Status
 from optclass.core.errors import PoorRuleWarning, check_integer
 from optclass.core.estimator import conclude
-from optclass.core.validation import Array, draw_seed
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.search.budget import Budget
 from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
 from optclass.hyperplane.fitting import certify, given_rule, pose, read_plane, to_columns
-from optclass.hyperplane.rule import TWO_SIDES, Rule
-from optclass.hyperplane.solve import solve
+from optclass.hyperplane.methods import solve
+from optclass.hyperplane.rules.rule import TWO_SIDES, Rule
 
 # A correct row may move across by this share of the largest cost while searching; that is mended afterwards.
 _LEEWAY = 1e-10

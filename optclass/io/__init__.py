@@ -1,28 +1,26 @@
 """Files: tables, saved models, instances and data sets."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from optclass.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from optclass.io.atomic import write_atomically
-    from optclass.io.models import load, save
-    from optclass.io.options import ReadOptions
-    from optclass.io.schema import Schema
-    from optclass.io.tables import Table, TableReader, read_table
+    from optclass.io.saving.models import load, save
+    from optclass.io.tables.options import ReadOptions
+    from optclass.io.tables.reader import Table, TableReader, read_table
+    from optclass.io.tables.schema import Schema
 
 __all__ = ["ReadOptions", "Schema", "Table", "TableReader", "load", "read_table", "save", "write_atomically"]
 
 # Each name is imported at its first use, so that `optclass --help` loads no pandas.
-_HOMES = {
-    "write_atomically": "atomic",
-    "load": "models",
-    "save": "models",
-    "ReadOptions": "options",
-    "Schema": "schema",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'optclass.io' has no attribute {name!r}")
-    return getattr(import_module(f"optclass.io.{_HOMES.get(name, 'tables')}"), name)
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "atomic": "write_atomically",
+        "saving.models": "load save",
+        "tables.options": "ReadOptions",
+        "tables.schema": "Schema",
+        "tables.reader": "Table TableReader read_table",
+    },
+)

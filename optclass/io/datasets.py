@@ -12,7 +12,7 @@ import pandas as pd
 from optclass.core.errors import InvalidInputError, check_choice
 from optclass.io.generators import Data
 from optclass.io.paths import as_path
-from optclass.io.tables import read_table
+from optclass.io.tables.reader import read_table
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 

@@ -16,7 +16,7 @@ from optclass.io.datasets import DataFolder, fingerprint, load_bundled
 from optclass.io.generators import GENERATORS, Data
 from optclass.io.paths import as_path
 from optclass.io.settings import build, from_table, read_toml, resolve, to_table
-from optclass.io.tables import read_table
+from optclass.io.tables.reader import read_table
 
 FORMAT = 1
 MODELS = {

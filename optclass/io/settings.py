@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.parts import has_type
+from optclass.io.saving.parts import has_type
 
 KeyValues = dict[str, Any]
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from optclass.likelihood.estimator import BoundWarning, LikelihoodClassifier, NoMaximumWarning
 from optclass.likelihood.families import FAMILIES, Family, Gaussian, Laplace, Logistic, NoisyLogistic, StudentT
-from optclass.likelihood.formulations import cvxpy_problem, pyomo_model
+from optclass.likelihood.formulations.pyomo import cvxpy_problem, pyomo_model
 from optclass.likelihood.problem import Problem
 
 __all__ = [

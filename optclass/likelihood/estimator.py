@@ -10,28 +10,20 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from optclass.core import clock
-from optclass.core.budget import Budget
+from optclass.core.arrays import Array, Indices, surely_finite
 from optclass.core.certificate import Status
 from optclass.core.conditioning.shift import shift_columns
 from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.estimator import CertifiedClassifier
-from optclass.core.validation import (
-    Array,
-    Indices,
-    check_cells,
-    column_names,
-    cost_weights,
-    encode_labels,
-    numeric_table,
-    require_two_classes,
-    surely_finite,
-    unchecked_table,
-)
-from optclass.likelihood.description import bounds_note, describe_model
+from optclass.core.inputs.labels import encode_labels, require_two_classes
+from optclass.core.inputs.tables import check_cells, column_names, numeric_table, unchecked_table
+from optclass.core.inputs.weights import cost_weights
+from optclass.core.search import clock
+from optclass.core.search.budget import Budget
+from optclass.likelihood.describe import bounds_note, describe_model
 from optclass.likelihood.families import Family, as_family
-from optclass.likelihood.formulations import pyomo_model
-from optclass.likelihood.local import local_minima
+from optclass.likelihood.formulations.pyomo import pyomo_model
+from optclass.likelihood.heuristics.local_search import local_minima
 from optclass.likelihood.methods import check_size, choose_method, solve
 from optclass.likelihood.problem import Problem, build_problem, shift_table
 from optclass.likelihood.scoring import Model

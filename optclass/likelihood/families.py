@@ -8,10 +8,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
+from optclass.core.arrays import Array
 from optclass.core.conditioning.scores import affine_scores
 from optclass.core.conditioning.spread import column_summary, ordinary_summary
-from optclass.core.errors import InvalidInputError, check_choice, check_number
-from optclass.core.validation import Array, as_invalid_input
+from optclass.core.errors import InvalidInputError, as_invalid_input, check_choice, check_number
 
 #: Default limit on a log prior, and on a linear family's coefficients of standardized columns.
 DEFAULT_LIMIT = 10.0

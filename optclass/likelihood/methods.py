@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
-from optclass.core import clock
-from optclass.core.budget import Budget
 from optclass.core.certificate import Status
 from optclass.core.errors import InvalidInputError, check_choice
-from optclass.likelihood.dependence import View, independent_views
+from optclass.core.search import clock
+from optclass.core.search.budget import Budget
 from optclass.likelihood.families import Family, is_built_in
-from optclass.likelihood.local import multistart
-from optclass.likelihood.newton import newton
+from optclass.likelihood.heuristics.local_search import multistart
+from optclass.likelihood.logistic.dependence import View, independent_views
+from optclass.likelihood.logistic.newton import newton
+from optclass.likelihood.logistic.separation import separation_note
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.separation import separation_note
 from optclass.likelihood.solution import Options, Solution
 
 Solver = Callable[[Problem, Budget, Options], Solution]
@@ -73,11 +73,11 @@ def _imported_late(module: str, name: str) -> Solver:
 
 
 SOLVERS: dict[str, Solver] = {
-    "branch_bound": _imported_late("branch_bound", "branch_and_bound"),
-    "outer_approximation": _imported_late("outer_approximation", "outer_approximation"),
+    "branch_bound": _imported_late("exact.branch_bound", "branch_and_bound"),
+    "outer_approximation": _imported_late("exact.outer_approximation", "outer_approximation"),
     "newton": newton,
-    "pyomo": _imported_late("formulations", "solve_with_pyomo"),
-    "cvxpy": _imported_late("formulations", "solve_with_cvxpy"),
+    "pyomo": _imported_late("formulations.pyomo", "solve_with_pyomo"),
+    "cvxpy": _imported_late("formulations.pyomo", "solve_with_cvxpy"),
     "heuristic": _heuristic,
 }
 

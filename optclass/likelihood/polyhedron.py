@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg.lapack import dtrtrs
 from scipy.optimize import LinearConstraint, milp, nnls
 
+from optclass.core.arrays import Array
 from optclass.core.errors import SolverError
-from optclass.core.validation import Array
 
 #: How far a point may lie outside a constraint whose row has length 1.
 FEASIBILITY = 1e-9

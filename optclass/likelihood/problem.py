@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.budget import Budget
+from optclass.core.arrays import Array, Indices, row_slices
 from optclass.core.conditioning.shift import column_origins, shift_columns, spread_rows
 from optclass.core.conditioning.spread import blurred_columns, column_moments, ordinary_summary
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices, row_slices
+from optclass.core.search.budget import Budget
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
 from optclass.likelihood.scoring import Model, softmax_loss

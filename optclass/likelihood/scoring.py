@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from optclass.core.arrays import Array, Indices, row_slices
 from optclass.core.conditioning.scores import affine_scores, long_scores
 from optclass.core.conditioning.shift import shift_columns
-from optclass.core.validation import Array, Indices, row_slices
 from optclass.likelihood.families import Family, LinearFamily, is_built_in
 from optclass.likelihood.space import all_logistic, moved, parameter_counts
 

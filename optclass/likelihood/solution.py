@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from optclass.core.arrays import Array
 from optclass.core.certificate import Status
-from optclass.core.validation import Array
 
 
 @dataclass(frozen=True)

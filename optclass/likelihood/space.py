@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import LinearConstraint
 from scipy.sparse import issparse
 
+from optclass.core.arrays import Array, Indices
 from optclass.core.conditioning.rounding import exact_dot
 from optclass.core.conditioning.shift import spread_rows
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LinearFamily, LocationFamily, Logistic, is_built_in
 from optclass.likelihood.polyhedron import Polyhedron, value_range
 

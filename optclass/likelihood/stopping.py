@@ -1,6 +1,6 @@
 """The time limit and Ctrl-C, for work that the limit on nodes does not count."""
 
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 
 
 def check_time(budget: Budget) -> None:

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from optclass.core.arrays import Array
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array
 from optclass.likelihood.families import Family, LocationFamily, NoisyLogistic, ProfileFamily
 from optclass.likelihood.polyhedron import value_range
 

@@ -9,7 +9,7 @@ from scipy.special import entr
 from optclass.baselines import TAN, Discretizer, EqualFrequencyDiscretizer
 from optclass.baselines.table import column_position
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import column_names
+from optclass.core.inputs.tables import column_names
 from optclass.plots.common import axes, literal
 
 _MAX_LEGEND = 20

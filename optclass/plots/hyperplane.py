@@ -6,9 +6,9 @@ import networkx as nx
 import numpy as np
 
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import column_names
+from optclass.core.inputs.tables import column_names
 from optclass.hyperplane import HyperplaneClassifier, ParetoFront
-from optclass.hyperplane.text import split_numbers
+from optclass.hyperplane.describe import split_numbers
 from optclass.plots.common import axes, literal
 
 _MOST_POINTS = 20_000

@@ -7,8 +7,10 @@ from scipy.optimize import LinearConstraint
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.core.arrays import Array
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, check_labels, column_names, numeric_table
+from optclass.core.inputs.labels import check_labels
+from optclass.core.inputs.tables import column_names, numeric_table
 from optclass.likelihood import LikelihoodClassifier
 from optclass.plots.common import axes, literal
 

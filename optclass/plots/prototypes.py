@@ -11,7 +11,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.linalg import eigh
 from sklearn.model_selection import validation_curve
 
-from optclass.core.validation import Array, Indices, check_labels, column_names
+from optclass.core.arrays import Array, Indices
+from optclass.core.inputs.labels import check_labels
+from optclass.core.inputs.tables import column_names
 from optclass.plots.common import axes, literal
 from optclass.prototypes import Euclidean, Gower, PrototypeClassifier
 

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.errors import check_choice, check_number
-from optclass.core.validation import as_table, draw_seed, encode_labels
+from optclass.core.inputs.labels import encode_labels
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.tables import as_table
 
 
 def balance(

@@ -10,10 +10,11 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from optclass.core.columns import coded_table
+from optclass.core.arrays import Array, by_columns
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, by_columns, check_cells, column_names
+from optclass.core.inputs.coded_columns import coded_table
+from optclass.core.inputs.tables import check_cells, column_names
 from optclass.prepare.recipes import Drop, Recipe
 
 _SAME_SHARE, _SAME_ZERO = 1e-9, 1e-12

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.validation import Array, Indices, encode_labels
+from optclass.core.arrays import Array, Indices
+from optclass.core.inputs.labels import encode_labels
 from optclass.prepare.recipes import Drop, levels
 
 _LISTED = 12
@@ -74,7 +75,7 @@ class Numbering:
         return [name] if len(self.labels) == 1 else [f"{name}: {label}" for label in self.labels]
 
     def describe(self) -> str:
-        from optclass.baselines.discretizers import cut_texts
+        from optclass.baselines.discretizers.estimators import cut_texts
 
         if self.cuts is None:
             kind, parts = "categories", [repr(category) for category in self.categories or []]

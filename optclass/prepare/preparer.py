@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.core.arrays import Array
 from optclass.core.errors import check_choice, check_integer, check_number
-from optclass.core.validation import Array, draw_seed
+from optclass.core.inputs.seeds import draw_seed
 from optclass.prepare.base import ColumnStep, Plan
 from optclass.prepare.numbering import Target, number_bins, number_categories
 from optclass.prepare.recipes import SHAPES, Drop, Fill, Indicators, Keep, Reshape, Squash

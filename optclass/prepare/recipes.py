@@ -6,13 +6,13 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.special import expit
 
-from optclass.core.validation import Array, Indices
+from optclass.core.arrays import Array, Indices
 
 SHAPES = ("normal", "uniform", "power")
 
 
 class Recipe(Protocol):
-    """A fitted treatment of one column of :func:`~optclass.core.columns.coded_table`."""
+    """A fitted treatment of one column of :func:`~optclass.core.inputs.coded_columns.coded_table`."""
 
     def apply(self, column: Array) -> list[Array]:
         """The new columns."""

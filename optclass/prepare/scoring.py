@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer, roc_curve
 
-from optclass.core.errors import InvalidInputError
-from optclass.core.validation import as_invalid_input, encode_labels
+from optclass.core.errors import InvalidInputError, as_invalid_input
+from optclass.core.inputs.labels import encode_labels
 
 
 def ks_statistic(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:

@@ -10,10 +10,13 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from optclass.core.columns import coded_table
+from optclass.core.arrays import Array, Indices
 from optclass.core.errors import check_choice, check_integer
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import Array, Indices, as_table, draw_seed, encode_labels
+from optclass.core.inputs.coded_columns import coded_table
+from optclass.core.inputs.labels import encode_labels
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.tables import as_table
 from optclass.prepare.base import input_names
 
 _SHUFFLES = 3

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from optclass.core.arrays import Array
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
-from optclass.core.validation import Array, column_names, draw_seed
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.tables import column_names
 from optclass.prepare.base import ColumnStep, Plan
 from optclass.prepare.numbering import Target, number_categories
 from optclass.prepare.recipes import SHAPES, Drop, Fill, Keep, Recipe, Reshape, Squash

@@ -1,6 +1,8 @@
 """Prototype selection: the k rows that make the best nearest-neighbour rule."""
 
-from optclass.prototypes.dissimilarities import (
+from optclass.prototypes.estimator import PrototypeClassifier
+from optclass.prototypes.formulations.pyomo import assignment_model, cover_model
+from optclass.prototypes.metrics.dissimilarities import (
     Binary,
     Combined,
     Dissimilarity,
@@ -11,11 +13,9 @@ from optclass.prototypes.dissimilarities import (
     JensenShannon,
     SciPy,
 )
-from optclass.prototypes.estimator import PrototypeClassifier
-from optclass.prototypes.formulations import assignment_model, cover_model
-from optclass.prototypes.measure import dissimilarity
+from optclass.prototypes.metrics.measure import dissimilarity
+from optclass.prototypes.metrics.rows import CodedRows
 from optclass.prototypes.problem import Problem
-from optclass.prototypes.table import CodedRows
 
 __all__ = [
     "Binary",

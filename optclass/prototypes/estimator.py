@@ -10,25 +10,19 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError, check_choice
 from optclass.core.estimator import CertifiedClassifier
-from optclass.core.validation import (
-    Array,
-    Indices,
-    check_labels,
-    column_names,
-    cost_weights,
-    draw_seed,
-    encode_labels,
-    require_two_classes,
-    row_weights,
-)
-from optclass.prototypes.formulations import integer_program
-from optclass.prototypes.measure import Measure, fit_metrics, is_precomputed, nearest_references
+from optclass.core.inputs.labels import check_labels, encode_labels, require_two_classes
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.tables import column_names
+from optclass.core.inputs.weights import cost_weights, row_weights
+from optclass.prototypes.formulations.pyomo import integer_program
 from optclass.prototypes.methods import METHODS
+from optclass.prototypes.metrics.measure import Measure, fit_metrics, is_precomputed, nearest_references
+from optclass.prototypes.metrics.rows import CodedRows, read_rows, take_rows
 from optclass.prototypes.problem import Problem, check_candidates, check_costs, check_count, total_cost
 from optclass.prototypes.search import Search
-from optclass.prototypes.table import CodedRows, read_rows, take_rows
 
 _DESCRIBED_ROWS = 60
 

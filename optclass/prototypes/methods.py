@@ -5,8 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from optclass.prototypes import branch_bound, formulations, heuristics
-from optclass.prototypes.bitsets import fits_in_memory
+from optclass.prototypes.exact import branch_bound
+from optclass.prototypes.exact.bitsets import fits_in_memory
+from optclass.prototypes.formulations import pyomo as formulations
+from optclass.prototypes.heuristics import local_search as heuristics
 from optclass.prototypes.search import Search
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from optclass.core.errors import InvalidInputError, check_integer
-from optclass.core.validation import Array, Indices, as_invalid_input
-from optclass.prototypes.measure import Measure
+from optclass.core.arrays import Array, Indices
+from optclass.core.errors import InvalidInputError, as_invalid_input, check_integer
+from optclass.prototypes.metrics.measure import Measure
 
 MAX_CLASSES = 2000
 """The costs, and the search's tables, grow with the square of the number of classes."""

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from optclass.core.budget import Budget
-from optclass.core.validation import Array, Indices, row_slices
+from optclass.core.arrays import Array, Indices, row_slices
+from optclass.core.search.budget import Budget
 from optclass.prototypes.problem import Problem
 
 MAX_STORED = 2**24

@@ -10,19 +10,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from optclass.core.columns import coded_table, note_kind
+from optclass.core.arrays import Array, Indices, plain_array
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
-from optclass.core.validation import (
-    Array,
-    Indices,
-    as_table,
-    check_cells,
-    column_names,
-    draw_seed,
-    encode_labels,
-    plain_array,
-)
+from optclass.core.inputs.coded_columns import coded_table, note_kind
+from optclass.core.inputs.labels import encode_labels
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.tables import as_table, check_cells, column_names
 from optclass.trees.rules import Wording
 from optclass.trees.tree import Question, Tree, widened
 

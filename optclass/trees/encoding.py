@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from optclass.core.jit import kernel, subkernel
-from optclass.core.lanes import WIDTH, first, if_greater, load, maximum, splat, store, totals, transposed
-from optclass.core.validation import Array, Indices
+from optclass.core.arrays import Array, Indices
+from optclass.core.kernels.jit import kernel, subkernel
+from optclass.core.kernels.vectors import WIDTH, first, if_greater, load, maximum, splat, store, totals, transposed
 
 MISSING = -2
 """The level of a feature that marks a missing cell. A level from 0 up is a category's code."""

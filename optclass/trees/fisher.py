@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from optclass.core.jit import kernel
-from optclass.core.lanes import prefetch
-from optclass.core.validation import Array, Indices
+from optclass.core.arrays import Array, Indices
+from optclass.core.kernels.jit import kernel
+from optclass.core.kernels.vectors import prefetch
 
 FIRST_CHILD, N_CHILDREN, FEATURE, IF_MISSING, START, STOP, N_FITTED = range(7)
 """The columns of ``links`` in :func:`grow`."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optclass.core.validation import Array
+from optclass.core.arrays import Array
 from optclass.trees import fisher
 from optclass.trees.encoding import Encoding
 from optclass.trees.sample import Sample

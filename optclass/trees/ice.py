@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from optclass.core.arrays import Array, Indices
 from optclass.core.errors import check_integer, check_number
-from optclass.core.validation import Array, Indices
 from optclass.trees.base import StreamingTree, outgrown
 from optclass.trees.encoding import Encoding
 from optclass.trees.sample import Sample

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from optclass.core.arrays import Array, Indices
 from optclass.core.errors import check_integer
-from optclass.core.jit import kernel
-from optclass.core.validation import Array, Indices
+from optclass.core.kernels.jit import kernel
 from optclass.trees.base import StreamingTree
 from optclass.trees.encoding import Encoding
 from optclass.trees.sample import Sample

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError, check_integer
-from optclass.core.validation import Array, Indices
 from optclass.trees import fisher
 from optclass.trees.base import NEGLIGIBLE_SHARE, StreamingTree, outgrown
 from optclass.trees.growth import grow_tree

@@ -8,9 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.jit import kernel, subkernel
-from optclass.core.lanes import WIDTH, exp, if_greater, load, load_first, maximum, splat, store, totals, transposed
-from optclass.core.validation import Array, Indices
+from optclass.core.arrays import Array, Indices
+from optclass.core.kernels.jit import kernel, subkernel
+from optclass.core.kernels.vectors import (
+    WIDTH,
+    exp,
+    if_greater,
+    load,
+    load_first,
+    maximum,
+    splat,
+    store,
+    totals,
+    transposed,
+)
 
 _GROUP = 2 * WIDTH  # With fewer rivals at a time, each addition would wait for the one before.
 

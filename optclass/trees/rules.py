@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from optclass.core.arrays import Array
 from optclass.core.errors import check_integer
-from optclass.core.validation import Array
 from optclass.trees.encoding import NUMBER
 from optclass.trees.tree import BY_SCORE, Tree
 

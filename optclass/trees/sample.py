@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from optclass.core.jit import kernel
-from optclass.core.validation import Array, Indices, plain_array
+from optclass.core.arrays import Array, Indices, plain_array
+from optclass.core.kernels.jit import kernel
 
 _RARE = 50
 

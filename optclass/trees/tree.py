@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from optclass.core.jit import kernel
-from optclass.core.validation import Array, Indices
+from optclass.core.arrays import Array, Indices
+from optclass.core.kernels.jit import kernel
 from optclass.trees import routing
 from optclass.trees.encoding import NUMBER, Encoding
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from optclass.baselines import AODE, FBC, GAODE, HAODE, HODE, TAN, EqualWidthDiscretizer, NaiveBayes
-from optclass.baselines.scoring import one_dependence_scores
+from optclass.baselines.bayes.scoring import one_dependence_scores
 
 BINS = EqualWidthDiscretizer(3)
 seeds = pytest.mark.parametrize("seed", range(6))

@@ -14,7 +14,7 @@ from optclass import load, read_table
 from optclass.baselines import NaiveBayes
 from optclass.cli.catalog import MODELS, build
 from optclass.cli.values import read_value
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 from optclass.gauges import Lp
 from optclass.likelihood import StudentT
 from optclass.trees import IncrementalTreeClassifier
@@ -245,7 +245,7 @@ def test_ctrl_c_prints_and_saves_the_best_answer(optclass, monkeypatch):
 @pytest.fixture
 def stream(optclass, monkeypatch):
     """A file sorted by class that is read in several chunks."""
-    monkeypatch.setattr("optclass.io.source.BLOCK_BYTES", 8_192)
+    monkeypatch.setattr("optclass.io.tables.source.BLOCK_BYTES", 8_192)
     labels = np.arange(3_000) // 1_000
     points = np.random.default_rng(0).normal(size=(3_000, 2)) + 4 * labels[:, None]
     pd.DataFrame(points.round(3), columns=["a", "b"]).assign(label=labels).to_csv("big.csv", index=False)

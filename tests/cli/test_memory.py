@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from optclass import HyperplaneClassifier, LikelihoodClassifier, OptclassError, PrototypeClassifier, read_table
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 
 
 def exhaust(*_, **__):
@@ -36,7 +36,7 @@ def test_the_commands_name_the_remedy_and_leave_the_files(optclass, monkeypatch)
     Path("s.toml").write_text('[[instances]]\nsklearn = "iris"\n[[methods]]\n')
     monkeypatch.setattr(Budget, "certificate", exhaust)
     monkeypatch.setattr(HyperplaneClassifier, "predict", exhaust)
-    monkeypatch.setattr("optclass.experiments.runner.run_locally", cannot_fork)
+    monkeypatch.setattr("optclass.experiments.running.runner.run_locally", cannot_fork)
     for line, remedy in [
         ("fit plain.csv -o m.json", "fewer rows"),
         ("predict m.json plain.csv", "smaller files"),
@@ -46,5 +46,5 @@ def test_the_commands_name_the_remedy_and_leave_the_files(optclass, monkeypatch)
         status, _, message = optclass(*line.split())
         assert (status, message.startswith("error: The memory ran out in"), remedy in message) == (2, True, True)
     assert Path("m.json").read_bytes() == saved
-    monkeypatch.setattr("optclass.io.models.decode", exhaust)
+    monkeypatch.setattr("optclass.io.saving.models.decode", exhaust)
     assert optclass("predict", "m.json", "plain.csv").err.startswith("error: The memory ran out in optclass predict")

@@ -7,7 +7,7 @@ import pytest
 
 from optclass import load, read_table, save
 from optclass.baselines import NaiveBayes
-from optclass.io.cells import as_csv_text
+from optclass.io.tables.cells import as_csv_text
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler, TargetEnco
 from optclass import Status, load, read_table, save
 from optclass.baselines import AODE, GAODE, HAODE, HODE, TAN, EqualFrequencyDiscretizer, NaiveBayes
 from optclass.hyperplane import HyperplaneClassifier
-from optclass.io.models import read_saved, to_json
+from optclass.io.saving.models import read_saved, to_json
 from optclass.likelihood import LikelihoodClassifier
 from optclass.prepare import InformationSelector, LogisticSquasher, Preparer
 from optclass.prototypes import PrototypeClassifier

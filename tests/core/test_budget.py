@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from optclass import InvalidInputError
-from optclass.core import clock
-from optclass.core.budget import Budget, checkpoint
+from optclass.core.search import clock
+from optclass.core.search.budget import Budget, stop_point
 
 
 def test_optimal_needs_a_bound_that_meets_the_recomputed_value():
@@ -79,21 +79,21 @@ def test_importing_the_package_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
-def test_a_checkpoint_leaves_only_an_abandonable_block_whose_budget_has_ended():
+def test_a_checkpoint_leaves_only_an_stoppable_block_whose_budget_has_ended():
     budget, reached = Budget(), []
-    with budget.abandonable():
-        checkpoint()
+    with budget.stoppable():
+        stop_point()
         reached.append("before")
         budget.interrupt()
-        checkpoint()
+        stop_point()
         reached.append("after")
-    checkpoint()
+    stop_point()
     assert reached == ["before"]
 
 
 def test_time_is_kept_back_for_the_work_after_a_search(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("optclass.core.clock.now", lambda: now[0])
+    monkeypatch.setattr("optclass.core.search.clock.now", lambda: now[0])
     budget = Budget(10.0)
     with budget.keeping_back(3):
         now[0] = 2.0

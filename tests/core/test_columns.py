@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 
 from optclass import HyperplaneClassifier, InvalidInputError, LikelihoodClassifier, PrototypeClassifier, load, save
 from optclass.baselines import AODE, NaiveBayes
-from optclass.core.columns import coded_table
-from optclass.core.spellings import known_positions
+from optclass.core.inputs.coded_columns import coded_table
+from optclass.core.inputs.spellings import known_positions
 from optclass.prepare import Preparer
 from optclass.trees import IncrementalTreeClassifier
 

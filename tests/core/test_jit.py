@@ -8,17 +8,17 @@ from pathlib import Path
 import numba
 import pytest
 
-from optclass.core.jit import kernel
+from optclass.core.kernels.jit import kernel
 
 FILES = {
     "constants.py": "STEP = 1\nSCALE = 1\n",
-    "shared.py": "from optclass.core.jit import subkernel\n@subkernel\ndef inner(x):\n    return x + 10\n",
-    "other.py": "from optclass.core.jit import kernel\n@kernel\ndef negate(x):\n    return -x\n",
+    "shared.py": "from optclass.core.kernels.jit import subkernel\n@subkernel\ndef inner(x):\n    return x + 10\n",
+    "other.py": "from optclass.core.kernels.jit import kernel\n@kernel\ndef negate(x):\n    return -x\n",
     "family.py": """
 import constants
 from constants import STEP
 from shared import inner
-from optclass.core.jit import kernel
+from optclass.core.kernels.jit import kernel
 @kernel
 def outer(x):
     return (inner(x) + STEP + 100) * constants.SCALE
@@ -122,7 +122,7 @@ def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(package)
 
 def test_only_the_newest_files_are_kept(monkeypatch, tmp_path):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr("optclass.core.kernel_cache._MOST_FILES", 3)
+    monkeypatch.setattr("optclass.core.kernels.cache._MOST_FILES", 3)
     foreign = numba.njit(cache=True)(lambda: 1)
     folder = Path(foreign.stats.cache_path)
     for name in ("old.optclass-0-1.py311.nbi", "foreign.nbi"):

@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from optclass.core import lanes
-from optclass.core.lanes import WIDTH, load, store
+from optclass.core.kernels import vectors as lanes
+from optclass.core.kernels.vectors import WIDTH, load, store
 
 
 @numba.njit

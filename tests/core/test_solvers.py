@@ -14,8 +14,10 @@ import pytest
 from sklearn.base import clone
 
 from optclass import HyperplaneClassifier, InvalidInputError, LikelihoodClassifier, PrototypeClassifier, SolverError
-from optclass.core import solver_commands, solver_pyomo, solver_scip
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
+from optclass.core.solvers import commands as solver_commands
+from optclass.core.solvers import pyomo as solver_pyomo
+from optclass.core.solvers import scip as solver_scip
 from optclass.core.solvers import solve_cvxpy, solve_pyomo
 from tests.prototypes.oracle import brute_force, random_problem
 
@@ -148,7 +150,7 @@ print(other.Objective().Value())
 """
 OURS = """
 import pyomo.environ as pyo
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 from optclass.core.solvers import solve_pyomo
 model = pyo.ConcreteModel()
 model.x = pyo.Var(bounds=(2, 5))
@@ -165,15 +167,15 @@ def test_ortools_which_has_its_own_highs_works_beside_ours(program):
 @pytest.mark.parametrize("stop", [Budget.interrupt, Budget.expire])
 @pytest.mark.parametrize(("module", "solver"), [(solver_pyomo, "highs"), (solver_scip, "scip")])
 def test_a_stop_ends_the_translation_of_a_model(module, solver, stop, monkeypatch):
-    budget, checkpoint, steps = Budget(20.0), module.checkpoint, []
+    budget, stop_point, steps = Budget(20.0), module.stop_point, []
 
     def stop_at_the_third():
         steps.append(True)
         if len(steps) == 3:
             stop(budget)
-        checkpoint()
+        stop_point()
 
-    monkeypatch.setattr(module, "checkpoint", stop_at_the_third)
+    monkeypatch.setattr(module, "stop_point", stop_at_the_third)
     assert not endless_pyomo(budget, solver).has_solution
     assert (len(steps), budget.nodes) == (3, 0)
 
@@ -286,7 +288,7 @@ def test_a_stopped_command_leaves_the_json_output_clean(solver, tmp_path):
 @pytest.mark.parametrize("solver", [CBC, GLPK])
 @pytest.mark.parametrize("seed", [41, 142, 181, 228])
 def test_commands_give_valid_bounds_on_costs_of_very_different_sizes(seed, solver, monkeypatch):
-    monkeypatch.setattr("optclass.prototypes.heuristics.descend", lambda walker, steps: None)
+    monkeypatch.setattr("optclass.prototypes.heuristics.local_search.descend", lambda walker, steps: None)
     problem = random_problem(seed, most_rows=22, most_selections=300)
     method = "pyomo_assignment" if seed % 2 else "pyomo"
     model = PrototypeClassifier(problem["k"], "precomputed", problem["costs"], method=method, solver=solver)

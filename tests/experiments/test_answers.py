@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from optclass import InvalidInputError
-from optclass.experiments.answers import score_solution
+from optclass.experiments.running.answers import score_solution
 from optclass.io.instances import Instance
 
 X, y = np.array([[0.0], [1.0], [3.0], [2.0], [5.0]]), np.array(list("aaabb"))

@@ -8,7 +8,7 @@ import pytest
 
 import optclass.experiments
 from optclass.experiments import Report, run_suite, write_report
-from optclass.experiments.citations import bibtex
+from optclass.experiments.reporting.citations import bibtex
 
 AWKWARD = ["a_b & 5%", r"$x^2$ #1 {y} ~z \end", "[first] *star* <b>|", "=SUM(A1)", "_é ν ∞ 漢 a--b"]
 

@@ -13,7 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import ExtraTreeClassifier
 
 from optclass import InvalidInputError
-from optclass.experiments import Results, environment, run_suite
+from optclass.experiments import Results, run_suite
+from optclass.experiments.running import environment
 
 
 @pytest.fixture(scope="module")
@@ -254,7 +255,7 @@ def test_pieces_add_up_and_only_what_changed_runs_again(keyed, capsys):
 @pytest.mark.parametrize("change", ["parameter", "source", "version", "folds", "limit"])
 def test_the_key_holds_everything_that_could_change_a_result(keyed, monkeypatch, change):
     suite, _ = keyed
-    monkeypatch.setattr("optclass.experiments.runner.run_locally", lambda *_: (none for none in ()))
+    monkeypatch.setattr("optclass.experiments.running.runner.run_locally", lambda *_: (none for none in ()))
 
     def keys():
         return set(run_suite(suite, suite.parent / "out").runs["key"])
@@ -308,7 +309,7 @@ def test_a_folder_with_someone_elses_manifest_is_left_alone(keyed):
 
 def test_a_test_fraction_keeps_the_shares_of_the_classes():
     from optclass.experiments import Holdout
-    from optclass.experiments.splits import draw_splits
+    from optclass.experiments.running.splits import draw_splits
 
     codes = np.repeat([0, 1, 2], [60, 30, 10])
     splits = draw_splits(Holdout(test_fraction=0.3, repeats=2), codes)

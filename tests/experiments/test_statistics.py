@@ -8,7 +8,7 @@ import scikit_posthocs
 from scipy import stats
 
 from optclass import InvalidInputError
-from optclass.experiments.statistics import (
+from optclass.experiments.reporting.statistics import (
     bias_variance,
     compare,
     critical_difference,

@@ -6,8 +6,9 @@ import pytest
 from matplotlib.figure import Figure as Canvas
 from scipy import stats
 
-from optclass.experiments import read_suite, run_suite, study
-from optclass.experiments.document import Figure, Report, ReportTable
+from optclass.experiments import read_suite, run_suite
+from optclass.experiments.reporting import study
+from optclass.experiments.reporting.document import Figure, Report, ReportTable
 from optclass.io.instances import Instance
 
 

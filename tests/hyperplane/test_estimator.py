@@ -18,7 +18,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from optclass import HyperplaneClassifier, InvalidInputError
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 from optclass.gauges import Polyhedral
 from optclass.plots import hyperplane as plots
 from tests.hyperplane.brute_force import optimum, overlapping

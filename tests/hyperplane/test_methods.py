@@ -9,10 +9,11 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 from optclass import HyperplaneClassifier, InvalidInputError, read_table
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 from optclass.core.solvers import solve_cvxpy, solve_pyomo
 from optclass.gauges import Ellipsoidal, Lp, Polyhedral
-from optclass.hyperplane import coarse, cvxpy_problem, pyomo_model, widest_margin_problem
+from optclass.hyperplane import cvxpy_problem, pyomo_model, widest_margin_problem
+from optclass.hyperplane.exact import coarse
 from tests.hyperplane.brute_force import Rounded, optimum, overlapping, skewed_gauges, value_of, values
 
 NORMS = ["l1", "l2", "linf", "standardized", "mahalanobis", "l1.5"]

@@ -21,4 +21,4 @@ def read(write):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Files are read 512 bytes at a time, so that a small one takes many blocks."""
-    monkeypatch.setattr("optclass.io.source.BLOCK_BYTES", 512)
+    monkeypatch.setattr("optclass.io.tables.source.BLOCK_BYTES", 512)

@@ -30,7 +30,7 @@ def test_the_size_of_the_blocks_changes_nothing(write, frame, monkeypatch, encod
     X, y = read_table(path)
     assert X["size"].tolist() == frame["size"].tolist()
     assert X["colour"].iloc[[0, -1]].tolist() == ['r"é"d', "dark brün"]
-    monkeypatch.setattr("optclass.io.source.BLOCK_BYTES", block + block % 2 * (encoding == "utf-16"))
+    monkeypatch.setattr("optclass.io.tables.source.BLOCK_BYTES", block + block % 2 * (encoding == "utf-16"))
     pd.testing.assert_frame_equal(read_table(path)[0], X)
     chunks = list((reader := TableReader(path)).chunks())
     assert len(chunks) > 5

@@ -15,11 +15,11 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 
 from optclass import InvalidInputError, load, save
 from optclass.baselines import FBC
-from optclass.io.arrays import json_text
-from optclass.io.classes import named_class
-from optclass.io.codec import decode, encode
-from optclass.io.migrations import FORMAT_VERSION
-from optclass.io.models import Saved, to_json
+from optclass.io.saving.arrays import json_text
+from optclass.io.saving.classes import named_class
+from optclass.io.saving.codec import decode, encode
+from optclass.io.saving.migrations import FORMAT_VERSION
+from optclass.io.saving.models import Saved, to_json
 from optclass.prototypes import Combined, PrototypeClassifier
 from optclass.trees import IncrementalTreeClassifier
 from tests.io.test_every_estimator import CASES, KIND, MIXED, NUMBERS, OAK, fitted, outputs

@@ -1,7 +1,7 @@
 """Every classifier and transformer is saved, loaded, and read from a stored sample of the format.
 
 The samples are files as each format version wrote them, with the output that each model gave then. They fail when a
-fitted attribute is renamed, because users' saved models would fail too: add a step to ``optclass.io.migrations``.
+fitted attribute is renamed, because users' saved models would fail too: add a step to ``io/saving/migrations.py``.
 A sample is never rewritten. This adds those that the present version lacks:
 
     OPTCLASS_WRITE_SAMPLES=1 pytest tests/io/test_every_estimator.py
@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from optclass import baselines, gauges, hyperplane, likelihood, load, prepare, prototypes, read_table, save, trees
 from optclass.cli.app import run
 from optclass.cli.catalog import MODELS
-from optclass.io.migrations import FORMAT_VERSION
+from optclass.io.saving.migrations import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

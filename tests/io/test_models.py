@@ -27,9 +27,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, Polynomial
 from optclass import Certificate, InvalidInputError, Status, load, save
 from optclass.baselines import MDLDiscretizer, NaiveBayes
 from optclass.io import write_atomically
-from optclass.io.arrays import json_text
-from optclass.io.codec import decode, encode
-from optclass.io.migrations import FORMAT_VERSION
+from optclass.io.saving.arrays import json_text
+from optclass.io.saving.codec import decode, encode
+from optclass.io.saving.migrations import FORMAT_VERSION
 
 X = pd.DataFrame({"a": [0.0, 1, 2, 3, 4, 6], "b": [1.0, 0, 3, 1, 2, 2], "c": list("uvuvuv")})
 Y = np.array([0, 0, 0, 1, 1, 1])
@@ -193,7 +193,14 @@ def test_a_changed_file_gets_a_message(write, text, old, new, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["this.s", "builtins.dict", "optclass.cli.main", "optclass.core.jit.kernel", "optclass.core.budget.Budget"]
+    "name",
+    [
+        "this.s",
+        "builtins.dict",
+        "optclass.cli.main",
+        "optclass.core.kernels.jit.kernel",
+        "optclass.core.search.budget.Budget",
+    ],
 )
 def test_a_file_can_name_only_classes_of_plain_data(write, text, name):
     with pytest.raises(InvalidInputError, match="no class that this version of optclass saves"):

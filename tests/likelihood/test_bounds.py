@@ -9,12 +9,13 @@ from scipy.spatial import HalfspaceIntersection
 from scipy.spatial.distance import cdist
 
 from optclass import LikelihoodClassifier
-from optclass.core.budget import Budget
-from optclass.core.threads import Workers
-from optclass.likelihood import FAMILIES, box_kernels
-from optclass.likelihood.box_bounds import BoxBounds
+from optclass.core.search.budget import Budget
+from optclass.core.search.threads import Workers
+from optclass.likelihood import FAMILIES
+from optclass.likelihood.exact import kernels as box_kernels
+from optclass.likelihood.exact.box_bounds import BoxBounds
+from optclass.likelihood.exact.vertices import Cuts, Polytope
 from optclass.likelihood.terms import corner_signs
-from optclass.likelihood.vertices import Cuts, Polytope
 from tests.likelihood import oracle
 
 

@@ -8,7 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from optclass import InvalidInputError, LikelihoodClassifier, load, save
 from optclass.core.errors import SolverError
-from optclass.likelihood import FAMILIES, NoMaximumWarning, StudentT, formulations
+from optclass.likelihood import FAMILIES, NoMaximumWarning, StudentT
+from optclass.likelihood.formulations import pyomo as formulations
 
 pytestmark = pytest.mark.filterwarnings("ignore::optclass.likelihood.BoundWarning", "error::RuntimeWarning")
 RANDOM = np.random.default_rng(0)

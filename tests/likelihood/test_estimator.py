@@ -20,8 +20,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from optclass import InvalidInputError, LikelihoodClassifier, load, save
-from optclass.core.budget import Budget
-from optclass.likelihood import FAMILIES, BoundWarning, Family, Laplace, NoisyLogistic, StudentT, branch_bound, vertices
+from optclass.core.search.budget import Budget
+from optclass.likelihood import FAMILIES, BoundWarning, Family, Laplace, NoisyLogistic, StudentT
+from optclass.likelihood.exact import branch_bound, vertices
 from tests.likelihood import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::optclass.likelihood.BoundWarning", "error::RuntimeWarning")

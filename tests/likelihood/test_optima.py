@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
 from optclass import LikelihoodClassifier, read_table
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 from optclass.core.solvers import solve_pyomo
 from optclass.likelihood import Gaussian, Laplace, Logistic, NoisyLogistic, NoMaximumWarning, StudentT, cvxpy_problem
 from tests.likelihood import oracle

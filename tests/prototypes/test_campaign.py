@@ -5,7 +5,8 @@ import os
 import numpy as np
 import pytest
 
-from optclass.prototypes import branch_bound, heuristics
+from optclass.prototypes.exact import branch_bound
+from optclass.prototypes.heuristics import local_search as heuristics
 from tests.prototypes.oracle import brute_force, random_problem
 
 FIRST = int(os.environ.get("OPTCLASS_CAMPAIGN_SEED", "0"))

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 from optclass import InvalidInputError, PrototypeClassifier, SolverError, load, save
-from optclass.prototypes import Combined, SciPy, dissimilarity, formulations
+from optclass.prototypes import Combined, SciPy, dissimilarity
+from optclass.prototypes.formulations import pyomo as formulations
 from tests import columns
 from tests.prototypes.exact import exact_ranks
 from tests.prototypes.oracle import brute_force

@@ -10,10 +10,14 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from optclass import InvalidInputError, PrototypeClassifier, read_table
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 from optclass.core.solvers import solve_pyomo
-from optclass.prototypes import assignment_model, branch_bound, cover_model, formulations, heuristics, tree
-from optclass.prototypes.bitsets import build_bitsets
+from optclass.prototypes import assignment_model, cover_model
+from optclass.prototypes.exact import branch_bound
+from optclass.prototypes.exact import kernels as tree
+from optclass.prototypes.exact.bitsets import build_bitsets
+from optclass.prototypes.formulations import pyomo as formulations
+from optclass.prototypes.heuristics import local_search as heuristics
 from optclass.prototypes.search import Search
 from tests.prototypes.oracle import brute_force, random_problem
 

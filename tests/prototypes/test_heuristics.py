@@ -6,8 +6,10 @@ from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 from optclass import PrototypeClassifier
-from optclass.core.budget import Budget
-from optclass.prototypes import heuristics, moves, search, walker
+from optclass.core.search.budget import Budget
+from optclass.prototypes import search
+from optclass.prototypes.heuristics import local_search as heuristics
+from optclass.prototypes.heuristics import moves, walker
 from tests.prototypes.oracle import brute_force, cost, random_problem
 
 HEURISTICS = ["greedy", "descent", "annealing", "vns", "heuristic"]
@@ -114,7 +116,7 @@ def test_a_large_table_never_builds_the_matrix():
 
 def test_a_matrix_too_slow_for_the_time_limit_is_given_up(noisy, monkeypatch):
     calls = []
-    monkeypatch.setattr("optclass.core.clock.now", lambda: len(calls) * 1e-4)
+    monkeypatch.setattr("optclass.core.search.clock.now", lambda: len(calls) * 1e-4)
     problem = PrototypeClassifier(3, lambda x, z: calls.append(0) or 1.0).problem(*noisy)
     assert not search.Search(problem, Budget(time_limit=2), 0).store(if_quick=True)
     assert len(calls) < 3000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optclass.core.validation import Array
+from optclass.core.arrays import Array
 
 
 def accurate_product(A: Array, B: Array) -> Array:

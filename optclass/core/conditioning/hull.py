@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
-from optclass.core.budget import checkpoint
+from optclass.core.arrays import Array, Indices, by_columns
 from optclass.core.conditioning.rounding import EPSILON, cell_rounding, holds_to_rounding
 from optclass.core.conditioning.shift import spread_rows
 from optclass.core.errors import InvalidInputError
-from optclass.core.validation import Array, Indices, by_columns
+from optclass.core.search.budget import stop_point
 
 # What other columns leave of a column, as a share of its deviation. A search in floats can make no use of less than
 # the first, and more than the second is never taken for rounding.
@@ -120,7 +120,7 @@ def triangle_of(matrix: Array) -> Array:
     triangle, step = matrix[:0], max(_FEW_CELLS // max(width, 1), 8 * width)
     for start in range(0, len(matrix), step):  # Blocks of rows stay in the cache, and let a time limit be heard.
         if start:
-            checkpoint()
+            stop_point()
         block = np.vstack([triangle, matrix[start : start + step]]) if start else matrix[:step]
         triangle = np.triu(lapack.dgeqrf(block, lwork=64 * width)[0][:width])
     return triangle

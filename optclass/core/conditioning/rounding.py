@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from optclass.core.arrays import Array
 from optclass.core.conditioning.shift import LARGEST_EXACT, spread_rows, typical_sizes
-from optclass.core.validation import Array
 
 EPSILON = float(np.finfo(float).eps)
 # Fractions are trusted to 13 digits: spreadsheets write 15, and a computed column has lost one or two more.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from optclass.core.arrays import Array, plain_array, row_slices
 from optclass.core.conditioning.rounding import long_product
 from optclass.core.conditioning.shift import lost_digits, shift_columns
-from optclass.core.jit import kernel, subkernel
-from optclass.core.validation import Array, plain_array, row_slices
+from optclass.core.kernels.jit import kernel, subkernel
 
 _BLOCK_ROWS = 256
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.validation import Array, Indices
+from optclass.core.arrays import Array, Indices
 
 LARGEST_EXACT = 2.0**53
 """Every whole number up to this is a float."""

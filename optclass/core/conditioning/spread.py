@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from optclass.core.arrays import Array, row_slices
 from optclass.core.conditioning.shift import spread_rows
-from optclass.core.validation import Array, row_slices
 
 # Values that are this many times further away than the others are taken for codes or errors, not for a long tail.
 _HUGE = 1e5

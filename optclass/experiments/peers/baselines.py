@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import mutual_info_score
 
 from optclass.baselines import AODE
-from optclass.core.validation import Array
+from optclass.core.arrays import Array
 from optclass.experiments.task import Task
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.budget import Budget
+from optclass.core.search.budget import Budget
 from optclass.experiments.task import Task
-from optclass.likelihood.formulations import row_loss
-from optclass.likelihood.local import descend
+from optclass.likelihood.formulations.pyomo import row_loss
+from optclass.likelihood.heuristics.local_search import descend
 
 _LEAST_GAP = 1e-9  # The default rel_gap of LikelihoodClassifier; MAiNGO is never asked for a narrower one.
 

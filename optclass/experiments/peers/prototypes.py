@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 from sklearn.preprocessing import StandardScaler
 
-from optclass.core.validation import Array, Indices
+from optclass.core.arrays import Array, Indices
 from optclass.experiments.task import Task
 
 _FLAT_GRADIENT = 1e-8  # Far below SciPy's default, so that the peer does not lose by stopping early.

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from optclass.core.arrays import Array, Indices
 from optclass.core.errors import check_choice
-from optclass.core.validation import Array, Indices
 
 if TYPE_CHECKING:
     from optclass.experiments import Task

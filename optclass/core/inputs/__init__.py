@@ -1,0 +1,1 @@
+"""Reading and checking what estimators are given: tables, labels and weights."""

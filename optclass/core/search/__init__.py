@@ -1,0 +1,1 @@
+"""What every search shares: its budget, its best answer, its clock and its threads."""

@@ -1,0 +1,148 @@
+"""Enumeration of the planes that enough rows fix (Plastria and Carrizosa, 2002).
+
+Some optimal plane of ``sum`` passes through d - 1 affinely independent rows, and for one norm through d. For
+``minimax``, d + 1 rows are at the optimal cost. Each such set of rows leaves one degree of freedom. That line of
+planes falls into arcs on which the two classes' violations are linear, so the ends of the arcs are the vertices, and
+for two gauges a search by halving covers what lies between.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from optclass.core.arrays import Array, Indices
+from optclass.core.errors import InvalidInputError
+from optclass.hyperplane.heuristics.local_search import Incumbent
+from optclass.hyperplane.problem import Problem
+
+# Sets of rows times rows. The limit is some hours of work.
+_MOST_WORK = 5e10
+_CELLS_A_BATCH = 100_000
+
+# An array of arcs has the shape (arcs, 2 ends, d + groups): the normal, then each group's violation.
+Arcs = Array
+
+
+def enumerate_planes(incumbent: Incumbent) -> None:
+    """Try every set of rows. There is a bound only once all are done; each set counts as a node."""
+    budget, original = incumbent.budget, incumbent.problem
+    n, d = original.points.shape
+    if original.objective == "tail" or len(original.duals) > 2:
+        raise InvalidInputError("Enumeration covers 'sum' and 'minimax' under at most two gauges; use method='auto'.")
+    if len(original.duals) == 2 and (original.groups != original.groups[0] ^ (original.signs < 0)).any():
+        raise InvalidInputError("Enumeration needs one gauge for all classes on a side; use method='auto'.")
+    size = d - 1 if original.objective == "sum" else d + 1
+    if (count := math.comb(n, size)) > _MOST_WORK / n:
+        shown = f"{count:,}" if count < 10**24 else f"about 10^{math.log10(count):.0f}"
+        raise InvalidInputError(
+            f"Enumeration would try {shown} sets of {size} among {n:,} different rows, which cannot end in hours; "
+            "use method='auto'."
+        )
+    change = np.linalg.inv(original.root)  # Whitened rows give well-conditioned systems.
+    problem = replace(original, points=original.points - original.points.mean(axis=0)).after(change)
+    # Row i's violation is lines[i] @ (normal, offset).
+    lines = np.column_stack([-problem.points, np.ones(n)]) * problem.signs[:, None]
+    arcs_of = _turning if problem.objective == "sum" else _levelling
+    sets, bound = itertools.combinations(range(n), size), math.inf
+    while count and not incumbent.done:
+        batch = int(min(count, max(1, _CELLS_A_BATCH // n), budget.max_nodes - budget.nodes))
+        rows = np.array(list(itertools.islice(sets, batch)), dtype=np.intp).reshape(batch, size)
+        bound = min(bound, _search(incumbent, problem, change, arcs_of(problem, lines, rows)))
+        count -= batch
+        budget.record(nodes=batch)
+    if count == 0:
+        best = incumbent.plane
+        rounding = original.rounding(best.normal) / original.scales(best.normal).min()
+        budget.record(bound=min(bound, best.value) * (1 - 1e-15 * np.linalg.cond(change) - 1e-12) - rounding)
+
+
+def _null_planes(systems: Array) -> tuple[Array, Indices]:
+    """Two vectors that span the null space of each system whose equations are independent, and which those are."""
+    count, equations, _ = systems.shape
+    if equations == 0:
+        return np.eye(2)[None], np.arange(count)
+    _, singular, directions = np.linalg.svd(systems)
+    regular = np.flatnonzero(singular[:, -1] > 1e-12 * singular[:, 0])
+    return directions[regular, -2:], regular
+
+
+def _turning(problem: Problem, lines: Array, rows: Indices) -> Arcs:
+    """Turn a plane about each set of rows. One sort gives the order in which it passes the others."""
+    pencil, regular = _null_planes(lines[rows])
+    products = pencil @ lines.T  # At angle t, row i's violation is products[:, 0, i] cos t + products[:, 1, i] sin t.
+    np.put_along_axis(products, rows[regular][:, None, :], 0.0, axis=2)
+    phase = np.arctan2(products[:, 1], products[:, 0])
+    # A row begins to count at one angle and ends at the opposite one. Four more keep every arc short.
+    quarters = np.tile(np.arange(4) * np.pi / 2, (len(phase), 1))
+    begins, ends = (phase - np.pi / 2) % (2 * np.pi), (phase + np.pi / 2) % (2 * np.pi)
+    angles = np.hstack([quarters, begins, ends])
+    order = np.argsort(angles, axis=1)
+    angles = np.take_along_axis(angles, order, axis=1)
+    turn = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    vertices = [np.einsum("sca,scj->saj", turn, pencil[:, :, :-1])]
+    for group in range(len(problem.duals)):
+        weighted = products * (problem.weights * (problem.groups == group))
+        steps = np.concatenate([np.zeros((len(phase), 2, 4)), weighted, -weighted], axis=2)
+        first = (weighted * (begins > ends)[:, None]).sum(axis=2, keepdims=True)
+        totals = first + np.cumsum(np.take_along_axis(steps, order[:, None], axis=2), axis=2)
+        # The running sum adds and removes heavy rows, so allow for what that does to the light ones.
+        noise = 1e-15 * np.abs(weighted).sum(axis=(1, 2))[:, None]
+        vertices.append(np.maximum((totals * turn).sum(axis=1) - noise, 0)[:, :, None])
+    ends = np.concatenate(vertices, axis=2)
+    following = np.roll(ends, -1, axis=1) if len(problem.duals) > 1 else ends
+    return np.stack([ends, following], axis=2).reshape(-1, 2, ends.shape[2])
+
+
+def _levelling(problem: Problem, lines: Array, rows: Indices) -> Arcs:
+    """Put each set of rows at their class's level, while the two levels trade off and no other row exceeds its own."""
+    unit = float(np.sqrt(problem.weights.min() * problem.weights.max()))
+    levels = np.column_stack([problem.signs > 0, problem.signs < 0]) * (unit / problem.weights)[:, None]
+    limits = np.vstack([np.hstack([lines, -levels]), -np.eye(lines.shape[1] + 2)[-2:]])  # limits @ x <= 0
+    limits /= np.linalg.norm(limits, axis=1, keepdims=True)
+    pencil, _ = _null_planes(limits[rows])
+    total = pencil[:, :, -2:].sum(axis=2)
+    size = np.linalg.norm(total, axis=1, keepdims=True)
+    pencil, total = pencil[size[:, 0] > 1e-13], (total / np.maximum(size, 1e-13))[size[:, 0] > 1e-13]
+    # Along base + t * along, the two levels have a constant, positive sum.
+    base = np.einsum("sc,scj->sj", total, pencil)
+    along = total[:, :1] * pencil[:, 1] - total[:, 1:] * pencil[:, 0]
+    rates = along @ limits.T
+    room = 1e-12 - base @ limits.T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        first = np.where(rates < 0, room / rates, -np.inf).max(axis=1)
+        last = np.where(rates > 0, room / rates, np.inf).min(axis=1)
+    feasible = (first <= last) & np.isfinite(last - first) & ((room >= 0) | (rates != 0)).all(axis=1)
+    ends = base[feasible, None] + np.column_stack([first, last])[feasible, :, None] * along[feasible, None]
+    sides = [-2, -1] if problem.groups[0] == 0 else [-1, -2]
+    return np.concatenate([ends[:, :, :-3], np.maximum(unit * ends[:, :, sides], 0)], axis=2)
+
+
+def _search(incumbent: Incumbent, problem: Problem, change: Array, arcs: Arcs) -> float:
+    """Offer the best planes on the arcs, and return a lower bound on them all.
+
+    Each class's cost is linear over convex along an arc, so it is least at an end. The two least costs give a bound.
+    """
+    d, bound = problem.dimension, math.inf
+    combine: Callable[..., Array] = np.sum if problem.objective == "sum" else np.max
+    for _ in range(60):
+        arcs = arcs[np.abs(arcs[:, :, :d]).max(axis=(1, 2), initial=0) > 1e-14]
+        if len(arcs) == 0 or incumbent.budget.interrupted or incumbent.budget.remaining == 0:
+            break
+        normals, sound = arcs[:, :, :d].copy(), np.abs(arcs[:, :, :d]).max(axis=2) > 1e-14
+        normals[~sound] = 1.0
+        costs = np.where(sound[:, :, None], arcs[:, :, d:] / problem.scales(normals), np.inf)
+        costs[~sound[:, :, None] & (arcs[:, :, d:] <= 0)] = 0  # With one column, a plane can move off to infinity.
+        values = np.where(sound, combine(costs, axis=2), np.inf)
+        if values.min() < incumbent.plane.value:
+            incumbent.offer(change @ normals[np.unravel_index(values.argmin(), values.shape)])
+        bounds = combine(costs.min(axis=1), axis=1)
+        # An arc whose bound is its own value needs no halving.
+        open_ = bounds < np.minimum(incumbent.target, values.min(axis=1) * (1 - 1e-12))
+        bound = min(bound, bounds[~open_].min(initial=math.inf))
+        arcs = arcs[open_]
+        middle = arcs.mean(axis=1)
+        arcs = np.concatenate([np.stack([arcs[:, 0], middle], axis=1), np.stack([middle, arcs[:, 1]], axis=1)])
+    return bound if len(arcs) == 0 else 0.0

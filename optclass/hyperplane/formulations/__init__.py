@@ -1,0 +1,1 @@
+"""The problem of the best plane, stated for outside solvers."""

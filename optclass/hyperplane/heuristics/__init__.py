@@ -1,0 +1,1 @@
+"""The methods that find a good plane and prove nothing."""

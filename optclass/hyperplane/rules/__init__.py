@@ -1,0 +1,1 @@
+"""Fitted planes and trees of planes, whatever objective chose them."""

@@ -1,0 +1,83 @@
+"""One fitted hyperplane, in the user's columns and units."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optclass.core.arrays import Array, Indices
+from optclass.core.conditioning.scores import affine_scores
+from optclass.core.errors import InvalidInputError
+from optclass.hyperplane.problem import objective_of, tail_mass
+
+TWO_SIDES = np.array([-1, 1], dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A hyperplane between two groups of classes. Rows with a positive ``(X - origin) @ coef + level`` go to side +1.
+
+    Attributes
+    ----------
+    origin
+        0, except for a column that lies far from 0, such as a time stamp. Measuring it from here keeps its digits.
+    level
+        The score at the origin.
+    sides
+        For each class, its side: +1, -1, or 0 if the rule does not concern it.
+    scales
+        For each class, what its rows' scores are divided by to give distances.
+    support
+        The training rows that fix the plane: on it for ``sum``, at the largest cost for ``minimax``, at the edge of
+        the tail for ``tail``, and at the margin if the classes are separable.
+    stages
+        ``None``, or two lines of coefficients with the level last, if the best plane holds many rows: that plane, and
+        the rule for the rows on it. The rule is the first plus a tiny multiple of the second.
+    dead_zone
+        If the best plane costs nothing but holds rows, the size of that tiny multiple's scores, which are not costs.
+    """
+
+    coef: Array
+    origin: Array
+    level: float
+    sides: Indices
+    scales: Array
+    support: Indices
+    stages: Array | None = None
+    dead_zone: float = 0.0
+
+    @property
+    def intercept(self) -> float:
+        """The score of a row of zeros, so that a row's score is ``X @ coef + intercept`` but for rounding."""
+        return float(self.level - self.coef @ self.origin)
+
+    @property
+    def steps(self) -> Array | None:
+        """The :attr:`stages`, with the intercept last."""
+        if self.stages is None:
+            return None
+        return np.column_stack([self.stages[:, :-1], self.stages @ np.append(-self.origin, 1.0)])
+
+    def scores(self, X: Any, given: Any = None) -> Array:
+        """Positive on side +1. Under a norm, the distance from the plane. ``X`` was read from the table ``given``."""
+        return affine_scores(np.asarray(X), self.origin, self.coef[None], np.array([self.level]), given)[0]
+
+    def shifted_scores(self, shifted: Array) -> Array:
+        """The very same :meth:`scores`, for rows from which the origin has been subtracted."""
+        return affine_scores(shifted, np.zeros(len(self.coef)), self.coef[None], np.array([self.level]))[0]
+
+    def distances(self, scores: Array, codes: Indices) -> Array:
+        """Each row's distance from its class's side: negative if it lies on it, and 0 for other classes."""
+        if self.dead_zone:
+            scores = np.where(np.abs(scores) <= self.dead_zone, 0.0, scores)
+        return -scores * (self.sides / self.scales)[codes]
+
+    def value(self, scores: Array, codes: Indices, weights: Array, objective: str, nu: float) -> float:
+        """The objective on rows with these scores."""
+        signs = self.sides[codes]
+        weights = weights * (signs != 0)
+        mass = tail_mass(signs, weights, nu)
+        if objective == "tail" and mass == 0:
+            raise InvalidInputError("The tail objective needs rows of both sides, and one side has none.")
+        value = objective_of(self.distances(scores, codes), weights, objective, mass)
+        return 0.0 if self.dead_zone and objective == "tail" and abs(value) <= 1e3 * self.dead_zone else value

@@ -1,0 +1,139 @@
+"""Saved models: versioned JSON that holds only data."""
+
+import json
+import os
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from sklearn.base import BaseEstimator
+
+from optclass import __version__
+from optclass.core.errors import InvalidInputError
+from optclass.io.atomic import write_atomically
+from optclass.io.paths import as_path
+from optclass.io.saving.arrays import json_text
+from optclass.io.saving.codec import decode, encode
+from optclass.io.saving.migrations import FORMAT_VERSION
+from optclass.io.saving.parts import Part
+from optclass.io.tables.options import ReadOptions
+from optclass.io.tables.schema import Schema
+
+FORMAT = "optclass-model"
+
+
+@dataclass(frozen=True)
+class Training:
+    """What ``optclass fit`` notes about the table, for ``predict`` and ``verify``.
+
+    Attributes
+    ----------
+    schema
+        Its columns and their labels.
+    options
+        How it was read.
+    rows
+        The rows that were learned from.
+    correct
+        How many of them the model classifies correctly, if they were counted.
+    """
+
+    schema: Schema
+    options: ReadOptions
+    rows: int
+    correct: int | None
+
+
+class Saved(NamedTuple):
+    """The content of a model file."""
+
+    model: Any
+    training: Training | None = None
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a classifier, a transformer, or a scikit-learn pipeline of them, to a JSON file.
+
+    The write is atomic: if it fails, a file that was there is still there.
+
+    Raises
+    ------
+    InvalidInputError
+        If the model holds something that is not data, such as a function of your own.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from optclass.prepare import LogisticSquasher
+    >>> squasher = LogisticSquasher().fit([[1.0], [2.0], [9.0]])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(squasher, pathlib.Path(folder, "model.json"))
+    ...     again = load(pathlib.Path(folder, "model.json"))
+    >>> bool(again.transform([[4.0]]) == squasher.transform([[4.0]]))
+    True
+    """
+    if not isinstance(model, BaseEstimator):
+        raise InvalidInputError(f"The first argument is a {type(model).__name__}; call save(model, path).")
+    write_atomically(path, to_json(Saved(model)))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that :func:`save` or ``optclass fit --output`` wrote. It predicts exactly as it did then.
+
+    Loading runs no code from the file. A model that was fitted on a prepared table comes as a scikit-learn pipeline.
+
+    Raises
+    ------
+    InvalidInputError
+        If the file is no saved model, is damaged, or is of a newer format.
+    """
+    return read_saved(path).model
+
+
+def to_json(saved: Saved) -> str:
+    """The text of a model file."""
+    content = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": f"optclass {__version__}"}
+    content |= {name: encode(part, name) for name, part in saved._asdict().items() if part is not None}
+    return json_text(content)
+
+
+def read_saved(path: str | os.PathLike[str]) -> Saved:
+    """The model in a file, with what was noted about its training."""
+    foreign = InvalidInputError(f"{path} is no saved model; give a file from optclass.save or optclass fit --output.")
+    try:
+        with as_path(path).open("rb") as file:
+            # This tells a large file of another kind before all of it is read.
+            if (start := file.peek(1)[:64]) and not start.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith(b"{"):
+                raise foreign
+            content = json.loads(file.read())
+    except OSError as error:
+        raise InvalidInputError(f"{path}: {error.strerror}; give the path of a saved model.") from error
+    except InvalidInputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"{path} is cut short or damaged ({error}); copy or save it again.") from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise foreign
+    if (version := content.get("version")) not in range(1, FORMAT_VERSION + 1):
+        newer = isinstance(version, int) and version > FORMAT_VERSION
+        raise InvalidInputError(
+            f"{path} has format version {version!r}, and this optclass reads versions 1 to {FORMAT_VERSION}. "
+            + ("It is from a newer release; upgrade optclass." if newer else "Save the model again.")
+        )
+    try:
+        saved = Saved(decode(content["model"], version), decode(content.get("training"), version))
+        if not isinstance(saved.model, BaseEstimator):
+            raise InvalidInputError("it holds no estimator")
+        if saved.training is not None:
+            saved = saved._replace(training=_checked(saved.training))
+    except Exception as error:  # NumPy, pandas and networkx each refuse wrong parts with errors of their own.
+        cause = error if isinstance(error, InvalidInputError) else f"{type(error).__name__}: {error}"
+        raise InvalidInputError(f"{path} is damaged or was edited ({cause}); save the model again.") from error
+    return saved
+
+
+def _checked(training: Any) -> Training:
+    part = Part(training, "training").of("Training")
+    part["schema"].of("Schema")
+    options = ReadOptions(**vars(training.options))  # An option that the file lacks has its default.
+    Part(options, "training.options").of("ReadOptions")
+    return replace(training, options=options)

@@ -1,0 +1,170 @@
+"""Weka's attribute-relation file format, and KEEL's, which adds the lines @inputs and @outputs."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+
+from optclass.core.errors import InvalidInputError
+from optclass.io.tables.cells import is_word
+from optclass.io.tables.formats.attributes import (
+    Attribute,
+    declared,
+    fill_row,
+    holds_row,
+    tokens_of,
+    unquoted,
+    without_comment,
+)
+from optclass.io.tables.formats.parsers import Dialect, parse_quickly
+from optclass.io.tables.rows import Block, Column, Labels, Rows
+from optclass.io.tables.source import BLOCK_CELLS, MAX_COLUMNS, MAX_LINE_CHARACTERS, MAX_SPARSE_CELLS, count_lines
+
+_MAX_NESTING = 4
+_SPARSE_ROW = re.compile(r"\n[ \t]*+\{")
+
+_log = logging.getLogger(__name__)
+
+
+def is_arff(text: str) -> bool:
+    """Whether the first line of ``text`` that is no comment opens an ARFF header."""
+    return re.match(r"(?:\s*+%.*+)*+\s*+@(?:relation|attribute)\s", text, re.I) is not None
+
+
+def _split_at_data(texts: Iterator[str]) -> tuple[str, str]:
+    """The header, and the rest of the block in which it ends."""
+    header: list[str] = []
+    for text in texts:
+        if "@" in text and (data := re.search(r"\n[ \t]*+@[Dd][Aa][Tt][Aa]\b", "\n" + text)):
+            return "".join([*header, text[: data.start()]]), text[data.end() - 1 :]
+        header.append(text)
+        if sum(map(len, header)) > MAX_LINE_CHARACTERS:
+            raise InvalidInputError(f"The ARFF header is longer than {MAX_LINE_CHARACTERS:,} characters; add @data.")
+    raise InvalidInputError("The ARFF header is not followed by a line @data; the file may be cut short.")
+
+
+def _statements(lines: Sequence[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """The last line, the text and the words of each statement. A list of values may go on over several lines."""
+    pieces: list[str] = []
+    words: list[str] = []
+    for number, line in enumerate(lines, 1):
+        if holds_row(line):
+            own = tokens_of(line)
+            is_open = ("{" in own or bool(pieces)) and "}" not in own
+            pieces.append(without_comment(line))
+            words += own
+        if pieces and not (is_open and number < len(lines) and not lines[number].lstrip().startswith("@")):
+            yield number, " ".join(pieces), words
+            pieces, words = [], []
+
+
+def _attributes(lines: Sequence[str]) -> tuple[list[Attribute], list[str], list[str]]:
+    """A header's attributes, with those of each relational one inside it, and the names of its inputs and outputs."""
+    roles: dict[str, list[str]] = {"@input": [], "@output": []}
+    opened = [Attribute("", "relational")]
+    for number, statement, words in _statements(lines):
+        keyword = words[0].lower() if words else "@relation"
+        try:
+            if keyword == "@attribute":
+                opened[-1].inner.append(attribute := declared(statement))
+                opened += [attribute] * (attribute.kind == "relational")
+            elif keyword == "@end" and len(opened) > 1:
+                opened.pop()
+            elif keyword.removesuffix("s") in roles:
+                roles[keyword.removesuffix("s")] += map(unquoted, words[1:])
+            elif keyword != "@relation":
+                raise ValueError(f"expected @attribute or @data, not {words[0][:60]!r}")
+            if len(opened) > _MAX_NESTING + 1:
+                raise ValueError(f"relational attributes are nested more than {_MAX_NESTING} deep")
+        except ValueError as error:
+            raise InvalidInputError(f"Line {number}: {error}.") from error
+    if len(opened) > 1:
+        raise InvalidInputError(f"The relational attribute {opened[-1].name!r} is not closed by a line @end.")
+    if not opened[0].inner:
+        raise InvalidInputError("The ARFF header declares no @attribute.")
+    return opened[0].inner, roles["@input"], roles["@output"]
+
+
+class ArffRows(Rows):
+    """An ARFF file, given as its first block of text and the rest. ``whole`` says that all rows will be kept."""
+
+    declared = True
+
+    def __init__(self, first: str, rest: Iterator[str], whole: bool) -> None:
+        header, first = _split_at_data(chain([first], rest))
+        if len(header) > 12 * MAX_COLUMNS and header.count("\n@") > MAX_COLUMNS + 1:
+            raise InvalidInputError(f"The ARFF header has more than {MAX_COLUMNS:,} attributes; use fewer.")
+        lines = header.split("\n")
+        self._attributes, self.inputs, self.outputs = _attributes(lines)
+        self.names = [name for attribute in self._attributes for name in attribute.names()]
+        self._first_line = len(lines)
+        self._texts: Iterator[str] = chain([first], rest)
+        if whole and "{" in first:
+            self._texts = iter(list(self._within_limit(self._texts)))
+        self._words = {j for j, attribute in enumerate(self._attributes) if any(map(is_word, attribute.codes))}
+        self._bags = [attribute.name for attribute in self._attributes if attribute.kind == "relational"]
+        for name in self._bags:
+            _log.info("%r holds a bag of rows in each cell; its size, statistics and counts became columns.", name)
+
+    def _within_limit(self, texts: Iterator[str]) -> Iterator[str]:
+        cells = 0
+        for text in texts:
+            cells += len(self.names) * len(_SPARSE_ROW.findall("\n" + text))
+            if cells > MAX_SPARSE_CELLS:
+                raise InvalidInputError(
+                    f"The sparse rows fill more than {MAX_SPARSE_CELLS:,} cells; use fewer attributes, or read the "
+                    "file in chunks."
+                )
+            yield text
+
+    def blocks(self, numeric: Mapping[int, bool | None], classes: Sequence[int]) -> Iterator[Block]:
+        """Read the columns at these positions, with the types that the header declares."""
+        line, text = self._first_line, ""
+        for following in self._texts:
+            line, text = line + count_lines(text), following
+            quick = self._quickly(text)
+            for columns, weights in [(quick, None)] if quick else self._carefully(text, line):
+                yield Block({j: columns[j] for j in numeric}, weights)
+
+    def _quickly(self, text: str) -> list[Column] | None:
+        """The columns by a compiled parser, if the block is dense and has one kind of quote and no escapes."""
+        if "%" in text:
+            text = re.sub(r"\n[ \t]*%.*", "", "\n" + text)
+        quote = '"' if '"' in text else "'"
+        if self._bags or any(mark in text for mark in "\\{%"):
+            return None
+        if (quote == '"' and "'" in text) or (quote in text and f"{quote}?{quote}" in text):
+            return None
+        numeric = [attribute.kind == "numeric" for attribute in self._attributes]
+        dialect = Dialect(quote=quote, marks=[mark for mark in ("?", "<null>") if mark[0] in text and mark in text])
+        if not (parsed := parse_quickly(text.lstrip("\n"), numeric, dialect, self._words)):
+            return None
+        columns = []
+        for attribute, column in zip(self._attributes, parsed, strict=True):
+            if isinstance(column, Labels):
+                if any(not label or label != label.strip() or label[0] in "'\"" for label in column.names):
+                    return None
+                try:
+                    column = np.array([*map(attribute.value, column.names), math.nan])[column.codes]
+                except ValueError:
+                    return None
+            columns += attribute.columns(column)
+        return columns
+
+    def _carefully(self, text: str, first_line: int) -> Iterator[tuple[list[Column], np.ndarray | None]]:
+        """The columns value by value, with the line of any fault. Sparse rows are made dense a few at a time."""
+        lines = [(number, line) for number, line in enumerate(text.split("\n"), first_line) if holds_row(line)]
+        size = max(BLOCK_CELLS // len(self.names), 1)
+        for part in (lines[start : start + size] for start in range(0, len(lines), size)):
+            matrix, weights = np.zeros((len(part), len(self._attributes)), order="F"), np.ones(len(part))
+            for i, (number, line) in enumerate(part):
+                try:
+                    weights[i] = fill_row(self._attributes, matrix[i], line)
+                except ValueError as error:
+                    raise InvalidInputError(f"Line {number}: {error}.") from error
+            pairs = zip(self._attributes, matrix.T, strict=True)
+            columns = [column for attribute, values in pairs for column in attribute.columns(values)]
+            yield columns, weights if (weights != 1).any() else None

@@ -1,0 +1,1 @@
+"""The searches that prove a maximum of the likelihood global."""

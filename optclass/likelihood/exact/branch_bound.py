@@ -1,0 +1,111 @@
+"""Branch and bound on boxes."""
+
+import heapq
+import itertools
+import math
+
+import numpy as np
+
+from optclass.core.arrays import Array
+from optclass.core.search.budget import Budget
+from optclass.core.search.threads import Workers
+from optclass.likelihood.exact.box_bounds import BoxBounds
+from optclass.likelihood.heuristics.local_search import Incumbent, starts
+from optclass.likelihood.problem import Problem
+from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.terms import ProfileTerm
+
+# Past this many bytes of open boxes the search goes depth first, so that memory stops growing.
+_POOL_BYTES = 1 << 29
+_BATCH_NANOSECONDS = 1.5e7
+
+
+class _Pool:
+    """The open boxes, in groups of like bounds."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, Array, Array]] = []
+        self._stack: list[tuple[float, int, Array, Array]] = []
+        self._order = itertools.count()
+        self._bytes = 0
+
+    @property
+    def bound(self) -> float:
+        """The least bound of an open box."""
+        return min((group[0] for group in self._heap[:1] + self._stack), default=math.inf)
+
+    def push(self, bounds: Array, boxes: Array, group_size: int) -> None:
+        order = np.argsort(bounds, kind="stable")
+        for start in reversed(range(0, len(order), group_size)):
+            members = order[start : start + group_size]
+            group = float(bounds[members[0]]), next(self._order), bounds[members], boxes[members]
+            self._bytes += group[3].nbytes + 400
+            if self._bytes > _POOL_BYTES:
+                self._stack.append(group)
+            else:
+                heapq.heappush(self._heap, group)
+
+    def pop(self, count: int, cutoff: float) -> tuple[Array, Array] | None:
+        """About ``count`` boxes of low bounds. Those that have reached ``cutoff`` are dropped."""
+        bounds, boxes = [], []
+        while count > 0 and (self._stack or (self._heap and self._heap[0][0] < cutoff)):
+            _, _, some_bounds, some_boxes = self._stack.pop() if self._stack else heapq.heappop(self._heap)
+            self._bytes -= some_boxes.nbytes + 400
+            if alive := int(np.searchsorted(some_bounds, cutoff)):
+                bounds.append(some_bounds[:alive])
+                boxes.append(some_boxes[:alive])
+                count -= alive
+        return (np.concatenate(bounds), np.concatenate(boxes)) if bounds else None
+
+
+def _halves(boxes: Array, axes: Array) -> Array:
+    """The two halves of each box, one after the other."""
+    halves = np.repeat(boxes, 2, axis=0)
+    rows, axes = np.arange(len(boxes)), axes.astype(np.intp)
+    halves[2 * rows, 1, axes] = halves[2 * rows + 1, 0, axes] = (boxes[rows, 0, axes] + boxes[rows, 1, axes]) / 2
+    return halves
+
+
+def branch_and_bound(problem: Problem, budget: Budget, options: Options) -> Solution:
+    """Split the box of least bound until none can hold a better point. A node is one box bounded.
+
+    The batches depend on the problem alone, so the search takes the same path on any machine and number of threads.
+    """
+    bound_boxes = BoxBounds(problem, budget)
+    smooth = all(isinstance(term, ProfileTerm) and not term.has_steps for term in problem.terms if term.size)
+    best = Incumbent(problem, budget, bound_boxes.probe if smooth else None)
+    batch = int(np.clip(_BATCH_NANOSECONDS / bound_boxes.cost, 2, 1024))
+    pool = _Pool()
+    boxes = np.array([[problem.region.lower, problem.region.upper, best.point]])
+    while not problem.convex and 2 * len(boxes) <= min(batch, 2**problem.size, 16):  # The first splits are sure.
+        boxes = _halves(boxes, (boxes[:, 1] - boxes[:, 0]).argmax(axis=1))
+    pool.push(np.zeros(len(boxes)), boxes, len(boxes))
+    smallest = math.inf  # The least bound of a box that was too small to split.
+    batches = 0
+    with Workers(budget.threads) as workers:
+        while budget.stop is None and (taken := pool.pop(batch, best.cutoff)) is not None:
+            inherited, boxes = taken
+            if (allowed := budget.max_nodes - budget.nodes) < len(boxes):
+                count = int(allowed)
+                pool.push(inherited[count:], boxes[count:], batch)
+                inherited, boxes = inherited[:count], boxes[:count]
+            try:
+                bounds, estimates, axes = bound_boxes(boxes, best.cutoff, workers).T
+            except TimeoutError:
+                pool.push(inherited, boxes, batch)
+                break
+            bounds = np.maximum(bounds, inherited)
+            if (alive := bounds < best.cutoff).any():
+                batches += 1
+                if batches == 64:  # The search may not end in time, and should then be no worse than the heuristic.
+                    for start in itertools.takewhile(lambda _: not budget.out_of_time, starts(problem, options)):
+                        best.offer(start, explore=True)
+                explore = batches >= 32 and batches.bit_count() == 1
+                best.offer(boxes[np.where(alive, estimates, np.inf).argmin(), 2], explore=explore)
+                smallest = min(smallest, bounds[axes < 0].min(initial=math.inf))
+                alive = (bounds < best.cutoff) & (axes >= 0)
+                pool.push(np.repeat(bounds[alive], 2), _halves(boxes[alive], axes[alive]), 2 * (1 + batch // 4))
+            # Whatever was dropped or cut away lies above a cutoff, and the cutoff only falls.
+            budget.record(bound=min(pool.bound, best.cutoff, smallest), nodes=len(boxes))
+    budget.record(bound=min(pool.bound, best.cutoff, smallest))
+    return Solution(best.point)

@@ -1,0 +1,1 @@
+"""The problem of the highest likelihood, stated for outside solvers."""

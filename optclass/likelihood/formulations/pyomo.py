@@ -1,0 +1,161 @@
+"""The problem as a Pyomo model and as a CVXPY problem, and solvers that use them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from optclass.core.arrays import Array
+from optclass.core.errors import InvalidInputError, SolverError
+from optclass.core.search import clock
+from optclass.core.search.budget import Budget
+from optclass.core.solvers import Outcome, solve_cvxpy, solve_pyomo
+from optclass.likelihood.heuristics.local_search import Incumbent
+from optclass.likelihood.problem import Problem
+from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.space import linear_classes, moved
+from optclass.likelihood.terms import ProfileTerm
+
+# Solvers take a number much above the exponential of this for infinite, and discard the points that give one.
+_LARGEST_EXPONENT = 30.0
+# SCIP takes a time as the square of a sum's length to simplify it, and meanwhile heeds neither its clock nor Ctrl-C.
+_LONGEST_SUM = 200
+
+
+def _leads(problem: Problem, t: list[Any], row: int, ops: Any) -> list[Any]:
+    """By how much each other class's ``log f`` exceeds that of the row's own."""
+    scores = [term.expression(t[part], row, ops) for term, part in zip(problem.terms, problem.slices, strict=True)]
+    own = scores.pop(problem.codes[row])
+    return [score - own for score in scores]
+
+
+def row_loss(problem: Problem, t: list[Any], row: int, ops: Any) -> Any:
+    """One row's weighted loss as an expression in the variables t. ``ops`` has the solver's exp, log and sqrt."""
+    return float(problem.weights[row]) * ops.log(1 + sum(ops.exp(lead) for lead in _leads(problem, t, row, ops)))
+
+
+def _steep_rows(problem: Problem) -> Any:
+    """Which rows may have a lead too large for the exponential, in a problem where a solver's bound has no check."""
+    region, n = problem.region, len(problem.codes)
+    if problem.convex:
+        return np.zeros(n, bool)
+    spans = np.empty((len(problem.terms), 2, n))
+    for g, (term, part) in enumerate(zip(problem.terms, problem.slices, strict=True)):
+        spans[g] = (
+            term.span(region.lower[part], region.upper[part])
+            if isinstance(term, ProfileTerm)
+            else [[-np.inf], [np.inf]]
+        )
+    return spans[:, 1].max(axis=0) - spans[problem.codes, 0, np.arange(n)] > _LARGEST_EXPONENT
+
+
+def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
+    """The nonlinear model, unsolved.
+
+    Its variables ``t`` are the free parameters in well-scaled units. The expressions ``theta[g, j]`` give each entry of
+    ``theta_`` in the units of X, for constraints of your own. A row whose loss can be large has a variable
+    ``loss[row]`` for it, so that no exponential overflows. Raises ``TimeoutError`` if ``budget`` runs out.
+    """
+    with clock.paused():
+        import pyomo.environ as pyo
+
+    def finite(side: Any) -> float | None:
+        return float(side) if np.isfinite(side) else None
+
+    region = problem.region
+    model = pyo.ConcreteModel("likelihood")
+    model.t = pyo.Var(range(problem.size), bounds=lambda _, j: (finite(region.lower[j]), finite(region.upper[j])))
+    t = list(model.t.values())
+    for variable, value in zip(t, problem.start.tolist(), strict=True):
+        variable.value = value
+
+    def linear(coefficients: Array) -> Any:
+        return sum(float(coefficients[j]) * t[j] for j in np.flatnonzero(coefficients))
+
+    origin = moved(problem.families, problem.chart.theta(problem.held), -problem.origin)
+    steps = problem.chart.steps(np.flatnonzero(problem.free))
+    for g in np.flatnonzero(linear_classes(problem.families)):
+        steps[:, g, len(problem.origin)] -= steps[:, g] @ problem.chart.origin[g]
+    model.theta = pyo.Expression(*map(range, origin.shape), rule=lambda _, g, j: origin[g, j] + linear(steps[:, g, j]))
+    model.side = pyo.ConstraintList()
+    for row, low, high in zip(region.A, region.low, region.high, strict=True):
+        model.side.add((finite(low), linear(row), finite(high)))
+    steep = _steep_rows(problem)
+    first = -log_softmax(problem.log_densities(problem.start[None])[0][:, 0], axis=0)[problem.codes, range(len(steep))]
+    model.loss = pyo.Var(np.flatnonzero(steep).tolist(), bounds=(0, None), initialize=lambda _, row: float(first[row]))
+    model.total_probability = pyo.ConstraintList()
+    losses = []
+    for row in range(len(problem.codes)):
+        if budget is not None and budget.out_of_time:
+            raise TimeoutError
+        if steep[row]:
+            loss = model.loss[row]
+            model.total_probability.add(sum(pyo.exp(lead - loss) for lead in [0, *_leads(problem, t, row, pyo)]) <= 1)
+            losses.append(float(problem.weights[row]) * loss)
+        else:
+            losses.append(row_loss(problem, t, row, pyo))
+    if budget is not None and len(losses) > _LONGEST_SUM:
+        parts = [pyo.quicksum(losses[start : start + _LONGEST_SUM]) for start in range(0, len(losses), _LONGEST_SUM)]
+        model.part = pyo.Var(range(len(parts)), bounds=(0, None))
+        model.parts = pyo.Constraint(range(len(parts)), rule=lambda _, k: parts[k] <= model.part[k])
+        losses = list(model.part.values())
+    model.negative_log_likelihood = pyo.Objective(expr=pyo.quicksum(losses))
+    return model
+
+
+def cvxpy_problem(problem: Problem) -> Any:
+    """Logistic regression as an unsolved CVXPY problem. Its one variable is ``t``, as in :func:`pyomo_model`."""
+    if not problem.convex:
+        raise InvalidInputError("CVXPY takes only the convex family, 'logistic'; use method='auto' or 'pyomo'.")
+    with clock.paused():
+        import cvxpy as cp
+
+    t = cp.Variable(problem.size, name="t")
+    terms = [term for term in problem.terms if isinstance(term, ProfileTerm)]
+    scores = [
+        term.points @ t[part] + term.rest if term.size else term.rest
+        for term, part in zip(terms, problem.slices, strict=True)
+    ]
+    slope = np.concatenate([own @ term.points for own, term in zip(problem.own, terms, strict=True)])
+    constant = sum(own @ term.rest for own, term in zip(problem.own, terms, strict=True))
+    loss = problem.weights @ cp.log_sum_exp(cp.vstack(scores), axis=0) - slope @ t - constant
+    A, b = problem.region.inequalities
+    return cp.Problem(cp.Minimize(loss), [A @ t <= b] if len(b) else [])
+
+
+def _run(
+    problem: Problem, budget: Budget, best: Incumbent, solve: Callable[[], Outcome], point: Callable[[], Any]
+) -> Solution:
+    """Call an outside solver, and take its point and bound. If it fails, the local search's answer stands unproved."""
+    try:
+        outcome = solve()
+    except SolverError as error:
+        return Solution(best.point, note=f"This is a local search's answer, since the solver failed: {error}")
+    if outcome.has_solution:
+        best.offer(np.asarray(point(), dtype=np.float64), explore=True)
+    if not problem.blurred.any():  # Otherwise the differences between rows are below the solver's tolerances.
+        budget.record(bound=outcome.bound)
+    return Solution(best.point)
+
+
+def solve_with_pyomo(problem: Problem, budget: Budget, options: Options) -> Solution:
+    """Hand the Pyomo model to a global solver, SCIP by default. Its answer is polished and rescored."""
+    best = Incumbent(problem, budget)
+    try:
+        model = pyomo_model(problem, budget)
+    except TimeoutError:
+        return Solution(best.point)
+    for variable, value in zip(model.t.values(), best.point.tolist(), strict=True):
+        variable.value = value
+    solve = partial(solve_pyomo, model, budget, options.solver or "scip")
+    return _run(problem, budget, best, solve, lambda: [variable.value for variable in model.t.values()])
+
+
+def solve_with_cvxpy(problem: Problem, budget: Budget, options: Options) -> Solution:
+    """Hand the CVXPY problem to a conic solver, Clarabel by default. Its answer is polished and rescored."""
+    model = cvxpy_problem(problem)
+    best = Incumbent(problem, budget)
+    solve = partial(solve_cvxpy, model, budget, options.solver or "CLARABEL")
+    return _run(problem, budget, best, solve, lambda: model.variables()[0].value)

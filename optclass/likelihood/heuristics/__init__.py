@@ -1,0 +1,1 @@
+"""The methods that find a high likelihood and prove nothing."""

@@ -1,0 +1,1 @@
+"""Logistic regression, whose likelihood is concave and has methods of its own."""

@@ -1,0 +1,1 @@
+"""The search that proves a selection of prototypes best."""

@@ -1,0 +1,1 @@
+"""The selection of prototypes, stated for outside solvers."""

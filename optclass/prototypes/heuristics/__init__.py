@@ -1,0 +1,1 @@
+"""The methods that find good prototypes and prove nothing."""

@@ -1,0 +1,1 @@
+"""How unlike a row is to a prototype."""
