@@ -4,53 +4,12 @@ import difflib
 import inspect
 import re
 from collections.abc import Mapping, Sequence
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from optclass.cli.values import option_name, read_value
 from optclass.core.errors import InvalidInputError
+from optclass.core.registry import MODELS
 
-
-class Entry(NamedTuple):
-    """Where a model's class and its ``plot_fit`` are, and whether it takes only complete numbers."""
-
-    module: str
-    name: str
-    plots: str | None = None
-    needs_numbers: bool = False
-
-    def load(self) -> Any:
-        """The class."""
-        return getattr(import_module(self.module), self.name)
-
-
-MODELS = {
-    "hyperplane": Entry("optclass.hyperplane", "HyperplaneClassifier", "hyperplane", needs_numbers=True),
-    "prototypes": Entry("optclass.prototypes", "PrototypeClassifier", "prototypes"),
-    "likelihood": Entry("optclass.likelihood", "LikelihoodClassifier", "likelihood", needs_numbers=True),
-    "fisher": Entry("sklearn.discriminant_analysis", "LinearDiscriminantAnalysis", needs_numbers=True),
-    "naive-bayes": Entry("optclass.baselines", "NaiveBayes", "baselines"),
-    "aode": Entry("optclass.baselines", "AODE", "baselines"),
-    "haode": Entry("optclass.baselines", "HAODE", "baselines"),
-    "gaode": Entry("optclass.baselines", "GAODE", "baselines"),
-    "hode": Entry("optclass.baselines", "HODE", "baselines"),
-    "tan": Entry("optclass.baselines", "TAN", "baselines"),
-    "fbc": Entry("optclass.baselines", "FBC", "baselines"),
-    "tree": Entry("optclass.trees", "IncrementalTreeClassifier", "trees"),
-    "iimdt": Entry("optclass.trees", "IIMDTClassifier", "trees"),
-    "ice": Entry("optclass.trees", "ICEClassifier", "trees"),
-    "equal-width": Entry("optclass.baselines", "EqualWidthDiscretizer", "baselines"),
-    "equal-frequency": Entry("optclass.baselines", "EqualFrequencyDiscretizer", "baselines"),
-    "fixed-frequency": Entry("optclass.baselines", "FixedFrequencyDiscretizer", "baselines"),
-    "mdl": Entry("optclass.baselines", "MDLDiscretizer", "baselines"),
-    "least-loss": Entry("optclass.baselines", "LeastLossDiscretizer", "baselines"),
-    "preparer": Entry("optclass.prepare", "Preparer"),
-    "missing-values": Entry("optclass.prepare", "MissingValueEncoder"),
-    "squasher": Entry("optclass.prepare", "LogisticSquasher"),
-    "reshaper": Entry("optclass.prepare", "DistributionReshaper"),
-    "numberer": Entry("optclass.prepare", "CategoryNumberer"),
-    "selector": Entry("optclass.prepare", "InformationSelector"),
-}
 _ALIASES = {"nb": "naive-bayes", "lda": "fisher", "incremental": "tree", "prototype": "prototypes"}
 
 
@@ -60,7 +19,8 @@ def model_name(typed: str) -> str:
     def key(name: str) -> str:
         return re.sub(r"[-_ ]|classifier", "", name.lower())
 
-    known = {key(entry.name): name for name, entry in MODELS.items()} | {key(name): name for name in MODELS} | _ALIASES
+    known = {key(word): name for name, model in MODELS.items() for word in (model.saved.rpartition(".")[2], name)}
+    known |= _ALIASES
     if key(typed) not in known:
         raise InvalidInputError(f"Unknown model {typed!r}; choose one of {', '.join(MODELS)}.")
     return known[key(typed)]

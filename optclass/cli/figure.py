@@ -2,17 +2,16 @@
 
 import io
 from collections import Counter
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from optclass.cli.catalog import MODELS
 from optclass.cli.learning import Learned
 from optclass.cli.summary import confusion_matrix
 from optclass.core.errors import InvalidInputError
+from optclass.core.registry import MODELS, from_module
 from optclass.io import write_atomically
 from optclass.plots.common import literal, plot_history
 
@@ -32,7 +31,7 @@ def write_plot(path: Path, name: str, learned: Learned) -> None:
     figure = Figure((12, 4.8) if searched else (9, 6), layout="constrained")
     axes = figure.subplots(1, 1 + searched, squeeze=False, width_ratios=[3, 2][: 1 + searched])[0]
     if (plots := MODELS[name].plots) is not None:
-        import_module(f"optclass.plots.{plots}").plot_fit(model, X, y, ax=axes[0])
+        from_module(plots, "plot_fit")(model, X, y, ax=axes[0])
     else:
         from sklearn.metrics import ConfusionMatrixDisplay
 

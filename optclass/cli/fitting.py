@@ -64,7 +64,7 @@ def _instance_parameters(instance: Any) -> dict[str, Any]:
 
 def _learn(model: Any, name: str, data: TrainingData, request: Request) -> Learned:
     progress = sys.stderr.isatty() if request.progress is None else request.progress
-    prepare = request.prepare or ("light" if MODELS[name].needs_numbers else "none")
+    prepare = request.prepare or MODELS[name].prepare
     if streams(model) and prepare == "none":
         return learn_stream(model, data, progress)
     shows_progress = progress and "verbose" in model.get_params(deep=False)

@@ -3,20 +3,12 @@
 import ast
 import math
 import re
-from importlib import import_module
 from typing import Any
 
 from optclass.core.errors import InvalidInputError
+from optclass.core.registry import VALUES, saved_class
 
 _CONSTANTS = {"none": None, "null": None, "true": True, "false": False, "inf": math.inf}
-# The packages whose classes may be called in the value of a parameter.
-_CALLABLE_IN = {
-    "gauge": "optclass.gauges",
-    "family": "optclass.likelihood",
-    "metric": "optclass.prototypes",
-    "discretizer": "optclass.baselines",
-    "constraints": "scipy.optimize",
-}
 _NAMED_WITH_UNDERSCORES = ("method", "family", "discretizer")
 _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)(?P<exponent>e[-+]?\d+)?", re.I)
 _TOKEN = re.compile(
@@ -46,7 +38,7 @@ def read_value(parameter: str, text: str) -> Any:
     except InvalidInputError:
         raise
     except (SyntaxError, ValueError, TypeError) as error:
-        if not text.startswith(("[", "{", "(")) and not ("(" in text and parameter in _CALLABLE_IN):
+        if not text.startswith(("[", "{", "(")) and not ("(" in text and parameter in VALUES):
             return text
         cause = "close each bracket, and put quotes around text that holds a bracket or any of , : ="
         raise InvalidInputError(
@@ -84,10 +76,10 @@ def _evaluate(node: ast.expr | None, parameter: str) -> Any:
         case ast.Dict(keys, items):
             labels = [key.id if isinstance(key, ast.Name) else _evaluate(key, parameter) for key in keys]
             return {label: _evaluate(item, parameter) for label, item in zip(labels, items, strict=True)}
-        case ast.Call(ast.Name(name), arguments, keywords) if parameter in _CALLABLE_IN:
-            cls = getattr(import_module(_CALLABLE_IN[parameter]), name, None)
-            if not isinstance(cls, type):
-                raise ValueError(f"{_CALLABLE_IN[parameter]} has no class {name}")
+        case ast.Call(ast.Name(name), arguments, keywords) if parameter in VALUES:
+            classes = {saved.rpartition(".")[2]: saved for saved in VALUES[parameter]}
+            if name not in classes:
+                raise ValueError(f"there is no class {name}; choose one of {', '.join(classes)}")
             named = {str(keyword.arg): _evaluate(keyword.value, parameter) for keyword in keywords}
-            return cls(*(_evaluate(argument, parameter) for argument in arguments), **named)
+            return saved_class(classes[name])(*(_evaluate(argument, parameter) for argument in arguments), **named)
     raise ValueError("use numbers, words, lists and dicts such as {yes: 3}, and put quotes around text with brackets")

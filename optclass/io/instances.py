@@ -1,6 +1,5 @@
 """Instances: data, a problem to solve on it, the best known value, and credit."""
 
-import dataclasses
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ import pandas as pd
 import tomli_w
 
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
+from optclass.core.registry import CERTIFIED, VALUES, saved_class
 from optclass.io.atomic import write_atomically
 from optclass.io.datasets import DataFolder, fingerprint, load_bundled
 from optclass.io.generators import GENERATORS, Data
@@ -19,11 +19,6 @@ from optclass.io.settings import build, from_table, read_toml, resolve, to_table
 from optclass.io.tables.reader import read_table
 
 FORMAT = 1
-MODELS = {
-    "hyperplane": "optclass.hyperplane:HyperplaneClassifier",
-    "prototypes": "optclass.prototypes:PrototypeClassifier",
-    "likelihood": "optclass.likelihood:LikelihoodClassifier",
-}
 _SOURCES = ("file", "dataset", "sklearn", "generator")
 
 
@@ -71,7 +66,7 @@ class Instance:
             if getattr(self, key) == []:
                 raise InvalidInputError(f"{key} is empty; leave it out to keep them all.")
         if self.model is not None:
-            check_choice("model", self.model, MODELS)
+            check_choice("model", self.model, CERTIFIED)
         if self.rows is not None:
             check_integer("rows", self.rows, 2)
         if self.time_limit is not None:
@@ -134,9 +129,9 @@ class Instance:
     def estimator(self, **overrides: Any) -> Any:
         """The unfitted estimator for this problem."""
         if self.model is None:
-            raise InvalidInputError(f"Instance {self.name!r} names no model; give one of {', '.join(MODELS)}.")
+            raise InvalidInputError(f"Instance {self.name!r} names no model; give one of {', '.join(CERTIFIED)}.")
         try:
-            return resolve(MODELS[self.model])(**self.parameters() | overrides)
+            return CERTIFIED[self.model].load()(**self.parameters() | overrides)
         except TypeError as error:
             raise InvalidInputError(f"The parameters for {self.name!r} do not suit {self.model}: {error}.") from error
 
@@ -169,13 +164,9 @@ def stratified_sample(y: Any, rows: int, seed: int = 0) -> np.ndarray:
 
 
 def _harmless(path: str) -> Any:
-    """A gauge, family or metric of this package, or SciPy's linear constraint: all that a stranger's file may build."""
-    module, _, name = str(path).partition(":")
-    if module in ("optclass.gauges", "optclass.likelihood", "optclass.prototypes") and name.isidentifier():
-        if dataclasses.is_dataclass(found := resolve(path)):
-            return found
-    elif path == "scipy.optimize:LinearConstraint":
-        return resolve(path)
+    """The class at ``path``, if the registry lists it as a parameter's value: all that a stranger's file may build."""
+    if any((name := str(path).replace(":", ".")) in names for names in VALUES.values()):
+        return saved_class(name)
     raise InvalidInputError(
         f"An instance file may build only optclass's gauges, families and metrics, not {path!r}. Put that in a suite."
     )

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from optclass.core.checks.parts import has_type
 from optclass.core.errors import InvalidInputError
-from optclass.io.saving.parts import has_type
 
 KeyValues = dict[str, Any]
 T = TypeVar("T")

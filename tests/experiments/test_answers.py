@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from optclass import InvalidInputError
-from optclass.experiments.running.answers import score_solution
+from optclass.core.checks.contract import contract_of
 from optclass.io.instances import Instance
 
 X, y = np.array([[0.0], [1.0], [3.0], [2.0], [5.0]]), np.array(list("aaabb"))
@@ -11,6 +11,10 @@ PROTOTYPES = Instance(model="prototypes", params={"n_prototypes": 2, "metric": "
 GAUSSIAN = {"call": "optclass.likelihood:Gaussian", "scale": 1}
 ORDERED = {"call": "scipy.optimize:LinearConstraint", "A": [[1, -1]], "ub": 0}
 LIKELIHOOD = Instance(model="likelihood", params={"family": GAUSSIAN, "bounds": [0, 5], "constraints": ORDERED})
+
+
+def score_solution(instance, X, y, solution):
+    return contract_of(instance.estimator()).score_solution(X, y, solution)
 
 
 def test_scores_of_cases_worked_by_hand():
@@ -25,7 +29,7 @@ def test_scores_of_cases_worked_by_hand():
 @pytest.mark.parametrize(
     ("instance", "solution", "words"),
     [
-        (PLANE, [0, 1], "not all 0"),
+        (PLANE, [0, 1], "no plane"),
         (PLANE, [1, np.nan], "finite"),
         (PLANE, [1], "1 coefficients"),
         (PROTOTYPES, [0, 0], "2 different rows"),

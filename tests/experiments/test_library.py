@@ -4,9 +4,10 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 from optclass import InvalidInputError, read_table
+from optclass.core.registry import CERTIFIED
 from optclass.experiments import read_suite
 from optclass.experiments.graded import graded_instance, write_graded
-from optclass.io.instances import MODELS, read_instance
+from optclass.io.instances import read_instance
 
 FOLDER = Path(__file__).parents[2] / "instances"
 LIBRARY = read_suite(FOLDER / "suites" / "library.toml").instances
@@ -28,7 +29,9 @@ def test_a_search_agrees_with_what_the_library_says(instance):
 
 
 def test_each_problem_has_proved_and_open_instances():
-    assert {(i.model, i.proved) for i in LIBRARY} == {(model, proved) for model in MODELS for proved in (True, False)}
+    assert {(i.model, i.proved) for i in LIBRARY} == {
+        (model, proved) for model in CERTIFIED for proved in (True, False)
+    }
 
 
 def test_the_breast_cancer_table_is_scikit_learns():
@@ -38,7 +41,7 @@ def test_the_breast_cancer_table_is_scikit_learns():
     assert y.tolist() == source.target_names[source.target].tolist()
 
 
-@pytest.mark.parametrize("problem", MODELS)
+@pytest.mark.parametrize("problem", CERTIFIED)
 def test_generated_files_hold_the_generators_very_numbers(problem, tmp_path):
     paths = write_graded(problem, tmp_path, [1, 5], [3, 4])
     assert len(set(paths)) == 4

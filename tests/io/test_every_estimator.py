@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 
 from optclass import baselines, gauges, hyperplane, likelihood, load, prepare, prototypes, read_table, save, trees
 from optclass.cli.app import run
-from optclass.cli.catalog import MODELS
+from optclass.core.registry import MODELS
 from optclass.io.saving.migrations import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -39,7 +39,7 @@ QUICK = {"max_nodes": 200}
 CASES = {
     name: (
         entry.load()(),
-        NUMBERS if entry.needs_numbers or name in ("missing-values", "squasher", "reshaper") else MIXED,
+        NUMBERS if entry.prepare == "light" or name in ("missing-values", "squasher", "reshaper") else MIXED,
         KIND,
     )
     for name, entry in MODELS.items()

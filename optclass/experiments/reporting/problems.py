@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 
+from optclass.core.registry import CERTIFIED, model_name
 from optclass.experiments.running.manifest import Run, digest
-from optclass.io.instances import MODELS, Instance
-from optclass.io.settings import KeyValues, resolve
+from optclass.io.instances import Instance
+from optclass.io.settings import KeyValues
 
 _GAPS = ("abs_gap", "rel_gap")
 # These parameters change how a problem is solved, and not its optimum.
@@ -47,14 +48,15 @@ class Posed(NamedTuple):
 @cache
 def _defaults(model: str | None) -> KeyValues:
     """The model's parameters with their defaults, in the order of its positional arguments."""
-    parameters = inspect.signature(resolve(MODELS[model])).parameters.values() if model in MODELS else ()
+    parameters = inspect.signature(CERTIFIED[model].load()).parameters.values() if model in CERTIFIED else ()
     return {parameter.name: parameter.default for parameter in parameters}
 
 
 def _named_model(method: KeyValues) -> str | None:
     """The model that a method's ``estimator`` names, if that is one of this package's certified estimators."""
     path = re.split("[.:]", method.get("estimator", ""))
-    return next((name for name, own in MODELS.items() if path[0] == "optclass" and own.endswith(f":{path[-1]}")), None)
+    names = (name for name, model in CERTIFIED.items() if model.saved.endswith(f".{path[-1]}"))
+    return next(names, None) if path[0] == "optclass" else None
 
 
 def _plain(value: Any) -> Any:
@@ -77,14 +79,12 @@ def stated_by_answer(instance: Instance, method: KeyValues, answer: KeyValues) -
     """
     fitted: Any = answer.get("model")
     outside = method.keys() & {"function", "estimator"} and not _named_model(method)
-    if not outside or "solution" in answer or not hasattr(fitted, "certificate_"):
+    model = model_name(fitted) if hasattr(fitted, "certificate_") else None
+    if not outside or "solution" in answer or model is None:
         return None
-    for model, path in MODELS.items():
-        if isinstance(fitted, resolve(path)):
-            given = _defaults(model) | instance.parameters()
-            found = {name: _plain(getattr(fitted, name)) for name in _defaults(model)}
-            return {"model": model} | {name: value for name, value in found.items() if value != _plain(given[name])}
-    return None
+    given = _defaults(model) | instance.parameters()
+    found = {name: _plain(getattr(fitted, name)) for name in _defaults(model)}
+    return {"model": model} | {name: value for name, value in found.items() if value != _plain(given[name])}
 
 
 def _arrays_differ(entry: KeyValues, settings: KeyValues) -> bool:

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from optclass.core.checks.contract import contract_of
 from optclass.core.errors import InvalidInputError
 from optclass.experiments.reporting.problems import stated_by_answer
-from optclass.experiments.running.answers import score_solution
 from optclass.experiments.running.job import Dataset, Job
 from optclass.experiments.running.journal import pack
 from optclass.experiments.running.meters import Meters, peak_megabytes, reset_peak_memory
@@ -163,7 +163,8 @@ def _scores(job: Job, data: Dataset, test: Dataset | None, task: Callable[[], Ta
     if (stated := stated_by_answer(job.instance, to_table(job.method), answer)) is not None:
         scores["stated"] = stated
     if "solution" in answer:
-        scores |= {"rescored": True, "objective": score_solution(job.instance, task().X, task().y, answer["solution"])}
+        objective = contract_of(job.instance.estimator()).score_solution(task().X, task().y, answer["solution"])
+        scores |= {"rescored": True, "objective": objective}
     elif hasattr(model, "objective_value"):
         scores |= {"rescored": True, "objective": float(model.objective_value(task().X, task().y))}
 

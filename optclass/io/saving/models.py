@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from sklearn.base import BaseEstimator
 
 from optclass import __version__
+from optclass.core.checks.parts import Part
 from optclass.core.errors import InvalidInputError
 from optclass.io.atomic import write_atomically
 from optclass.io.paths import as_path
 from optclass.io.saving.arrays import json_text
 from optclass.io.saving.codec import decode, encode
 from optclass.io.saving.migrations import FORMAT_VERSION
-from optclass.io.saving.parts import Part
 from optclass.io.tables.options import ReadOptions
 from optclass.io.tables.schema import Schema
 

@@ -3,15 +3,18 @@
 import dataclasses
 import math
 import typing
+from collections.abc import Hashable
 from functools import cache
 from numbers import Integral, Real
 from types import UnionType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from optclass.core.errors import InvalidInputError
+
+LARGE = 1e100  # No sum of a few products of numbers below this overflows.
 
 _LIKE: dict[Any, Any] = {int: Integral, float: Real, bool: (bool, np.bool_)}
 _annotations: Any = cache(typing.get_type_hints)
@@ -54,11 +57,9 @@ class Part:
         return Part(held[name], f"{self.where}.{name}")
 
     def require(self, holds: Any, fault: str) -> None:
+        """Name this part and its ``fault`` in an error, unless ``holds`` is true."""
         if not holds:
-            self.refuse(fault)
-
-    def refuse(self, fault: str) -> None:
-        raise InvalidInputError(f"{self.where} {fault}")
+            raise InvalidInputError(f"{self.where} {fault}")
 
     def typed(self, kind: Any) -> Any:
         """The value, which suits the annotation ``kind``."""
@@ -88,25 +89,40 @@ class Part:
         """The value, which is an array of this shape; ``None`` is any length."""
         found = self.typed(np.ndarray).shape
         fits = len(found) == len(shape) and all(n in (None, m) for n, m in zip(shape, found, strict=True))
-        if not fits:
-            self.refuse(f"has the shape {found}, not {tuple(n and int(n) for n in shape)}".replace("None", "any"))
-        if dtype is not None and self.value.dtype != dtype:
-            self.refuse(f"holds {self.value.dtype}, not {np.dtype(dtype)}")
+        self.require(fits, f"has the shape {found}, not {tuple(n and int(n) for n in shape)}".replace("None", "any"))
+        self.require(dtype is None or self.value.dtype == dtype, f"holds {self.value.dtype}, not {np.dtype(dtype)}")
         return self.value
 
     def floats(self, *shape: int | None) -> NDArray[Any]:
+        """The value, which is an array of floats of this shape."""
         return self.array(*shape, dtype=np.float64)
 
     def within(self, *shape: int | None, low: float, high: float, dtype: Any = np.float64) -> NDArray[Any]:
-        """An array with no value outside ``low`` to ``high``."""
+        """The value, which is an array with nothing outside ``low`` to ``high``."""
         values = self.array(*shape, dtype=dtype)
         self.require(not values.size or low <= values.min() <= values.max() <= high, "has a value out of range")
         return values
 
     def indices(self, *shape: int | None, low: int = 0, below: float = math.inf) -> NDArray[Any]:
+        """The value, which is an array of positions from ``low`` to just under ``below``."""
         return self.within(*shape, low=low, high=below - 1, dtype=np.intp)
 
     def equals(self, expected: NDArray[Any]) -> NDArray[Any]:
-        """An array of positions that follow from other parts."""
+        """The value, which is the array of positions that is ``expected`` from other parts."""
         self.require((self.array(*expected.shape, dtype=np.intp) == expected).all(), "does not fit the other sizes")
         return self.value
+
+    def labels(self) -> int:
+        """The length of the value, which is an array of different class labels."""
+        labels = self.array(None).tolist()
+        plain = labels and all(isinstance(label, Hashable) and label is not None for label in labels)
+        self.require(plain and len(set(labels)) == len(labels), "is no list of different labels")
+        return len(labels)
+
+    def categories(self, width: int) -> NDArray[Any]:
+        """The number of categories that this estimator knows in each column; -1 where the column holds numbers."""
+        self["categories_"].items(width)
+        if hasattr(self.value, "_time_columns"):
+            self["_time_columns"].typed(dict[int, Literal["dates", "durations"]])
+        columns = self["categories_"].typed(list[list[str] | None])
+        return np.array([-1 if known is None else len(known) for known in columns])

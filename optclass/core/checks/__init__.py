@@ -1,0 +1,1 @@
+"""What the ``checks`` module of each family is built from."""
