@@ -1,19 +1,28 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from optclass.core.arrays import Array
-from optclass.core.errors import InvalidInputError, check_choice, check_number
+from optclass.core.errors import InvalidInputError
 from optclass.core.inputs.seeds import draw_seed
 from optclass.core.inputs.weights import cost_weights
-from optclass.hyperplane.duals import parse_gauge
-from optclass.hyperplane.fitting import Task, fit_rule, fit_tree, given_rule, pose, read_plane
-from optclass.hyperplane.methods import choose_method
-from optclass.hyperplane.problem import OBJECTIVES
+from optclass.hyperplane.fitting import (
+    Task,
+    check_two_classes,
+    fit_rule,
+    fit_tree,
+    given_rule,
+    pose,
+    read_gauges,
+    read_plane,
+)
+from optclass.hyperplane.formulations.unsolved import pyomo_model
+from optclass.hyperplane.methods import WITH_SOLVER, choose_method
+from optclass.hyperplane.objectives import parse_objective
 from optclass.hyperplane.rules import splits
 from optclass.hyperplane.rules.estimator import PlaneClassifier
 from optclass.hyperplane.rules.poor_rules import warn_if_poor
@@ -108,36 +117,27 @@ class HyperplaneClassifier(PlaneClassifier):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Task]:
         """Check the parameters and the training data."""
-        objective = check_choice("objective", self.objective, OBJECTIVES)
-        method = choose_method(self.method)
-        nu = check_number("nu", self.nu, 0.0, 1.0, strict=True)
-        if self.solver is not None and method not in ("pyomo", "cvxpy"):
+        objective, method = parse_objective(self.objective, self.nu), choose_method(self.method)
+        if self.solver is not None and method not in WITH_SOLVER:
             raise InvalidInputError(f"solver={self.solver!r} is used only with method='pyomo' or method='cvxpy'.")
         rows = read_rows(self, X, y, sample_weight, self.class_weight)
-        labels, width = rows.classes.tolist(), len(rows.columns)
-        if isinstance(self.gauge, Mapping):
-            if missing := [label for label in labels if label not in self.gauge]:
-                raise InvalidInputError(f"gauge has no entry for the class {missing[0]!r}; give one for each class.")
-            gauges = [parse_gauge(self.gauge[label], width) for label in labels]
-        else:
-            gauges = [parse_gauge(self.gauge, width)] * len(labels)
-        return rows, Task(gauges, objective, nu, method, self.solver)
+        return rows, Task(read_gauges(self.gauge, rows), objective, method, self.solver)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the best plane, or tree of planes. Ctrl-C leaves the best one so far, then raises."""
         with self._searching() as budget:
             self._forget()
             rows, task = self._read(X, y, sample_weight)
-            rng = np.random.default_rng(draw_seed(self.random_state))
+            task = replace(task, seed=draw_seed(self.random_state))
             self.classes_ = rows.classes
             self._note_inputs(sample_weight=sample_weight is not None)
             if len(self.classes_) == 2:
-                self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget, rng)
+                self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget)
                 predicted = self.rule_.shifted_scores(rows.X) > 0
             else:
-                self.tree_, self.certificate_ = fit_tree(rows, task, budget, rng)
+                self.tree_, self.certificate_ = fit_tree(rows, task, budget)
                 predicted = splits.route(self.tree_, rows.X)
-        warn_if_poor(rows, predicted, self._rules(), task.objective)
+        warn_if_poor(rows, predicted, self._rules(), task.objective.advice)
         return self
 
     def costs(self, X: Any, y: Any) -> Array:
@@ -151,19 +151,17 @@ class HyperplaneClassifier(PlaneClassifier):
         X = self._shifted(X)
         codes = self._codes(y, len(X))
         weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
-        values = (rule.value(rule.shifted_scores(X), codes, weights, self.objective, self.nu) for rule in self._rules())
-        return sum(values, 0.0)
+        objective = parse_objective(self.objective, self.nu)
+        return sum((objective.of_rule(rule, X, codes, weights) for rule in self._rules()), 0.0)
 
     def plane_objective(self, X: Any, y: Any, coef: Any, intercept: Any, sample_weight: Any = None) -> float:
         """This estimator's objective for any plane between two classes, such as another model's. Needs no fit."""
         rows, task = read_two_classes(self, X, y, sample_weight)
         rule = given_rule(*pose(rows, TWO_SIDES, task), read_plane(coef, intercept, rows.origin))
-        return rule.value(rule.shifted_scores(rows.X), rows.codes, rows.weights, task.objective, task.nu)
+        return task.objective.of_rule(rule, rows.X, rows.codes, rows.weights)
 
     def formulation(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The unsolved Pyomo model of a two-class problem; see :func:`~optclass.hyperplane.pyomo_model`."""
-        from optclass.hyperplane.formulations.unsolved import pyomo_model
-
         options = {"objective": self.objective, "nu": self.nu, "class_weight": self.class_weight}
         return pyomo_model(X, y, self.gauge, sample_weight=sample_weight, **options)
 
@@ -171,8 +169,7 @@ class HyperplaneClassifier(PlaneClassifier):
 def read_two_classes(model: HyperplaneClassifier, X: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Task]:
     """The checked data and task that ``model`` would be fitted to, for what is defined only between two classes."""
     rows, task = clone(model)._read(X, y, sample_weight)
-    if len(rows.classes) != 2:
-        raise InvalidInputError(f"This needs two classes, and y has {len(rows.classes)}; set one against the rest.")
+    check_two_classes(rows)
     return rows, task
 
 

@@ -1,10 +1,9 @@
 """From the training rows to a problem, and from its best plane back to a rule in the user's columns."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -17,29 +16,52 @@ from optclass.core.conditioning.shift import spread_rows, typical_sizes
 from optclass.core.errors import InvalidInputError, as_invalid_input
 from optclass.core.search.budget import Budget
 from optclass.gauges import Gauge
-from optclass.hyperplane.duals import is_round, lift
+from optclass.hyperplane.duals import is_round, lift, parse_gauge
+from optclass.hyperplane.heuristics.tilt import tilt
 from optclass.hyperplane.methods import solve
+from optclass.hyperplane.objectives import Objective
 from optclass.hyperplane.problem import Problem, make_problem
 from optclass.hyperplane.rules.rows import Rows
 from optclass.hyperplane.rules.rule import TWO_SIDES, Rule
 from optclass.hyperplane.rules.splits import group_classes, rules_of, tree_status
-from optclass.hyperplane.rules.tilt import tilt
-
-if TYPE_CHECKING:
-    from optclass.hyperplane.heuristics.local_search import Incumbent
+from optclass.hyperplane.search import PlaneSearch
 
 MOST_COLUMNS = 2000
 
 
 @dataclass(frozen=True)
 class Task:
-    """What to solve, for a table whose classes are numbered from 0: each class's gauge, and the objective."""
+    """What to solve, for a table whose classes are numbered from 0: each class's gauge, the objective, and how."""
 
     gauges: Sequence[Gauge | str]
-    objective: str
-    nu: float = 0.5
+    objective: Objective
     method: str = "branch_bound"
     solver: str | None = None
+    seed: int = 0
+
+    def search(self, problem: Problem, budget: Budget, start: Array | None = None) -> PlaneSearch:
+        """The finished search for the best plane of ``problem``. It tries the normal ``start`` first."""
+        search = PlaneSearch(problem, budget, self.seed, self.solver)
+        if start is not None:
+            search.offer(start)
+        solve(search, self.method)
+        return search
+
+
+def read_gauges(gauge: Any, rows: Rows) -> list[Gauge | str]:
+    """The checked gauge of each class, from one gauge or from a dict by label."""
+    labels, width = rows.classes.tolist(), len(rows.columns)
+    if not isinstance(gauge, Mapping):
+        return [parse_gauge(gauge, width)] * len(labels)
+    if missing := [label for label in labels if label not in gauge]:
+        raise InvalidInputError(f"gauge has no entry for the class {missing[0]!r}; give one for each class.")
+    return [parse_gauge(gauge[label], width) for label in labels]
+
+
+def check_two_classes(rows: Rows) -> None:
+    """Refuse more than two classes, for what is defined only between two."""
+    if len(rows.classes) != 2:
+        raise InvalidInputError(f"This needs two classes, and y has {len(rows.classes)}; set one against the rest.")
 
 
 def check_width(X: Array, gauges: Sequence[Gauge | str]) -> None:
@@ -62,9 +84,7 @@ def pose(rows: Rows, sides: Indices, task: Task) -> tuple[Problem, Hull, Indices
     taking_part = np.flatnonzero(sides)
     kinds = np.searchsorted(taking_part, codes)
     gauges = [task.gauges[k] for k in taking_part.tolist()]
-    problem, group_of = make_problem(
-        X, hull, kinds, weights, sides[taking_part].tolist(), gauges, task.objective, task.nu
-    )
+    problem, group_of = make_problem(X, hull, kinds, weights, sides[taking_part].tolist(), gauges, task.objective)
     groups = np.full(len(sides), -1)
     groups[taking_part] = group_of
     return problem, hull, groups
@@ -95,28 +115,26 @@ def given_rule(problem: Problem, hull: Hull, groups: Indices, line: Array) -> Ru
     return Rule(line[:-1], hull.origin, float(line[-1]), TWO_SIDES, scales / scales[1], np.zeros(0, dtype=np.intp))
 
 
-def certify(budget: Budget, value: float, task: Task, rows: Rows, hull: Hull) -> Certificate:
+def certify(search: PlaneSearch, value: float, rows: Rows, hull: Hull) -> Certificate:
     """The certificate of a plane that was sought in ``hull`` and has this ``value`` on the rows themselves."""
-    floor = -math.inf if task.objective == "tail" else 0.0
-    return budget.certificate(value, task.method, floor=floor, doubt=hull.doubt(rows.columns))
+    search.doubt = hull.doubt(rows.columns)
+    return search.certificate(value, search.problem.objective.floor)
 
 
-def fit_rule(
-    rows: Rows, sides: Indices, task: Task, budget: Budget, rng: np.random.Generator
-) -> tuple[Rule, Certificate]:
+def fit_rule(rows: Rows, sides: Indices, task: Task, budget: Budget) -> tuple[Rule, Certificate]:
     """The best rule for rows whose classes all have a side. Its objective is computed again from the rows."""
     problem, hull, groups = pose(rows, sides, task)
     X, codes, weights = rows.X, rows.codes, rows.weights
-    incumbent = solve(problem, task.method, budget, rng, task.solver)
-    plane, gauge = incumbent.plane, task.gauges[int(sides.argmax())]
+    search = task.search(problem, budget)
+    plane, gauge = search.best, task.gauges[int(sides.argmax())]
     first = to_columns(hull, gauge, plane.normal, plane.offset)
     # The size of a typical row's terms. Unlike the deviation of the scores, one outlier does not set it.
     sizes = typical_sizes(X[spread_rows(len(X), 1000)])
     typical = float(np.abs(first[:-1]) @ np.where(sizes > 0, sizes, hull.deviation))
     move = max(1e-9 * min(problem.spread(plane.normal), typical), 200 * EPSILON * typical)
     # Beside an optimum of 0 any rise is infinitely large, so there the tilt's own scores do not count as costs.
-    lean = tilt(problem, plane, np.inf if incumbent.costless else budget.tolerance(plane.value) / 4, move)
-    dead_zone = 2 * move if incumbent.costless else 0.0
+    lean = tilt(problem, plane, np.inf if search.costless else budget.tolerance(plane.value) / 4, move)
+    dead_zone = 2 * move if search.costless else 0.0
     second = to_columns(hull, gauge, lean.normal, lean.offset)
     scales = problem.scales(plane.normal + lean.size * lean.normal)[groups]
     unit = scales[sides.argmax()]
@@ -130,12 +148,11 @@ def fit_rule(
         float(line[-1]),
         sides,
         scales / unit,
-        _support(incumbent, points, sides[codes], weights, groups[codes]),
+        _support(search, points, sides[codes], weights, groups[codes]),
         np.stack([first / unit, second]) if lean.rows > problem.dimension else None,
-        dead_zone / unit if lean.rows or task.objective == "tail" else 0.0,
+        dead_zone / unit if lean.rows or task.objective.signed else 0.0,
     )
-    value = rule.value(rule.shifted_scores(X), codes, weights, task.objective, task.nu)
-    certificate = certify(budget, value, task, rows, hull)
+    certificate = certify(search, task.objective.of_rule(rule, X, codes, weights), rows, hull)
     if rule.stages is not None:
         off = np.abs(points @ plane.normal - plane.offset)[weights > 0] > problem.band(plane.normal)
         certificate = certificate.noting(_coverage(int(off.sum()), len(off), certificate.status is Status.OPTIMAL))
@@ -151,19 +168,18 @@ def _coverage(decided: int, total: int, proved: bool) -> str:
     )
 
 
-def _support(incumbent: "Incumbent", points: Array, signs: Indices, weights: Array, groups: Indices) -> Indices:
-    problem, plane = incumbent.problem, incumbent.plane
+def _support(search: PlaneSearch, points: Array, signs: Indices, weights: Array, groups: Indices) -> Indices:
+    problem, plane = search.problem, search.best
     scores, band = points @ plane.normal, problem.band(plane.normal)
-    if problem.objective == "minimax" and not incumbent.costless:
+    if not problem.objective.adds_up and not search.costless:
         costs = weights * signs * (plane.offset - scores) / problem.scales(plane.normal)[groups]
         return np.flatnonzero(costs >= plane.value * (1 - 1e-6))
-    edges = problem.edges(problem.points @ plane.normal) if problem.objective == "tail" else (plane.offset,) * 2
-    away = np.where(weights > 0, np.abs(scores - np.where(signs > 0, *edges)), np.inf)
+    away = np.where(weights > 0, np.abs(scores - np.where(signs > 0, *problem.thresholds(plane))), np.inf)
     nearest = [away.min() if away.min() <= band else away[signs == side].min() for side in (1, -1)]
     return np.flatnonzero(away <= np.where(signs > 0, *nearest) * (1 + 1e-3) + band)
 
 
-def fit_tree(training: Rows, task: Task, budget: Budget, rng: np.random.Generator) -> tuple["nx.DiGraph", Certificate]:
+def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", Certificate]:
     """The tree of planes between more than two classes, and a certificate that adds up those of its splits."""
     check_width(training.X, task.gauges)
     tree, splits = group_classes(training, budget)
@@ -172,10 +188,10 @@ def fit_tree(training: Rows, task: Task, budget: Budget, rng: np.random.Generato
     found: list[Certificate] = []
     history = []
     for place, (node, rows, sides) in enumerate(splits):
-        if task.objective != "tail":  # The splits still to come cost at least 0, and have no value yet.
+        if not task.objective.signed:  # The splits still to come cost at least 0, and have no value yet.
             history.append((budget.elapsed, np.inf, sum((c.lower_bound for c in found), 0.0)))
         part = budget.share(1 / (len(splits) - place))
-        rule, certificate = fit_rule(training.take(rows), sides, task, part, rng)
+        rule, certificate = fit_rule(training.take(rows), sides, task, part)
         rule = replace(rule, support=rows[rule.support])
         tree.add_node(node, rule=rule, certificate=certificate)
         found.append(certificate)

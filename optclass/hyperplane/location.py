@@ -16,8 +16,9 @@ from optclass.core.inputs.tables import column_names, numeric_table
 from optclass.core.inputs.weights import row_weights
 from optclass.core.search.budget import Budget
 from optclass.hyperplane.duals import parse_gauge
-from optclass.hyperplane.fitting import Task, check_width, given_rule, pose, to_columns
-from optclass.hyperplane.methods import choose_method, solve
+from optclass.hyperplane.fitting import Task, certify, check_width, given_rule, pose, to_columns
+from optclass.hyperplane.methods import choose_method
+from optclass.hyperplane.objectives import Minimax, Objective, Sum
 from optclass.hyperplane.rules.rows import Rows, doubled
 from optclass.hyperplane.rules.rule import TWO_SIDES
 
@@ -43,7 +44,7 @@ def median_hyperplane(X: Any, gauge: Any = "l2", sample_weight: Any = None, **se
     >>> round(plane.certificate.objective, 6)
     1.0
     """
-    return _locate(X, gauge, sample_weight, "sum", **search)
+    return _locate(X, gauge, sample_weight, Sum(), **search)
 
 
 def center_hyperplane(X: Any, gauge: Any = "l2", sample_weight: Any = None, **search: Any) -> Hyperplane:
@@ -55,14 +56,14 @@ def center_hyperplane(X: Any, gauge: Any = "l2", sample_weight: Any = None, **se
     >>> round(plane.certificate.objective, 6)
     0.5
     """
-    return _locate(X, gauge, sample_weight, "minimax", **search)
+    return _locate(X, gauge, sample_weight, Minimax(), **search)
 
 
 def _locate(
     X: Any,
     gauge: Any,
     sample_weight: Any,
-    objective: str,
+    objective: Objective,
     *,
     method: str = "auto",
     solver: str | None = None,
@@ -86,10 +87,10 @@ def _locate(
             budget.record(bound=0.0)
             return Hyperplane(normal, float(normal @ (hull.mean + origin)), budget.certificate(0.0, method))
         rows = doubled(rows)
-        problem, hull, groups = pose(rows, TWO_SIDES, Task([gauge, gauge], objective))
-        plane = solve(problem, method, budget, np.random.default_rng(draw_seed(random_state)), solver).plane
+        task = Task([gauge, gauge], objective, method, solver, draw_seed(random_state))
+        problem, hull, groups = pose(rows, TWO_SIDES, task)
+        plane = (search := task.search(problem, budget)).best
         rule = given_rule(problem, hull, groups, to_columns(hull, gauge, plane.normal, plane.offset))
-        value = rule.value(rule.shifted_scores(rows.X), rows.codes, rows.weights, objective, 0.5)
-        certificate = budget.certificate(value, method)
+        certificate = certify(search, objective.of_rule(rule, rows.X, rows.codes, rows.weights), rows, hull)
     conclude(budget, certificate, stacklevel=4)
     return Hyperplane(rule.coef, -rule.intercept, certificate)

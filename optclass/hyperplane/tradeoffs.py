@@ -16,7 +16,7 @@ from optclass.core.inputs.seeds import draw_seed
 from optclass.core.search.budget import Budget
 from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
 from optclass.hyperplane.fitting import certify, given_rule, pose, read_plane, to_columns
-from optclass.hyperplane.methods import solve
+from optclass.hyperplane.methods import LEAST_GAP
 from optclass.hyperplane.rules.rule import TWO_SIDES, Rule
 
 # A correct row may move across by this share of the largest cost while searching; that is mended afterwards.
@@ -68,7 +68,7 @@ def pareto_front(
     template = HyperplaneClassifier(gauge, "sum", **parameters)
     rows = read_two_classes(template, X, y, sample_weight)[0]
     classes, codes, weights = rows.classes, rows.codes, rows.weights
-    budget, gap = Budget(time_limit), 4 * max(template.rel_gap, 1e-9)
+    budget, gap = Budget(time_limit), 4 * max(template.rel_gap, LEAST_GAP)
     proved = True
 
     def best_for(rates: Array) -> tuple[Array, HyperplaneClassifier]:
@@ -167,13 +167,8 @@ def dominating_hyperplane(
             budget.record(bound=1.0)
             return Domination(None, None, budget.certificate(1.0, task.method))
         weighted = pose(replace(rows, weights=1 / np.maximum(before, _LEEWAY * before.max())), TWO_SIDES, task)[0]
-        plane = solve(
-            weighted,
-            task.method,
-            budget,
-            np.random.default_rng(draw_seed(random_state)),
-            start=rule.coef @ posed[1].basis,
-        ).plane
+        search = replace(task, seed=draw_seed(random_state)).search(weighted, budget, rule.coef @ posed[1].basis)
+        plane = search.best
         new, after = measured(to_columns(posed[1], task.gauges[1], plane.normal, plane.offset))
         # A trace of the old plane takes the correct rows that ended on the new one back to their side.
         clear = before < -1e-4 * before.max()
@@ -182,7 +177,7 @@ def dominating_hyperplane(
         ratio = min(float((after[wrong] / before[wrong]).max(initial=0)), 1.0)
         if ratio < 1e-6:
             budget.abs_gap = max(budget.abs_gap, 1e-6)
-        certificate = certify(budget, ratio, task, rows, posed[1])
+        certificate = certify(search, ratio, rows, posed[1])
     conclude(budget, certificate)
     found = ratio < 1 - budget.rel_gap / 2
     return Domination(new.coef, new.intercept, certificate) if found else Domination(None, None, certificate)

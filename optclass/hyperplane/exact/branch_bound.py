@@ -13,8 +13,9 @@ from optclass.hyperplane.exact import overestimates
 from optclass.hyperplane.exact.coarse import Relaxation
 from optclass.hyperplane.exact.kernels import BOUND, FACE, HIGH, LOW, NOTES, WITNESS, Workspace
 from optclass.hyperplane.exact.simplex import Simplex
-from optclass.hyperplane.heuristics.local_search import Incumbent, improve, local_search
+from optclass.hyperplane.heuristics.local_search import descend, improve, local_search, restart
 from optclass.hyperplane.problem import Problem
+from optclass.hyperplane.search import PlaneSearch
 
 # The more dimensions, the more of the time goes to the local search: beyond the last number, all that is left.
 _EASY_DIMENSIONS, _HARD_DIMENSIONS, _MOST_DIMENSIONS = 10, 14, 30
@@ -25,35 +26,35 @@ _EFFORT_A_ROUND = 5e7
 _BEST_FIRST_A_ROUND = 24
 
 
-def branch_and_bound(incumbent: Incumbent) -> None:
-    """Improve the incumbent until it is proved optimal, or the budget ends."""
-    problem = incumbent.problem
+def branch_and_bound(search: PlaneSearch) -> None:
+    """Improve the best plane until it is proved optimal, or the budget ends."""
+    problem = search.problem
     n, d = problem.points.shape
-    improve(incumbent, 0 if d <= _EASY_DIMENSIONS and n <= 20_000 else 6)
-    if incumbent.done:
+    improve(search, 0 if d <= _EASY_DIMENSIONS and n <= 20_000 else 6)
+    if search.done:
         return
     if d == 1:
         for sign in (1.0, -1.0):
-            incumbent.offer(np.array([sign]))
-        incumbent.budget.record(bound=incumbent.plane.value)
+            search.offer(np.array([sign]))
+        search.budget.record(bound=search.value)
         return
-    search = _Search(incumbent)
+    tree = _Tree(search)
     dual = problem.duals[0]
     if len(problem.duals) == 1 and isinstance(dual, Vertices):
         # The dual is the largest of some linear functions, so the optimum is the least of one program each.
-        bounds = [search.program(vertex) for vertex in dual.matrix]
-        incumbent.budget.record(bound=min(bounds))
+        bounds = [tree.program(vertex) for vertex in dual.matrix]
+        search.budget.record(bound=min(bounds))
         return
-    search.plant()
-    in_reach = d <= (_MOST_DIMENSIONS if search.exponent else overestimates.MOST_DIMENSIONS)
+    tree.plant()
+    in_reach = d <= (_MOST_DIMENSIONS if tree.exponent else overestimates.MOST_DIMENSIONS)
     if d > _HARD_DIMENSIONS or not in_reach:
-        local_search(incumbent)
+        local_search(search)
     if in_reach:
-        search.run()
+        tree.run()
     else:
-        budget = incumbent.budget
-        while min(budget.time_limit, budget.max_nodes) < math.inf and not (incumbent.done or budget.proved):
-            incumbent.restart()
+        budget = search.budget
+        while min(budget.time_limit, budget.max_nodes) < math.inf and not (search.done or budget.proved):
+            restart(search)
 
 
 class _Open:
@@ -85,51 +86,51 @@ class _Open:
         return taken
 
 
-class _Search:
+class _Tree:
     """The kernel's normal ``v`` is ``change @ v`` for the problem, and its values are in units of ``unit``."""
 
-    def __init__(self, incumbent: Incumbent) -> None:
-        self._incumbent, self._budget = incumbent, incumbent.budget
-        self._relaxation = Relaxation(incumbent.problem, incumbent.plane)
+    def __init__(self, search: PlaneSearch) -> None:
+        self._search, self._budget = search, search.budget
+        self._relaxation = Relaxation(search.problem, search.best)
         self._simplex: Simplex | None = None
-        self._unit = incumbent.plane.value
+        self._unit = search.value
         self._ceiling = math.inf
         self.exponent = 0.0
 
     def _amplification(self, change: Array) -> float:
         """How much these coordinates magnify the rounding of the rows."""
-        inverse = np.linalg.inv(self._incumbent.problem.root @ change)
+        inverse = np.linalg.inv(self._search.problem.root @ change)
         return float((np.abs(change) @ np.abs(inverse)).max()) * len(change)
 
     def _examine(self, normal: Array) -> bool:
         """Follow up a normal whose relaxed value is below the target. Returns whether anything came of it."""
-        incumbent, before = self._incumbent, self._incumbent.plane.value
-        plane = incumbent.offer(normal)
+        search, before = self._search, self._search.value
+        plane = search.offer(normal)
         if improved := plane.value < before:
-            incumbent.descend(normal)
-        if refined := self._relaxation.refine(incumbent.plane if improved else plane):
+            descend(search, normal)
+        if refined := self._relaxation.refine(search.best if improved else plane):
             self._simplex = None
         return improved or refined
 
     def program(self, direction: Array) -> float:
         """A lower bound on the numerator of every normal ``u`` with ``direction @ u == 1``."""
-        while not self._incumbent.done:
+        while not self._search.done:
             problem = self._relaxation.problem
             if self._simplex is None:
                 several = len(problem.duals) > 1
-                self._simplex = self._incumbent.simplex if self._relaxation.exact and not several else Simplex(problem)
+                self._simplex = self._search.simplex if self._relaxation.exact and not several else Simplex(problem)
             normal, bound = self._simplex.minimize(direction, self._budget)
             bound -= problem.rounding(normal)
-            promising = bound < self._incumbent.target * problem.scales(normal).max()
-            if not promising or problem.plane(normal).value >= self._incumbent.target:
+            promising = bound < self._search.target * problem.scales(normal).max()
+            if not promising or problem.plane(normal).value >= self._search.target:
                 return max(bound, 0.0)
             if not self._examine(normal) or self._relaxation.exact:
                 return max(bound, 0.0)
         return 0.0
 
     def _choose_coordinates(self) -> None:
-        """Axes along which a power gauge is separable. For an ellipsoid, the first one is the incumbent's normal."""
-        problem, normal = self._incumbent.problem, self._incumbent.plane.normal
+        """Axes along which a power gauge is separable. For an ellipsoid, the first one is the best plane's normal."""
+        problem, normal = self._search.problem, self._search.best.normal
         dual, change = problem.duals[0], np.eye(problem.dimension)
         if len(problem.duals) == 1 and isinstance(dual, Power) and not dual.shift.any():
             self.exponent, change = dual.norm.q, np.linalg.inv(dual.matrix)
@@ -154,20 +155,20 @@ class _Search:
         faces = np.arange(2 * d) % d
         nodes[np.arange(2 * d), LOW, faces] = nodes[np.arange(2 * d), HIGH, faces] = reach * directions.sum(axis=1)
         nodes[:, NOTES, FACE] = faces
-        if isinstance(dual := self._incumbent.problem.duals[0], Power) and self.exponent:
+        if isinstance(dual := self._search.problem.duals[0], Power) and self.exponent:
             farthest = dual.norm.dual(self._scales * np.maximum(-nodes[:, LOW], nodes[:, HIGH]))
             nodes[:, NOTES, BOUND] = least * reach / farthest / self._unit
         self._open = _Open(nodes)
         # Only normals in the box around 0 have a numerator below that of its faces, so none is larger than its corner.
         corner = np.abs(self._change) @ np.maximum(reach[:d], reach[d:])
-        rounding = self._incumbent.problem.rounding(corner) / self._numerator
+        rounding = self._search.problem.rounding(corner) / self._numerator
         self._allowance = max(1 - rounding, 0.0) if (least > 0).all() else 0.0
-        self._budget.record(bound=self._allowance * min(self._open.bound * self._unit, self._incumbent.target))
+        self._budget.record(bound=self._allowance * min(self._open.bound * self._unit, self._search.target))
 
     def _load(self, spaces: list[Workspace]) -> list[Workspace]:
         """Put the relaxation into the kernel's form, centred near the best plane, where quantiles are sought first."""
         self._loaded = problem = self._relaxation.problem
-        plane = self._incumbent.plane
+        plane = self._search.best
         heights = (problem.points @ plane.normal - plane.offset) / problem.spread(plane.normal)
         nearness = problem.weights / problem.weights.max() / (1 + heights**4)
         centred = replace(problem, points=problem.points - nearness @ problem.points / nearness.sum())
@@ -183,14 +184,14 @@ class _Search:
 
     def run(self) -> None:
         """Work in rounds whose size is counted, not timed, so that the same limits give the same answer."""
-        incumbent, budget = self._incumbent, self._budget
+        search, budget = self._search, self._budget
         threads = budget.threads if self.exponent else 1
         spaces = self._load([boxes.workspace(len(self._change), 0) for _ in range(threads)])
         rounds = 0
         with Workers(threads) as workers:
-            while self._open.count and not incumbent.done:
+            while self._open.count and not search.done:
                 rounds += 1
-                target = min(incumbent.target, self._ceiling) / self._unit
+                target = min(search.target, self._ceiling) / self._unit
                 if self._corners is not None:
                     self._by_corners(self._corners, spaces[0], target)
                 elif rounds % 3 or self._open.count > _MOST_OPEN:
@@ -198,7 +199,7 @@ class _Search:
                 else:
                     self._best_first(spaces[0], target)
                 if rounds % 50 == 0 and len(self._change) > _HARD_DIMENSIONS:
-                    incumbent.restart()
+                    restart(search)
                 if self._loaded is not self._relaxation.problem:
                     spaces = self._load(spaces)
                 # Closed boxes are at or above the targets of their time, and targets only fall.
@@ -228,7 +229,7 @@ class _Search:
     def _by_corners(self, corners: overestimates.Corners, space: Workspace, target: float) -> None:
         """Visit the lowest boxes one by one, each with an overestimate that the kernel cannot compute."""
         for node in self._open.take(16)[::-1]:
-            if self._incumbent.done:
+            if self._search.done:
                 self._open.put(node[None])
                 continue
             weights, slopes, space.vectors[boxes.WIDTHS] = corners(node[LOW], node[HIGH], int(node[NOTES, FACE]))
@@ -249,7 +250,7 @@ class _Search:
         self._open.put(space.nodes[: int(space.report[boxes.TOP])])
         self._budget.record(nodes=int(space.report[boxes.VISITED]))
         found = space.report[boxes.FOUND] * self._unit
-        if found < min(self._incumbent.target, self._ceiling):
+        if found < min(self._search.target, self._ceiling):
             stale = self._loaded is not self._relaxation.problem
             if not self._examine(self._change @ space.vectors[boxes.BEST]) and not stale:
                 # The kernel and the data disagree by rounding, and the kernel can prove no more than it sees.

@@ -25,7 +25,7 @@ class Relaxation:
         n, d = whole.points.shape
         if n < _FROM_ROWS:
             return
-        if whole.objective == "minimax":
+        if not whole.objective.adds_up:
             self._kept = np.zeros(n, dtype=bool)
             self._kept[:: n // 200] = True
             self._keep_worst(best, 200)
@@ -57,7 +57,7 @@ class Relaxation:
         if self.exact:
             return False
         before = len(self.problem.points)
-        if self._whole.objective == "minimax":
+        if not self._whole.objective.adds_up:
             self._keep_worst(plane, 20)
         else:
             heights = self._heights(plane)
@@ -67,8 +67,7 @@ class Relaxation:
     def _heights(self, plane: Plane) -> Array:
         """How far each row's score is from the one at which the row begins to count."""
         whole = self._whole
-        scores = whole.points @ plane.normal
-        return scores - (np.where(whole.signs > 0, *whole.edges(scores)) if whole.objective == "tail" else plane.offset)
+        return whole.points @ plane.normal - np.where(whole.signs > 0, *whole.thresholds(plane))
 
     def _merge(self, cells: Indices) -> None:
         whole = self._whole

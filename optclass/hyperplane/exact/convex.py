@@ -13,8 +13,10 @@ from optclass.core.search import clock
 from optclass.core.search.budget import Budget
 from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
 from optclass.hyperplane.exact import kernels as boxes
-from optclass.hyperplane.heuristics.local_search import Incumbent
+from optclass.hyperplane.heuristics.local_search import first_plane
+from optclass.hyperplane.objectives import Tail
 from optclass.hyperplane.problem import Plane, Problem
+from optclass.hyperplane.search import PlaneSearch
 
 
 def margin_problem(problem: Problem) -> Problem:
@@ -23,65 +25,66 @@ def margin_problem(problem: Problem) -> Problem:
     A row reaches the other side by the move opposite to the one that mends it, so each dual is mirrored.
     """
     duals = tuple(dual.after(-np.eye(problem.dimension)) for dual in problem.duals)
-    return replace(problem, weights=np.ones(len(problem.points)), duals=duals, objective="tail", mass=1.0)
+    return replace(problem, weights=np.ones(len(problem.points)), duals=duals, objective=Tail(), mass=1.0)
 
 
-def _separating(problem: Problem, budget: Budget, incumbent: Incumbent) -> Incumbent | None:
+def _separating(problem: Problem, budget: Budget, search: PlaneSearch) -> PlaneSearch | None:
     """A search for the margin that has found a positive one, if there is one."""
-    margin = Incumbent(problem, budget, incumbent.rng)
-    margin.offer(incumbent.plane.normal)
-    margin.start()
-    return margin if margin.plane.value < 0 and not margin.costless else None
+    margin = search.aside(problem, budget)
+    margin.offer(search.best.normal)
+    first_plane(margin)
+    return margin if margin.value < 0 and not margin.costless else None
 
 
-def widest_margin(incumbent: Incumbent, by_cvxpy: bool) -> None:
+def widest_margin(search: PlaneSearch, by_cvxpy: bool) -> None:
     """Replace a plane of no cost by the one that is farthest from the rows, if any plane keeps clear of them all."""
-    if incumbent.budget.stop and any(isinstance(dual, Opaque) for dual in incumbent.problem.duals):
+    if search.budget.stop and any(isinstance(dual, Opaque) for dual in search.problem.duals):
         return  # Each of its values may take a search.
-    problem = margin_problem(incumbent.problem)
-    budget = incumbent.budget.share().quiet()
+    problem = margin_problem(search.problem)
+    budget = search.budget.share().quiet()
     budget.abs_gap = 0.0
     n, d = problem.points.shape
     if n > 40 * d:  # If the rows nearest to the plane cannot be separated, that settles it at a fraction of the cost.
-        away = np.abs(problem.points @ incumbent.plane.normal - incumbent.plane.offset)
-        away = np.maximum(away, problem.band(incumbent.plane.normal)) * (1 + incumbent.rng.random(n))
+        away = np.abs(problem.points @ search.best.normal - search.best.offset)
+        away = np.maximum(away, problem.band(search.best.normal)) * (1 + search.rng.random(n))
         sides = np.split(np.arange(n), [problem.positives])
         near = np.concatenate([np.sort(side[np.argsort(away[side])[: 10 * d]]) for side in sides])
-        if _separating(replace(problem.rows(near), mass=1.0), budget.share(), incumbent) is None:
+        if _separating(replace(problem.rows(near), mass=1.0), budget.share(), search) is None:
             return
-    if (margin := _separating(problem, budget, incumbent)) is not None:
+    if (margin := _separating(problem, budget, search)) is not None:
         minimize_convex(margin, by_cvxpy)
-        normal, k = margin.plane.normal, problem.positives
+        normal, k = margin.best.normal, problem.positives
         scores, scales = problem.points @ normal, problem.scales(normal)[problem.groups]
         a, b = scores[:k].argmin(), k + scores[k:].argmax()
-        incumbent.plane = Plane(normal, (scores[a] * scales[b] + scores[b] * scales[a]) / (scales[a] + scales[b]), 0.0)
+        offset = (scores[a] * scales[b] + scores[b] * scales[a]) / (scales[a] + scales[b])
+        search.best, search.value = Plane(normal, offset, 0.0), 0.0
 
 
-def minimize_convex(incumbent: Incumbent, by_cvxpy: bool, most_steps: float = math.inf) -> None:
-    """Minimize a ``tail`` that the incumbent has shown to be negative."""
-    dual = incumbent.problem.duals[0]
-    round_ball = len(incumbent.problem.duals) == 1 and isinstance(dual, Power) and dual.norm.p == 2
+def minimize_convex(search: PlaneSearch, by_cvxpy: bool, most_steps: float = math.inf) -> None:
+    """Minimize a ``tail`` that the best plane has shown to be negative."""
+    dual = search.problem.duals[0]
+    round_ball = len(search.problem.duals) == 1 and isinstance(dual, Power) and dual.norm.p == 2
     if isinstance(dual, Power) and round_ball and not dual.shift.any() and not by_cvxpy:
-        _nearest_point(incumbent, dual, most_steps)
+        _nearest_point(search, dual, most_steps)
         # It stalls on columns of very different sizes, which the conic form's scaling can absorb.
-        if incumbent.budget.proved or incumbent.budget.stop or most_steps < math.inf:
+        if search.budget.proved or search.budget.stop or most_steps < math.inf:
             return
-    with incumbent.budget.stoppable():
-        _by_cvxpy(incumbent)
+    with search.budget.stoppable():
+        _by_cvxpy(search)
 
 
-def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None:
+def _nearest_point(search: PlaneSearch, dual: Power, most_steps: float) -> None:
     """Wolfe's method. For every mixture ``z`` of cuts ``f(u) >= -|z| |u|``, with equality at the shortest one."""
     with clock.paused():
         from scipy.optimize import nnls
 
-    problem, budget = incumbent.problem, incumbent.budget
+    problem, budget = search.problem, search.budget
     n, d = problem.points.shape
     # The oracle keeps to the standardized coordinates, for which its search for the quantiles is scaled.
     data = boxes.kernel_data(problem, plain_array(problem.points.T), problem.weights, np.ones(d), 0.0)
     change, scores, cut = np.linalg.inv(dual.matrix), np.empty(n), np.empty(d)
-    best = query = dual.matrix @ incumbent.plane.normal / dual.value(incumbent.plane.normal)
-    value, shortest, stalled = incumbent.plane.value, math.inf, 0
+    best = query = dual.matrix @ search.best.normal / dual.value(search.best.normal)
+    value, shortest, stalled = search.value, math.inf, 0
     cuts, idle = np.empty((0, d)), np.empty(0)
     while not budget.stop and stalled < 10 and most_steps > 0:
         most_steps -= 1
@@ -105,7 +108,7 @@ def _nearest_point(incumbent: Incumbent, dual: Power, most_steps: float) -> None
         # The mixture's own direction swings about; a point towards the best one gives a deeper cut.
         query = -mixture / length + (0 if stalled else 2 * best)
         query = query / np.linalg.norm(query)
-    incumbent.offer(change @ best)
+    search.offer(change @ best)
 
 
 def _ball_points(dual: Dual, normal: Array) -> Array:
@@ -129,13 +132,13 @@ def _ball_points(dual: Dual, normal: Array) -> Array:
     return ((forward + backward) / 2e-7)[smooth][: 1 if smooth[0] else None] @ dual.matrix
 
 
-def _by_cvxpy(incumbent: Incumbent) -> None:
+def _by_cvxpy(search: PlaneSearch) -> None:
     """Solve the conic formulation. A gauge that CVXPY does not know is approached by the points of its ball."""
     from optclass.hyperplane.formulations.cvxpy import has_expression, solve_conic
 
-    problem, budget = incumbent.problem, incumbent.budget
+    problem, budget = search.problem, search.budget
     if all(has_expression(dual, problem.dimension) for dual in problem.duals):
-        solve_conic(incumbent, problem, True)
+        solve_conic(search, problem, True)
         return
     # Differences of a least value that is itself approximate can lie outside the ball, so they prove nothing.
     proves = not any(isinstance(dual, Opaque) and dual.normals.size for dual in problem.duals)
@@ -144,13 +147,13 @@ def _by_cvxpy(incumbent: Incumbent) -> None:
     normal: Array | None = None
     for _ in range(100 * d):
         # Until the points surround 0, the problem is unbounded, and any further directions will do.
-        normals = incumbent.rng.normal(size=(10 * d, d)) if normal is None else normal[None]
+        normals = search.rng.normal(size=(10 * d, d)) if normal is None else normal[None]
         for k, dual in enumerate(problem.duals):
             points[k] = np.vstack([points[k], *(_ball_points(dual, u) for u in normals)])
         # A smaller ball has a smaller dual, which allows more normals, so the bound stays valid.
-        normal = solve_conic(incumbent, replace(problem, duals=tuple(map(Vertices, points))), proves)
+        normal = solve_conic(search, replace(problem, duals=tuple(map(Vertices, points))), proves)
         failures += normal is None
-        if budget.stop or failures > 10 or budget.bound >= incumbent.target:
+        if budget.stop or failures > 10 or budget.bound >= search.target:
             return
         if normal is not None and np.allclose(normal, normals[-1], 1e-9, 0):
             return

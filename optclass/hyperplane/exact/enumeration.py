@@ -15,8 +15,9 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError
-from optclass.hyperplane.heuristics.local_search import Incumbent
+from optclass.hyperplane.objectives import Minimax, Sum
 from optclass.hyperplane.problem import Problem
+from optclass.hyperplane.search import PlaneSearch
 
 # Sets of rows times rows. The limit is some hours of work.
 _MOST_WORK = 5e10
@@ -26,15 +27,15 @@ _CELLS_A_BATCH = 100_000
 Arcs = Array
 
 
-def enumerate_planes(incumbent: Incumbent) -> None:
+def enumerate_planes(search: PlaneSearch) -> None:
     """Try every set of rows. There is a bound only once all are done; each set counts as a node."""
-    budget, original = incumbent.budget, incumbent.problem
+    budget, original = search.budget, search.problem
     n, d = original.points.shape
-    if original.objective == "tail" or len(original.duals) > 2:
+    if type(original.objective) not in _ARCS or len(original.duals) > 2:
         raise InvalidInputError("Enumeration covers 'sum' and 'minimax' under at most two gauges; use method='auto'.")
     if len(original.duals) == 2 and (original.groups != original.groups[0] ^ (original.signs < 0)).any():
         raise InvalidInputError("Enumeration needs one gauge for all classes on a side; use method='auto'.")
-    size = d - 1 if original.objective == "sum" else d + 1
+    arcs_of, size = _ARCS[type(original.objective)], d + 1 if original.objective.has_level else d - 1
     if (count := math.comb(n, size)) > _MOST_WORK / n:
         shown = f"{count:,}" if count < 10**24 else f"about 10^{math.log10(count):.0f}"
         raise InvalidInputError(
@@ -45,16 +46,15 @@ def enumerate_planes(incumbent: Incumbent) -> None:
     problem = replace(original, points=original.points - original.points.mean(axis=0)).after(change)
     # Row i's violation is lines[i] @ (normal, offset).
     lines = np.column_stack([-problem.points, np.ones(n)]) * problem.signs[:, None]
-    arcs_of = _turning if problem.objective == "sum" else _levelling
     sets, bound = itertools.combinations(range(n), size), math.inf
-    while count and not incumbent.done:
+    while count and not search.done:
         batch = int(min(count, max(1, _CELLS_A_BATCH // n), budget.max_nodes - budget.nodes))
         rows = np.array(list(itertools.islice(sets, batch)), dtype=np.intp).reshape(batch, size)
-        bound = min(bound, _search(incumbent, problem, change, arcs_of(problem, lines, rows)))
+        bound = min(bound, _scan(search, problem, change, arcs_of(problem, lines, rows)))
         count -= batch
         budget.record(nodes=batch)
     if count == 0:
-        best = incumbent.plane
+        best = search.best
         rounding = original.rounding(best.normal) / original.scales(best.normal).min()
         budget.record(bound=min(bound, best.value) * (1 - 1e-15 * np.linalg.cond(change) - 1e-12) - rounding)
 
@@ -120,27 +120,30 @@ def _levelling(problem: Problem, lines: Array, rows: Indices) -> Arcs:
     return np.concatenate([ends[:, :, :-3], np.maximum(unit * ends[:, :, sides], 0)], axis=2)
 
 
-def _search(incumbent: Incumbent, problem: Problem, change: Array, arcs: Arcs) -> float:
+_ARCS = {Sum: _turning, Minimax: _levelling}
+
+
+def _scan(search: PlaneSearch, problem: Problem, change: Array, arcs: Arcs) -> float:
     """Offer the best planes on the arcs, and return a lower bound on them all.
 
     Each class's cost is linear over convex along an arc, so it is least at an end. The two least costs give a bound.
     """
     d, bound = problem.dimension, math.inf
-    combine: Callable[..., Array] = np.sum if problem.objective == "sum" else np.max
+    combine: Callable[..., Array] = np.sum if problem.objective.adds_up else np.max
     for _ in range(60):
         arcs = arcs[np.abs(arcs[:, :, :d]).max(axis=(1, 2), initial=0) > 1e-14]
-        if len(arcs) == 0 or incumbent.budget.interrupted or incumbent.budget.remaining == 0:
+        if len(arcs) == 0 or search.budget.interrupted or search.budget.remaining == 0:
             break
         normals, sound = arcs[:, :, :d].copy(), np.abs(arcs[:, :, :d]).max(axis=2) > 1e-14
         normals[~sound] = 1.0
         costs = np.where(sound[:, :, None], arcs[:, :, d:] / problem.scales(normals), np.inf)
         costs[~sound[:, :, None] & (arcs[:, :, d:] <= 0)] = 0  # With one column, a plane can move off to infinity.
         values = np.where(sound, combine(costs, axis=2), np.inf)
-        if values.min() < incumbent.plane.value:
-            incumbent.offer(change @ normals[np.unravel_index(values.argmin(), values.shape)])
+        if values.min() < search.value:
+            search.offer(change @ normals[np.unravel_index(values.argmin(), values.shape)])
         bounds = combine(costs.min(axis=1), axis=1)
         # An arc whose bound is its own value needs no halving.
-        open_ = bounds < np.minimum(incumbent.target, values.min(axis=1) * (1 - 1e-12))
+        open_ = bounds < np.minimum(search.target, values.min(axis=1) * (1 - 1e-12))
         bound = min(bound, bounds[~open_].min(initial=math.inf))
         arcs = arcs[open_]
         middle = arcs.mean(axis=1)

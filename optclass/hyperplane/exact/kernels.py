@@ -70,15 +70,11 @@ class Workspace(NamedTuple):
 
 def kernel_data(problem: Problem, points: Array, weights: Array, scales: Array, exponent: float) -> Data:
     """``problem`` for the kernel, with these ``weights``, and ``points`` that are its own, transposed and shifted."""
-    n, k = len(weights), problem.positives
-    if problem.objective == "minimax":
-        return Data(points, 1 / weights, k, np.zeros((0, 4)), scales, exponent)
-    lines = [[0, n, 0.0, weights.sum()]]
-    if problem.objective == "tail":
-        half = weights[0] / problem.weights[0] / 2  # Each class gives half of the tail.
-        weights = weights / problem.mass
-        lines = [[0, k, -half, weights[:k].sum()], [k, n, half, weights[k:].sum()]]
-    return Data(points, -problem.signs * weights, k, np.array(lines, dtype=np.float64), scales, exponent)
+    half = weights[0] / problem.weights[0] / 2  # Each class gives half of a tail, in the unit of these weights.
+    weights = weights / problem.mass
+    lines = np.array(problem.objective.quantiles(weights, problem.positives, half), dtype=np.float64).reshape(-1, 4)
+    rates = -problem.signs * weights if problem.objective.adds_up else 1 / weights
+    return Data(points, rates, problem.positives, lines, scales, exponent)
 
 
 def workspace(dimension: int, rows: int) -> Workspace:

@@ -16,7 +16,8 @@ import itertools
 import numpy as np
 
 from optclass.core.arrays import Array
-from optclass.hyperplane.problem import Problem, balance_point
+from optclass.hyperplane.objectives import balance_point
+from optclass.hyperplane.problem import Problem
 
 MOST_DIMENSIONS = 12
 
@@ -42,7 +43,7 @@ class Corners:
         if len(problem.duals) > 1:
             factors = scales[-1, 0] / scales[-1]
             weights = weights * factors[problem.groups]
-            if problem.objective == "minimax":
+            if not problem.objective.adds_up:
                 shares = self._pair_shares(weights)
             else:
                 shares = self._cost_shares(middle, half, scales[-1], scales[:-1].max(axis=0))

@@ -30,7 +30,7 @@ class Simplex:
         centred = problem.points - problem.points.mean(axis=0)
         # In whitened coordinates the bases are well conditioned, and an edge's length says how far it moves the rows.
         self._root, self._whitening = problem.root, problem.whitening
-        self._rows = np.empty((d + 1 + (problem.objective != "sum"), n))
+        self._rows = np.empty((d + 1 + problem.objective.has_level, n))
         np.multiply(problem.product(self._whitening.T, centred.T), -problem.signs, out=self._rows[:d])
         self._rows[d] = problem.signs
         self._shifts = _SHIFT * (1 + np.modf(np.sqrt(np.arange(n) + math.e) * 1e4 * np.pi)[0])
@@ -43,13 +43,13 @@ class Simplex:
     def reweigh(self, weights: Array) -> None:
         """Use other weights from now on."""
         problem = self._problem
-        if problem.objective == "tail":
+        if problem.objective.signed:
             self._unit, self._caps = 1.0, weights / problem.mass
             self._rows[-1] = -1.0
             return
-        self._unit = float(weights.min() if problem.objective == "minimax" else weights.max())
+        self._unit = float(weights.max() if problem.objective.adds_up else weights.min())
         self._caps = weights / self._unit
-        if problem.objective == "minimax":
+        if not problem.objective.adds_up:
             # The multipliers satisfy sum(multiplier / weight) == 1, so caps above the weights never bind.
             self._rows[-1] = -1 / self._caps
             self._caps *= 2
@@ -82,7 +82,7 @@ class Simplex:
         m, n = rows.shape
         bound, quota = -math.inf, max(5, _WORK_A_SLICE // (n * (m + 10)))
         # A heavy row of minimax is shifted less, since the level is its weight times its violation.
-        shifts = self._shifts[:n] * (-rows[-1] if self._problem.objective == "minimax" else 1.0)
+        shifts = self._shifts[:n] * (1.0 if self._problem.objective.adds_up else -rows[-1])
         for _ in range(0, 200 * m + 2000, quota):
             if budget.stop or bound > -math.inf:
                 break

@@ -48,8 +48,10 @@ def scaled(problem: Problem) -> Scaled:
     if isinstance(first, Power):
         moved = replace(moved, duals=(Power(first.norm, np.eye(len(change)), first.shift @ change), *moved.duals[1:]))
     length, heaviest = float(np.sqrt(np.mean(moved.points**2))), float(problem.weights.max())
-    small = replace(moved, points=moved.points / length, weights=moved.weights / heaviest, mass=moved.mass / heaviest)
-    return Scaled(small, change, length, length * (1.0 if problem.objective == "tail" else heaviest))
+    small = replace(moved, points=moved.points / length, weights=moved.weights / heaviest)
+    if problem.objective.signed:  # A mean does not change with the unit of the weights.
+        return Scaled(replace(small, mass=small.mass / heaviest), change, length, length)
+    return Scaled(small, change, length, length * heaviest)
 
 
 def check_range(problem: Problem) -> None:

@@ -11,8 +11,8 @@ from optclass.core.search import clock
 from optclass.core.solvers import solve_cvxpy
 from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
 from optclass.hyperplane.formulations.coordinates import check_range, explicit, extent, scaled
-from optclass.hyperplane.heuristics.local_search import Incumbent
 from optclass.hyperplane.problem import Problem
+from optclass.hyperplane.search import PlaneSearch
 
 with clock.paused():
     import cvxpy as cp
@@ -30,13 +30,11 @@ def _numerator(problem: Problem) -> tuple[Any, Any, list[Any]]:
     """
     normal, offset = cp.Variable(problem.dimension, name="normal"), cp.Variable(name="offset")
     violations = cp.multiply(problem.signs, offset - problem.points @ normal)
-    if problem.objective == "minimax":
+    if not problem.objective.adds_up:
         level = cp.Variable(nonneg=True, name="level")
         return normal, level, [cp.multiply(problem.weights, violations) <= level]
     excess = cp.Variable(len(problem.points), nonneg=True, name="excess")
-    if problem.objective == "sum":
-        return normal, problem.weights @ excess, [violations <= excess]
-    level = cp.Variable(name="level")
+    level = cp.Variable(name="level") if problem.objective.has_level else cp.Constant(0.0)
     return normal, level + problem.weights / problem.mass @ excess, [violations <= level + excess]
 
 
@@ -75,34 +73,34 @@ def build_conic(problem: Problem, factor: float) -> Any:
     return cp.Problem(cp.Minimize(factor * value), [*rows, sum(duals[1:], duals[0]) <= len(duals)])
 
 
-def solve_by_cvxpy(incumbent: Incumbent) -> None:
+def solve_by_cvxpy(search: PlaneSearch) -> None:
     """One linear program for each vertex of a polyhedral norm, or the mixed-integer program of the maximum norm."""
-    budget, small = incumbent.budget, scaled(incumbent.problem)
+    budget, small = search.budget, scaled(search.problem)
     check_range(small.problem)
     dual = small.problem.duals[0]
     vertex = cp.Parameter(small.problem.dimension) if isinstance(dual, Vertices) else None
-    unit = incumbent.plane.value  # The solver sees values near 1.
+    unit = search.value  # The solver sees values near 1.
     model, bounds = build(small.problem, small.factor / unit, vertex), []
     for line in dual.matrix if vertex is not None else [None]:
         if vertex is not None:
             vertex.value = line
-        outcome = solve_cvxpy(model, budget, incumbent.solver or "HIGHS", unit=unit)
+        outcome = solve_cvxpy(model, budget, search.solver or "HIGHS", unit=unit)
         if outcome.has_solution:
-            incumbent.offer(small.change @ model.var_dict["normal"].value)
+            search.offer(small.change @ model.var_dict["normal"].value)
         bounds.append(outcome.bound * unit)
     budget.record(bound=min(bounds))
 
 
-def solve_conic(incumbent: Incumbent, problem: Problem, proves: bool) -> Array | None:
-    """Solve the conic form of ``problem``, which has the incumbent's rows, and return the solver's normal.
+def solve_conic(search: PlaneSearch, problem: Problem, proves: bool) -> Array | None:
+    """Solve the conic form of ``problem``, which has the best plane's rows, and return the solver's normal.
 
-    ``proves`` says that ``problem`` is a relaxation, so that its bound holds for the incumbent's.
+    ``proves`` says that ``problem`` is a relaxation, so that its bound holds for the best plane's.
     """
-    normal, budget = None, incumbent.budget
+    normal, budget = None, search.budget
     # Rough lengths will do, without a search for each.
-    duals = (replace(g, normals=g.normals[:, :0]) if isinstance(g, Opaque) else g for g in incumbent.problem.duals)
+    duals = (replace(g, normals=g.normals[:, :0]) if isinstance(g, Opaque) else g for g in search.problem.duals)
     lengths = np.diag(np.mean([dual.value(np.eye(problem.dimension)) for dual in duals], axis=0))
-    unit = -incumbent.plane.value
+    unit = -search.value
     for _ in range(8):
         # In these coordinates a step of 1 changes neither the gauge nor the value, counted in units, by more than 1.
         first = problem.duals[0]
@@ -118,10 +116,10 @@ def solve_conic(incumbent: Incumbent, problem: Problem, proves: bool) -> Array |
         budget.record(nodes=1)
         if not outcome.has_solution:
             break
-        incumbent.offer(normal := change @ model.var_dict["normal"].value)
-        if 0.1 < -incumbent.plane.value / unit < 10:  # Otherwise the unit was far off, and the tolerances with it.
+        search.offer(normal := change @ model.var_dict["normal"].value)
+        if 0.1 < -search.value / unit < 10:  # Otherwise the unit was far off, and the tolerances with it.
             bound = outcome.bound * unit * (1 + 1e-7) - problem.rounding(normal)
             budget.record(bound=bound if proves else -np.inf)
             break
-        unit = -incumbent.plane.value
+        unit = -search.value
     return normal

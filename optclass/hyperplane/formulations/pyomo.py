@@ -10,8 +10,8 @@ from optclass.core.search.budget import stop_point
 from optclass.core.solvers import solve_pyomo
 from optclass.hyperplane.duals import Power, Vertices
 from optclass.hyperplane.formulations.coordinates import check_range, explicit, extent, nonzero, scaled
-from optclass.hyperplane.heuristics.local_search import Incumbent
 from optclass.hyperplane.problem import Problem
+from optclass.hyperplane.search import PlaneSearch
 
 
 def linear(coefficients: Array, variables: Any) -> Any:
@@ -28,7 +28,7 @@ def build(problem: Problem, factor: float, vertex: Array | None = None, *, conve
     """
     n, d = problem.points.shape
     duals = [explicit(dual) for dual in problem.duals]
-    model = pyo.ConcreteModel(f"{problem.objective} hyperplane")
+    model = pyo.ConcreteModel(f"{problem.objective.name} hyperplane")
     # Some optimum has duals that add up to the number of groups, so its normal lies within these limits.
     limits = np.full(d, np.inf) if vertex is not None else len(duals) * extent(duals[0])
     model.normal = pyo.Var(range(d), bounds=lambda _, j: (-limits[j], limits[j]))
@@ -44,7 +44,7 @@ def build(problem: Problem, factor: float, vertex: Array | None = None, *, conve
     if len(duals) > 1:
         model.scale = scale = pyo.Var(groups, bounds=(0, len(duals)))
         model.normalization = pyo.Constraint(expr=sum(scale.values()) == len(duals))
-    if problem.objective == "minimax":
+    if not problem.objective.adds_up:
         model.level = pyo.Var(bounds=(0, None))
         model.row = pyo.Constraint(
             range(n), rule=lambda m, i: weights[i] * violations[i] <= m.level * scale[int(problem.groups[i])]
@@ -53,11 +53,11 @@ def build(problem: Problem, factor: float, vertex: Array | None = None, *, conve
     else:
         model.excess = pyo.Var(range(n), bounds=(0, None))
         level = 0.0
-        if problem.objective == "tail":
+        if problem.objective.has_level:
             model.level = level = pyo.Var()
         model.row = pyo.Constraint(range(n), rule=lambda m, i: violations[i] <= m.excess[i] + level)
         totals = [linear(problem.weights * (problem.groups == k), model.excess) for k in groups]
-        value = level + totals[0] / problem.mass if problem.objective == "tail" else totals[0]
+        value = level + totals[0] / problem.mass
         if len(duals) > 1:
             model.cost = pyo.Var(groups, bounds=(0, None))
             model.ratio = pyo.Constraint(groups, rule=lambda m, k: totals[k] <= m.cost[k] * scale[k])
@@ -116,22 +116,22 @@ def _below_dual(block: Any, dual: Power | Vertices, normal: Any, limits: Array, 
         block.reach = pyo.Constraint(expr=sum((entry**2) ** (q / 2) for entry in entries) >= scale**q)
 
 
-def solve_by_pyomo(incumbent: Incumbent) -> None:
+def solve_by_pyomo(search: PlaneSearch) -> None:
     """One linear program for each vertex of a polyhedral norm, otherwise one model; on HiGHS if it is linear."""
-    budget, small = incumbent.budget, scaled(incumbent.problem)
+    budget, small = search.budget, scaled(search.problem)
     check_range(small.problem)
     dual = explicit(small.problem.duals[0])
     one_norm = len(small.problem.duals) == 1
     is_linear = one_norm and (isinstance(dual, Vertices) or dual.norm.q == 1)
     vertices = list(dual.matrix) if one_norm and isinstance(dual, Vertices) else [None]
-    unit = incumbent.plane.value  # The solver sees values near 1.
+    unit = search.value  # The solver sees values near 1.
     model, bounds = build(small.problem, small.factor / unit, vertices[0]), []
     for vertex in vertices:
         stop_point()
         if vertex is not None:
             model.vertex.set_value(linear(vertex, model.normal) == 1)
-        outcome = solve_pyomo(model, budget, incumbent.solver or ("highs" if is_linear else "scip"), unit=unit)
+        outcome = solve_pyomo(model, budget, search.solver or ("highs" if is_linear else "scip"), unit=unit)
         if outcome.has_solution:
-            incumbent.offer(small.change @ [variable.value or 0.0 for variable in model.normal.values()])
+            search.offer(small.change @ [variable.value or 0.0 for variable in model.normal.values()])
         bounds.append(outcome.bound * unit)
     budget.record(bound=min(bounds))

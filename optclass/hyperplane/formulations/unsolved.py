@@ -3,29 +3,33 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from optclass.core.arrays import Array
 from optclass.core.conditioning.hull import Hull
 from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.search.budget import Budget
 from optclass.hyperplane.duals import Vertices
-from optclass.hyperplane.estimator import HyperplaneClassifier, read_two_classes
 from optclass.hyperplane.exact.convex import margin_problem
-from optclass.hyperplane.fitting import pose
+from optclass.hyperplane.fitting import Task, check_two_classes, pose, read_gauges
 from optclass.hyperplane.formulations.coordinates import Scaled, scaled
-from optclass.hyperplane.heuristics.local_search import Incumbent
+from optclass.hyperplane.heuristics.local_search import first_plane
+from optclass.hyperplane.objectives import Objective, Sum, parse_objective
 from optclass.hyperplane.problem import Problem
+from optclass.hyperplane.rules.rows import Rows, read_rows
 from optclass.hyperplane.rules.rule import TWO_SIDES
+from optclass.hyperplane.search import PlaneSearch
 
 
-def _posed(X: Any, y: Any, sample_weight: Any, **parameters: Any) -> tuple[Problem, Hull]:
-    rows, task = read_two_classes(HyperplaneClassifier(**parameters), X, y, sample_weight)
-    return pose(rows, TWO_SIDES, task)[:2]
+def _posed(rows: Rows, gauge: Any, objective: Objective) -> tuple[Problem, Hull]:
+    """The problem between the two classes of ``rows``, and the hull in whose coordinates it is stated."""
+    check_two_classes(rows)
+    return pose(rows, TWO_SIDES, Task(read_gauges(gauge, rows), objective))[:2]
 
 
 def _is_convex(problem: Problem) -> bool:
     """Whether the problem is a ``tail`` with a negative optimum."""
-    return problem.objective == "tail" and not Incumbent(problem, Budget(), np.random.default_rng(0)).start()
+    return problem.objective.signed and not first_plane(PlaneSearch(problem, Budget()))
 
 
 def _vertex(small: Scaled, vertex: int | None) -> Array | None:
@@ -75,7 +79,8 @@ def pyomo_model(
 
     from optclass.hyperplane.formulations import pyomo as pyomo_models
 
-    problem, hull = _posed(X, y, sample_weight, gauge=gauge, objective=objective, nu=nu, class_weight=class_weight)
+    rows = read_rows(BaseEstimator(), X, y, sample_weight, class_weight)
+    problem, hull = _posed(rows, gauge, parse_objective(objective, nu))
     small = scaled(problem)
     model = pyomo_models.build(small.problem, small.factor, _vertex(small, vertex), convex=_is_convex(problem))
     matrix, plane = _to_columns(small, hull), [*model.normal.values(), model.offset]
@@ -119,7 +124,8 @@ def cvxpy_problem(
     """
     from optclass.hyperplane.formulations import cvxpy as cvxpy_models
 
-    problem, hull = _posed(X, y, sample_weight, gauge=gauge, objective=objective, nu=nu, class_weight=class_weight)
+    rows = read_rows(BaseEstimator(), X, y, sample_weight, class_weight)
+    problem, hull = _posed(rows, gauge, parse_objective(objective, nu))
     small = scaled(problem)
     if vertex is None and _is_convex(problem):
         return _with_plane(cvxpy_models.build_conic(small.problem, small.factor), small, hull)
@@ -136,6 +142,6 @@ def widest_margin_problem(X: Any, y: Any, gauge: Any = "standardized") -> Any:
     """
     from optclass.hyperplane.formulations import cvxpy as cvxpy_models
 
-    problem, hull = _posed(X, y, None, gauge=gauge)
+    problem, hull = _posed(read_rows(BaseEstimator(), X, y), gauge, Sum())
     small = scaled(margin_problem(problem))
     return _with_plane(cvxpy_models.build_conic(small.problem, small.factor), small, hull)

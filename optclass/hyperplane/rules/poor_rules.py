@@ -16,21 +16,24 @@ _CANCELLING = 0.05
 _SKEWED = 0.25
 
 
-def warn_if_poor(rows: Rows, predicted: NDArray[np.integer], rules: list[Rule], objective: str) -> None:
-    """Warn if the ``predicted`` classes are right for less training weight than the heaviest class holds."""
+def warn_if_poor(rows: Rows, predicted: NDArray[np.integer], rules: list[Rule], advice: str) -> None:
+    """Warn if the ``predicted`` classes are right for less training weight than the heaviest class holds.
+
+    The warning gives ``advice`` unless a column is to blame.
+    """
     total = rows.weights.sum()
     accuracy, majority = rows.weights @ (predicted == rows.codes), np.bincount(rows.codes, rows.weights).max()
     if rules and accuracy < majority * (1 - 1e-12):
         warnings.warn(
             f"The rule is right on {accuracy / total:.1%} of the training rows, and always answering the commonest "
-            f"class on {majority / total:.1%}. {_cause(rows.counted(), rules[0], objective)}",
+            f"class on {majority / total:.1%}. {_cause(rows.counted(), rules[0]) or advice}",
             PoorRuleWarning,
             stacklevel=3,
         )
 
 
-def _cause(rows: Rows, rule: Rule, objective: str) -> str:
-    """The likeliest cause, and its remedy."""
+def _cause(rows: Rows, rule: Rule) -> str:
+    """The likeliest cause among the columns, with its remedy; empty if none stands out."""
     X = rows.X[spread_rows(len(rows.X), 20_000)]
     terms = np.abs(rule.coef) * X.std(axis=0)
     main = np.argsort(-terms)[: min(np.count_nonzero(terms > terms.max() / 5), 4)]
@@ -45,9 +48,4 @@ def _cause(rows: Rows, rule: Rule, objective: str) -> str:
             f"A few extreme values in {rows.columns[main[0]]!r} squeeze the other rows together, where errors cost "
             "next to nothing. Take that column's logarithm or its ranks, or use optclass.prepare.DistributionReshaper."
         )
-    if objective == "minimax":
-        return "'minimax' heeds only the worst rows. To predict, use objective='tail'."
-    return (
-        f"{objective!r} weighs distances, not errors, and gives up as many rows of a rare class as of a common one. "
-        "Raise the common class's class_weight, or use LikelihoodClassifier."
-    )
+    return ""

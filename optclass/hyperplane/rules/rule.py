@@ -7,8 +7,6 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.conditioning.scores import affine_scores
-from optclass.core.errors import InvalidInputError
-from optclass.hyperplane.problem import objective_of, tail_mass
 
 TWO_SIDES = np.array([-1, 1], dtype=np.intp)
 
@@ -71,13 +69,3 @@ class Rule:
         if self.dead_zone:
             scores = np.where(np.abs(scores) <= self.dead_zone, 0.0, scores)
         return -scores * (self.sides / self.scales)[codes]
-
-    def value(self, scores: Array, codes: Indices, weights: Array, objective: str, nu: float) -> float:
-        """The objective on rows with these scores."""
-        signs = self.sides[codes]
-        weights = weights * (signs != 0)
-        mass = tail_mass(signs, weights, nu)
-        if objective == "tail" and mass == 0:
-            raise InvalidInputError("The tail objective needs rows of both sides, and one side has none.")
-        value = objective_of(self.distances(scores, codes), weights, objective, mass)
-        return 0.0 if self.dead_zone and objective == "tail" and abs(value) <= 1e3 * self.dead_zone else value
