@@ -16,6 +16,7 @@ from optclass.core.conditioning.shift import shift_columns
 from optclass.core.errors import InvalidInputError, check_integer
 from optclass.core.estimator import CertifiedClassifier
 from optclass.core.inputs.labels import encode_labels, require_two_classes
+from optclass.core.inputs.seeds import draw_seed
 from optclass.core.inputs.tables import check_cells, column_names, numeric_table, unchecked_table
 from optclass.core.inputs.weights import cost_weights
 from optclass.core.search import clock
@@ -24,14 +25,16 @@ from optclass.likelihood.describe import bounds_note, describe_model
 from optclass.likelihood.families import Family, as_family
 from optclass.likelihood.formulations.pyomo import pyomo_model
 from optclass.likelihood.heuristics.local_search import local_minima
-from optclass.likelihood.methods import check_size, choose_method, solve
+from optclass.likelihood.methods import METHODS, check_size, choose_method
 from optclass.likelihood.problem import Problem, build_problem, shift_table
 from optclass.likelihood.scoring import Model
-from optclass.likelihood.solution import Options
+from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.space import all_logistic
 
 #: Every step handles each row in each class, so with more a time limit and Ctrl-C would not be heard for seconds.
 MOST_CLASSES = 1000
+# Local searches that end at the same optimum agree to this share of its value.
+_SAME_VALUE = 1e-9
 
 
 class BoundWarning(UserWarning):
@@ -158,11 +161,6 @@ class LikelihoodClassifier(CertifiedClassifier):
             raise InvalidInputError(f"family has no entry for the class {missing[0]!r}; the classes are {labels}.")
         return [as_family(self.family[label]) for label in labels]
 
-    def _options(self) -> Options:
-        if self.solver is not None and self.method not in ("pyomo", "cvxpy"):
-            raise InvalidInputError(f"solver is {self.solver!r}, which needs method='pyomo' or method='cvxpy'.")
-        return Options(self.random_state, check_integer("n_starts", self.n_starts), self.solver)
-
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, to_solve: bool = False
     ) -> tuple[Problem, NDArray[Any], tuple[Array, Indices, Array]]:
@@ -188,20 +186,23 @@ class LikelihoodClassifier(CertifiedClassifier):
         with self._searching() as budget:
             if not (budget.abs_gap or budget.rel_gap):
                 raise InvalidInputError("abs_gap and rel_gap are both 0, which no bound can meet; make one positive.")
-            options = self._options()
+            if self.solver is not None and self.method not in ("pyomo", "cvxpy"):
+                raise InvalidInputError(f"solver is {self.solver!r}, which needs method='pyomo' or method='cvxpy'.")
+            seed, n_starts = draw_seed(self.random_state), check_integer("n_starts", self.n_starts)
             problem, classes, rows = self._prepare(X, y, sample_weight, to_solve=True)
             method = choose_method(problem, self.method)
             budget.keep_back(_time_to_score(problem, *rows))
-            solution = solve(problem, method, budget, options)
-            model, allowed = problem.model(solution.point), problem.allowed
-            found = budget.certificate(model.loss(*rows), method, solution.status)
-            self.certificate_ = found if found.status is Status.OPTIMAL else found.noting(solution.note)
+            search = LikelihoodSearch(problem, budget, seed, self.solver, n_starts)
+            search.run(METHODS, method)
+            model, allowed = problem.model(search.best), problem.allowed
+            found = search.certificate(model.loss(*rows))
+            self.certificate_ = found if found.status is Status.OPTIMAL else found.noting(search.note)
             self.classes_, self.families_, self.theta_ = classes, problem.families, model.theta
             self.origin_, self.theta_rest_, self.cancelling_ = model.origin, model.rest, model.cancelling
             self.bounds_ = allowed.lower.reshape(self.theta_.shape), allowed.upper.reshape(self.theta_.shape)
             self.constraints_ = allowed.A, allowed.low, allowed.high
             self._note_inputs(sample_weight=sample_weight is not None)
-            self.on_bound_ = problem.on_bound(solution.point)
+            self.on_bound_ = problem.on_bound(search.best)
         self._warn(warned=bool(budget.doubt))
         return self
 
@@ -289,13 +290,12 @@ class LikelihoodClassifier(CertifiedClassifier):
     def local_optima(self, X: Any, y: Any, sample_weight: Any = None) -> list[tuple[float, Array]]:
         """The distinct ends of ``n_starts`` local searches as ``(objective, theta)``, best first. Needs no ``fit``."""
         problem = self.problem(X, y, sample_weight)
-        found = local_minima(problem, Budget(self.time_limit), self._options())
+        budget = Budget(self.time_limit, abs_gap=self.abs_gap, rel_gap=_SAME_VALUE)
+        found = local_minima(problem, budget, draw_seed(self.random_state), check_integer("n_starts", self.n_starts))
         ends = sorted(((problem.value(t), t) for _, t in found), key=lambda end: end[0])
         distinct: list[tuple[float, Array]] = []
         for value, t in ends:
-            if not distinct or value - distinct[-1][0] > max(
-                self.abs_gap * min(1.0, problem.weight_unit), 1e-9 * value
-            ):
+            if not distinct or value - distinct[-1][0] > problem.tolerance(budget, value):
                 distinct.append((value, problem.theta(t)))
         return distinct
 

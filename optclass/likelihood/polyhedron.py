@@ -12,6 +12,8 @@ from optclass.core.errors import SolverError
 
 #: How far a point may lie outside a constraint whose row has length 1.
 FEASIBILITY = 1e-9
+#: A point that lies outside by no more than this is inside up to rounding, and is not moved.
+INSIDE = 1e-12
 
 
 def shortest_vector(A: Array, b: Array) -> tuple[Array, Array] | None:
@@ -72,11 +74,6 @@ class Polyhedron:
         """Whether there is any bound or constraint."""
         return bool(len(self.A) or np.isfinite([self.lower, self.upper]).any())
 
-    @property
-    def constraint(self) -> LinearConstraint:
-        """The linear constraints, for SciPy."""
-        return LinearConstraint(self.A, self.low, self.high)
-
     def clip(self, t: Array) -> Array:
         """The nearest point of the box, in the shape that t has."""
         return t.ravel().clip(self.lower, self.upper).reshape(t.shape)
@@ -112,7 +109,7 @@ class Polyhedron:
         """A point of the polyhedron near t, or ``None`` if none is found."""
         t = t.clip(self.lower, self.upper)
         for _ in range(3):
-            if self.violation(t) <= 1e-12:
+            if self.violation(t) <= INSIDE:
                 return t
             if (found := shortest_vector(self.inequalities[0], self.room(t))) is None:
                 break
@@ -121,9 +118,9 @@ class Polyhedron:
 
     def minimize(self, cost: Array) -> tuple[float, Array | None]:
         """The least ``cost·t`` and a point that has it: infinite, with no point, if empty or unbounded."""
+        rows = LinearConstraint(self.A, self.low, self.high)
         for presolve in (True, False):  # Presolve cannot always tell an empty polyhedron from an unbounded one.
-            options = {"presolve": presolve}
-            result = milp(cost, constraints=self.constraint, bounds=(self.lower, self.upper), options=options)
+            result = milp(cost, constraints=rows, bounds=(self.lower, self.upper), options={"presolve": presolve})
             if result.status in (0, 2, 3):
                 return {0: (result.fun, result.x), 2: (np.inf, None), 3: (-np.inf, None)}[result.status]
         raise SolverError(f"HiGHS could not solve a linear program over the constraints: {result.message}")

@@ -12,7 +12,7 @@ from optclass.core.arrays import Array, Indices, row_slices
 from optclass.core.conditioning.shift import column_origins, shift_columns, spread_rows
 from optclass.core.conditioning.spread import blurred_columns, column_moments, ordinary_summary
 from optclass.core.errors import InvalidInputError
-from optclass.core.search.budget import Budget
+from optclass.core.search.budget import Budget, stop_point
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
 from optclass.likelihood.scoring import Model, softmax_loss
@@ -23,10 +23,8 @@ from optclass.likelihood.space import (
     least_free,
     linear_classes,
     moved,
-    parameter_count,
     parameter_counts,
 )
-from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import CustomTerm, ProfileTerm, Term
 
 # Below this size of weights and of working values, no product in a bound overflows.
@@ -38,6 +36,10 @@ _ON_BOUND = 1e-7
 # A shift costs a copy of the table. It is saved if the columns lie below this size and within so many spreads of 0,
 # as years do: they then lose three digits at most.
 _SMALL_ORIGIN, _FEW_SPREADS = 1e6, 1e3
+_EMPTY = (
+    "The polyhedron of parameters is empty: nothing satisfies all the constraints and the bounds. Default "
+    "bounds apply unless you give your own, and a reference class or prior is held at 0."
+)
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Problem:
         """Whether this is plain logistic regression."""
         return all_logistic(self.families)
 
-    @property
+    @cached_property
     def has_custom_family(self) -> bool:
         """Whether a class with free parameters is known only by the values of its α and β."""
         return any(isinstance(term, CustomTerm) and term.size for term in self.terms)
@@ -196,17 +198,21 @@ class Problem:
         """The objective at t."""
         return float(self.values(t[None])[0])
 
-    def value_and_gradient(self, t: Array, budget: Budget) -> tuple[float, Array]:
-        """The objective at t and its gradient. Raises ``TimeoutError`` if the time runs out."""
+    def value_and_gradient(self, t: Array) -> tuple[float, Array]:
+        """The objective at t and its gradient."""
         total, gradient = 0.0, np.zeros(self.size)
         for some in self.pieces():
             scores, pulls = some.log_densities(t[None])
             value, probabilities = softmax_loss(scores, some.codes, some.weights)
             total += value[0]
             for pull, part, w in zip(pulls, self.slices, probabilities * some.weights - some.own[:, None], strict=True):
-                check_time(budget)
+                stop_point()
                 gradient[part] += pull(w)[0]
         return float(total), gradient
+
+    def tolerance(self, budget: Budget, value: float) -> float:
+        """The gap to close at this value. It shrinks with tiny weights, beside which the usual gap says nothing."""
+        return budget.tolerance(value) * min(1.0, self.weight_unit)
 
     def require_box(self, reason: str) -> None:
         """Refuse a polyhedron that is unbounded."""
@@ -251,12 +257,12 @@ def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
         region.lower[free], region.upper[free], region.A[:, free], region.low - shift, region.high - shift
     )
     if (region.lower - region.upper > FEASIBILITY * (1 + np.abs(held))).any():
-        raise _empty()
+        raise InvalidInputError(_EMPTY)
     if not len(moving.A):
         return moving, free, held
     constant = ~moving.A.any(axis=1)
     if (np.maximum(moving.low, -moving.high)[constant] > FEASIBILITY).any():
-        raise _empty()
+        raise InvalidInputError(_EMPTY)
     rows = ~constant
     moving = replace(moving, A=moving.A[rows], low=moving.low[rows], high=moving.high[rows]).simplified()
     if (moving.lower < moving.upper).all():
@@ -266,14 +272,8 @@ def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
     return moving, free, held
 
 
-def _empty() -> InvalidInputError:
-    return InvalidInputError(
-        "The polyhedron of parameters is empty: nothing satisfies all the constraints and the bounds. Default "
-        "bounds apply unless you give your own, and a reference class or prior is held at 0."
-    )
-
-
 def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Array, region: Polyhedron) -> list[Term]:
+    """Each class's ``log f`` as a function of its free parameters. Classes with the same columns share one table."""
     n, p = X.shape
     terms: list[Term] = []
     tables: dict[bytes, Array] = {}
@@ -281,7 +281,7 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
     for g, (family, moves, values) in enumerate(zip(families, free, held, strict=True)):
         part = slice(first, first := first + moves.sum())
         if not (isinstance(family, ProfileFamily) and is_built_in(family)):
-            count = parameter_count(family, p)
+            count = parameter_counts([family], p)[0]
             own = Chart(*(part[g : g + 1] for part in (chart.unit, chart.offset, chart.center, chart.origin)), p)
             origin, steps = own.theta(values)[0], own.steps(np.flatnonzero(moves))[:, 0]
             terms.append(
@@ -306,15 +306,8 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
                 piece -= shift
                 piece *= factor
         table, fixed = tables[key], ~moves[:width]
-        rest = (
-            zeros
-            if not fixed.any()
-            else (
-                np.square(table[:, fixed] - values[:width][fixed]).sum(axis=1)
-                if radial
-                else table[:, fixed] @ values[:width][fixed]
-            )
-        )
+        some, at = table[:, fixed], values[:width][fixed]
+        rest = zeros if not fixed.any() else np.square(some - at).sum(axis=1) if radial else some @ at
         prior = 0.0 if len(moves) == width else None if moves[width] else float(values[width])
         terms.append(ProfileTerm(family, p, table[:, ~fixed] if fixed.any() else table, rest, prior))
     return terms
@@ -391,7 +384,7 @@ def build_problem(
     if start is None:
         point = region.minimize(np.zeros(free.sum()))[1]
         if point is None or (start := region.nearest(point)) is None:
-            raise _empty()
+            raise InvalidInputError(_EMPTY)
     if not all_logistic(families):
         region = region.boxed()
     terms = _terms(families, X, chart, free.reshape(guess.shape), held.reshape(guess.shape), region)
@@ -408,6 +401,7 @@ def build_problem(
 
 
 def _check_terms(problem: Problem) -> None:
+    """Refuse a family that is not convex, and values so large that a bound would overflow."""
     sizes = [np.abs([problem.region.lower, problem.region.upper]).max(initial=0.0), np.abs(problem.held).max()]
     for term in problem.terms:
         if isinstance(term, CustomTerm):

@@ -25,14 +25,10 @@ def all_logistic(families: list[Family]) -> bool:
     return all(type(family) is Logistic for family in families)
 
 
-def parameter_count(family: Family, n_columns: int) -> int:
-    """The length of a family's ``theta``."""
-    return len(family.parameter_names([f"x{j}" for j in range(n_columns)]))
-
-
 def parameter_counts(families: list[Family], n_columns: int) -> list[int]:
     """The length of each family's ``theta``."""
-    known = {key: parameter_count(family, n_columns) for key, family in {id(f): f for f in families}.items()}
+    names = [f"x{j}" for j in range(n_columns)]
+    known = {key: len(family.parameter_names(names)) for key, family in {id(f): f for f in families}.items()}
     return [known[id(family)] for family in families]
 
 

@@ -9,10 +9,8 @@ from scipy.spatial import HalfspaceIntersection
 from scipy.spatial.distance import cdist
 
 from optclass import LikelihoodClassifier
-from optclass.core.search.budget import Budget
 from optclass.core.search.threads import Workers
-from optclass.likelihood import FAMILIES
-from optclass.likelihood.exact import kernels as box_kernels
+from optclass.likelihood import FAMILIES, elementary
 from optclass.likelihood.exact.box_bounds import BoxBounds
 from optclass.likelihood.exact.vertices import Cuts, Polytope
 from optclass.likelihood.terms import corner_signs
@@ -37,7 +35,7 @@ def test_a_box_holds_no_point_below_its_bound_and_keeps_all_below_the_cutoff(nam
     tight = 0
     for _ in range(6):
         problem = random_problem(random, name, constrained)
-        region, bound_boxes = problem.region, BoxBounds(problem, Budget())
+        region, bound_boxes = problem.region, BoxBounds(problem)
         for share in (1.0, 0.3, 0.1, 0.03, 1e-3, 1e-6):
             center = region.nearest(random.uniform(region.lower, region.upper))
             half = share * (region.upper - region.lower) * random.uniform(0.1, 1, problem.size)
@@ -81,7 +79,7 @@ def test_each_row_lies_within_the_error_of_its_cubic(name):
             lower, upper = center - width * random.random(problem.size), center + width * random.random(problem.size)
             lower, upper = (side.clip(problem.region.lower, problem.region.upper) for side in (lower, upper))
             points = random.uniform(2 * lower - upper, 2 * upper - lower, (400, problem.size)).clip(lower, upper)
-            bound = BoxBounds(problem, Budget())(np.array([[lower, upper, center]]), np.inf, Workers(1))[0, 0]
+            bound = BoxBounds(problem)(np.array([[lower, upper, center]]), np.inf, Workers(1))[0, 0]
             assert bound <= problem.values(points).min() + 1e-11
 
 
@@ -90,11 +88,11 @@ def test_the_compiled_value_and_gradient_are_the_objectives(name):
     random = np.random.default_rng(1)
     problem = random_problem(random, name, constrained=False)
     t = random.uniform(problem.region.lower, problem.region.upper) / 4
-    value, gradient = problem.value_and_gradient(t, Budget())
+    value, gradient = problem.value_and_gradient(t)
     steps = 1e-6 * np.eye(problem.size)
     quotients = (problem.values(t + steps) - problem.values(t - steps)) / 2e-6
     assert gradient == pytest.approx(quotients, abs=1e-6 * problem.weights.sum())
-    probed = BoxBounds(problem, Budget()).probe(t)
+    probed = BoxBounds(problem).probe(t)
     assert probed[0] == pytest.approx(value, rel=1e-11)
     assert probed[1] == pytest.approx(gradient, abs=1e-6 * problem.weights.sum())
 
@@ -102,7 +100,7 @@ def test_the_compiled_value_and_gradient_are_the_objectives(name):
 def test_the_vectorized_exponential_and_logarithm_are_accurate():
     from numba import njit
 
-    exp, log = box_kernels._exp, box_kernels._log
+    exp, log = elementary.exp, elementary.log
     both = njit(lambda x, y: (exp(x), log(y)))
     for x, y in zip(-np.geomspace(1e-9, 699, 400), np.geomspace(1e-200, 1e200, 400), strict=True):
         assert both(x, y) == pytest.approx((np.exp(x), np.log(y)), rel=4e-16 * (2 - x), abs=0)

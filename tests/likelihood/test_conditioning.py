@@ -123,6 +123,15 @@ def test_the_columns_that_diverge_are_named(columns, said):
     assert model.certificate_.objective - model.certificate_.lower_bound < 1e-3
 
 
+@pytest.mark.parametrize("code", [1e9, 1e15, 1e30])
+def test_a_huge_value_in_the_wrong_class_prevents_a_separation(code):
+    """The other rows are separable by z, but the one with the code holds that coefficient at 0 or below."""
+    labels, first = Z > 0, np.flatnonzero(Z < 0)[0]
+    found = LikelihoodClassifier().fit(np.c_[np.where(np.arange(120) == first, code, Z), W], labels).certificate_
+    plain = LikelihoodClassifier().fit(np.delete(W, first)[:, None], np.delete(labels, first)).certificate_
+    assert_same_optimum(found, plain)
+
+
 def test_one_class_apart_is_a_quasi_complete_separation():
     with pytest.warns(NoMaximumWarning, match="50 of 150 rows .* in 100 more a class can be ruled out"):
         LikelihoodClassifier().fit(*load_iris(return_X_y=True))

@@ -338,7 +338,7 @@ def test_a_long_table_is_evaluated_in_pieces_that_add_up(family):
     table, labels = np.random.default_rng(0).normal(size=(140_000, 1)), np.arange(140_000) % 2
     problem = LikelihoodClassifier(family).problem(table, labels)
     t, step = problem.start + np.array([0.3, -0.2]), np.array([1e-5, 0])
-    value, gradient = problem.value_and_gradient(t, Budget())
+    value, gradient = problem.value_and_gradient(t)
     assert len(list(problem.pieces())) > 1
     assert value == pytest.approx(oracle.loss(problem.families, problem.theta(t)[None], table, labels)[0])
     assert gradient[0] == pytest.approx((problem.value(t + step) - problem.value(t - step)) / 2e-5, rel=1e-4)

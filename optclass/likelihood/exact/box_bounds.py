@@ -1,17 +1,15 @@
 """Lower bounds on boxes: the arrays that the kernels work on, and the calls to a user's own family."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from optclass.core.arrays import Array
-from optclass.core.search.budget import Budget
+from optclass.core.search.budget import stop_point
 from optclass.core.search.threads import Workers
 from optclass.likelihood.exact import kernels
 from optclass.likelihood.families import Gaussian, Laplace, Logistic, NoisyLogistic, StudentT
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import CustomTerm
 
 _KINDS: dict[type, int] = {
@@ -29,8 +27,8 @@ _NO_CORNERS = np.empty((1, 0, 0, 0))
 class BoxBounds:
     """Bounds the objective of a problem on batches of boxes."""
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        self._problem, self._budget = problem, budget
+    def __init__(self, problem: Problem, threads: int = 1) -> None:
+        self._problem = problem
         n, size = len(problem.codes), problem.size
         self._blocks = math.ceil(n / _BLOCK_ROWS)
         self._length = 16 * math.ceil(n / self._blocks / 16)
@@ -60,10 +58,9 @@ class BoxBounds:
             classes[g] = kind, part.start, axes, term.size, start, len(owner), self._corner_rows
             self._corner_rows += (1 << term.size) + 1 if kind == kernels.TABULATED else 0
         region = problem.region
-        self._classes = classes
         # The corners used last. One class's box turns up with many boxes of the others.
         self._known: dict[tuple[int, bytes], Array] = {}
-        self._data = (
+        self._data = kernels.Data(
             *(classes, shapes, np.array(owner, np.int64), np.array(column, np.int64)),
             *(self._in_blocks(rows) for rows in (points, rest, problem.own)),
             self._in_blocks(problem.weights[None])[:, 0].copy(),
@@ -71,20 +68,20 @@ class BoxBounds:
             16 * int(min((n - unusual.sum()) // self._blocks, 700 / math.log(len(classes))) // 16),
             *(np.ascontiguousarray(region.A), np.array([region.low, region.high])),
         )
-        self._scratch = [self._new_scratch(len(owner)) for _ in range(budget.threads)]
+        self._scratch = [self._new_scratch(len(owner)) for _ in range(threads)]
 
     def _in_blocks(self, values: Array) -> Array:
         """From (..., k, rows) to (..., blocks, k, length), with rows dealt out in turn and padded by zeros."""
-        check_time(self._budget)
+        stop_point()
         padded = np.zeros((*values.shape[:-1], self._blocks * self._length))
         padded[..., : values.shape[-1]] = values[..., self._order]
         return np.moveaxis(padded.reshape(*values.shape[:-1], self._length, self._blocks), -1, -3).copy()
 
-    def _new_scratch(self, columns: int) -> tuple[Any, ...]:
+    def _new_scratch(self, columns: int) -> kernels.Scratch:
         problem, blocks, length = self._problem, self._blocks, self._length
         widest = max(term.size for term in problem.terms)
         variables = max(columns + len(problem.region.A), 8)
-        return (
+        return kernels.Scratch(
             np.zeros((blocks, len(problem.terms), kernels.PLANES, length)),
             np.zeros((blocks, problem.size, length)),
             np.zeros((blocks, columns, length)),
@@ -105,7 +102,8 @@ class BoxBounds:
         return per_class + (size + len(self._problem.region.A)) ** 3 + self._corner_rows * (4000 + 10 * n)
 
     def _tabulate(self, g: int, sides: bytes) -> Array:
-        check_time(self._budget)  # A user's family may be slow.
+        """The estimates of a user's family at the corners of class g's box."""
+        stop_point()  # A user's family may be slow.
         term = self._problem.terms[g]
         assert isinstance(term, CustomTerm)
         lower, upper = np.frombuffer(sides).reshape(2, -1)
@@ -113,8 +111,8 @@ class BoxBounds:
 
     def _corners(self, boxes: Array) -> Array:
         corners = np.empty((len(boxes), self._blocks, self._corner_rows, self._length))
-        for g in np.flatnonzero(self._classes[:, kernels.KIND] == kernels.TABULATED).tolist():
-            start = self._classes[g, kernels.TABLE]
+        for g in np.flatnonzero(self._data.classes[:, kernels.KIND] == kernels.TABULATED).tolist():
+            start = self._data.classes[g, kernels.TABLE]
             for box, out in zip(boxes[:, :2, self._problem.slices[g]], corners, strict=True):
                 key = g, box.tobytes()
                 table = self._known.pop(key) if key in self._known else self._tabulate(*key)
@@ -127,14 +125,14 @@ class BoxBounds:
         """Nearly the objective at t, and its gradient: far sooner than NumPy has them, for built-in families."""
         reach = 1e-7 + 1e-12 * np.abs(t)
         box, result = np.array([[t - reach, t + reach, t]]), np.empty((1, 3))
-        kernels.bound_boxes(*self._data, *self._scratch[0], _NO_CORNERS, box, result, 0.0, True)
+        kernels.bound_boxes(self._data, self._scratch[0], _NO_CORNERS, box, result, math.nan)
         return result[0, 0], box[0, 2]
 
     def __call__(self, boxes: Array, cutoff: float, workers: Workers) -> Array:
         """For each box, a lower bound, an estimate of the value at its third row, and the axis to split (−1 for none).
 
         A box has three rows: its lower sides, its upper sides and a point. The sides are moved in past parts where the
-        objective is at least ``cutoff``, and the point toward the box's best. May raise ``TimeoutError``.
+        objective is at least ``cutoff``, and the point toward the box's best.
         """
         results = np.empty((len(boxes), 3))
         corners = self._corners(boxes)
@@ -142,9 +140,7 @@ class BoxBounds:
 
         def run(thread: int) -> None:
             part = slice(len(boxes) * thread // threads, len(boxes) * (thread + 1) // threads)
-            kernels.bound_boxes(
-                *self._data, *self._scratch[thread], corners[part], boxes[part], results[part], cutoff, False
-            )
+            kernels.bound_boxes(self._data, self._scratch[thread], corners[part], boxes[part], results[part], cutoff)
 
         workers(run, range(threads))
         return results

@@ -1,4 +1,4 @@
-"""The lower bound on a box, compiled. Kernels that call each other share this file for the sake of numba's cache.
+"""The lower bound on a box, compiled.
 
 For any scores z with probabilities q = softmax(z), the convexity of the loss L gives
 
@@ -13,14 +13,13 @@ Rows come in blocks, the first axis of each array, so that the inner loops vecto
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from optclass.core.kernels.jit import kernel, subkernel
 from optclass.core.kernels.products import dot
+from optclass.likelihood.elementary import add, clip, exp, fill, inlined, log
 
 GAUSSIAN, LAPLACE, STUDENT, LOGISTIC, NOISY, TABULATED = range(6)
 # Columns of `classes`. A class's working parameters start at FIRST; AXES of them act on its argument, and SIZE counts a
@@ -30,66 +29,43 @@ KIND, FIRST, AXES, SIZE, COLUMN, END, TABLE = range(7)
 C0, C1, C2, C3, ERROR, BASE, SCORE, PROBABILITY, SPARE, PLANES = range(10)
 # What a sum of doubles may be off by, relative to the sizes of its terms.
 _ROUNDING = 4e-15
-
-_inlined = subkernel(forceinline=True)
-
-
-def _bit_cast(_: Any, value: Any) -> Any:
-    """The bits of a float as an integer, and the reverse."""
-    target = types.int64 if value == types.float64 else types.float64
-    return target(value), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(target))
+# A side this short, relative to its place, has too few floats left to be split.
+_NARROWEST = 1e-13
 
 
-_reinterpret: Any = intrinsic(_bit_cast)
+class Data(NamedTuple):
+    """A problem as arrays. ``points``, ``rest``, ``own`` and ``weight`` are the problem's own, in blocks."""
+
+    classes: Any
+    shapes: Any  # For each class: two constants of its family, and its fixed log prior.
+    owner: Any  # The class of each column of the linear model.
+    column: Any  # That model's column for each parameter.
+    points: Any
+    rest: Any
+    own: Any
+    weight: Any
+    alike: int  # So many rows at the start of each block have one weight.
+    A: Any
+    sides: Any  # The least and the greatest ``A t``.
 
 
-@_inlined
-def _exp(x: float) -> float:
-    """``exp(max(x, −700))`` for x ≤ 0. Unlike the C library's, it vectorizes."""
-    x = x if x > -700.0 else -700.0
-    k = np.floor(x * 1.4426950408889634 + 0.5)
-    r = x - k * 0.6931471805599453
-    s = r * r
-    even = 1 + s * (1 / 2 + s * (1 / 24 + s * (1 / 720 + s * (1 / 40320 + s * (1 / 3628800 + s * (1 / 479001600))))))
-    odd = 1 + s * (1 / 6 + s * (1 / 120 + s * (1 / 5040 + s * (1 / 362880 + s * (1 / 39916800)))))
-    return (even + r * odd) * _reinterpret((np.int64(np.int32(k)) + 1023) << 52)
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    rows: Any
+    moves: Any
+    model: Any
+    matrices: Any
+    vectors: Any
+    cube: Any
+    tables: Any
+    free: Any
 
 
-@_inlined
-def _log(x: float) -> float:
-    """``log(x)`` for a positive normal x, as 2·atanh of a number below 0.172. It vectorizes too."""
-    bits = _reinterpret(x) + (0x3FF0000000000000 - 0x3FE6A09E667F3BCD)
-    k = np.int32(np.uint64(bits) >> np.uint64(52))
-    m = _reinterpret((bits & 0x000FFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD)
-    r = (m - 1) / (m + 1)
-    s = r * r
-    t = s * s
-    even = 1 + t * (1 / 5 + t * (1 / 9 + t * (1 / 13 + t * (1 / 17))))
-    odd = 1 / 3 + t * (1 / 7 + t * (1 / 11 + t * (1 / 15 + t * (1 / 19))))
-    return 2 * r * (even + s * odd) + np.float64(np.int32(k - 1023)) * 0.6931471805599453
-
-
-@_inlined
-def _fill(a: Any, value: float) -> None:
-    for i in range(len(a)):
-        a[i] = value
-
-
-@_inlined
-def _add(a: Any, factor: float, b: Any) -> None:
-    for i in range(len(a)):
-        a[i] += factor * b[i]
-
-
-@_inlined
-def _clip(x: float, low: float, high: float) -> float:
-    return low if x < low else high if x > high else x
-
-
-@_inlined
+@inlined
 def _noisy(z: float, odds: float) -> float:
-    small = _exp(-abs(z))
-    return math.copysign(_log((1 + odds * small) / (odds + small)), z)
+    small = exp(-abs(z))
+    return math.copysign(log((1 + odds * small) / (odds + small)), z)
 
 
 @subkernel
@@ -111,7 +87,7 @@ def _enclose_location(kind: int, df: float, power: float, out: Any) -> None:
             q = 0.5 * k * c1[i]
             q2 = q * q
             error[i] = power * q2 * q2 * (0.5 + 0.2 * c1[i] * inverse * total)
-            c0[i] = -power * (_log(total * total * (0.25 / df)) + q2)
+            c0[i] = -power * (log(total * total * (0.25 / df)) + q2)
             c1[i], c2[i], c3[i] = -2 * power * k * (1 - q2), 2 * power * k * k, -8 / 3 * power * k * k * k
     else:
         # Interpolate −√u at the four Chebyshev nodes. Its fourth derivative shrinks in size as u grows, so the divided
@@ -120,12 +96,8 @@ def _enclose_location(kind: int, df: float, power: float, out: Any) -> None:
             half = 0.5 * c1[i] + 1e-60
             outer, inner = 0.9238795325112867 * half, 0.3826834323650898 * half
             middle = c0[i] + half
-            a, b, c, d = (
-                math.sqrt(middle - outer),
-                math.sqrt(middle - inner),
-                math.sqrt(middle + inner),
-                math.sqrt(middle + outer),
-            )
+            a, b = math.sqrt(middle - outer), math.sqrt(middle - inner)
+            c, d = math.sqrt(middle + inner), math.sqrt(middle + outer)
             # The divided differences of a square root, in a form without cancellation.
             inverse = 1 / ((a + b) * (a + c) * (b + c) * (a + d) * (b + d) * (c + d))
             second = inverse * (a + d) * (b + d) * (c + d)
@@ -158,10 +130,8 @@ def _enclose_linear(kind: int, odds: float, out: Any) -> None:
             values[i] = _noisy(c0[i] + place * (c1[i] + 1e-30), odds)
     for i in range(len(c0)):
         z, reach = abs(c0[i]), c1[i] + 1e-30
-        near, far = (
-            _exp(reach - abs(z - limit) if reach < abs(z - limit) else 0.0),
-            _exp(reach - z - limit if reach < z + limit else 0.0),
-        )
+        near = exp(reach - abs(z - limit) if reach < abs(z - limit) else 0.0)
+        far = exp(reach - z - limit if reach < z + limit else 0.0)
         error[i] = ((near if near < 0.125 else 0.125) + (far if far < 0.125 else 0.125)) * (reach * reach) ** 2 / 96
     for i in range(len(c0)):
         a, b, c, d = out[BASE, i], out[BASE + 1, i], out[BASE + 2, i], out[BASE + 3, i]
@@ -177,14 +147,14 @@ def _enclose_linear(kind: int, odds: float, out: Any) -> None:
 
 
 @subkernel
-def _enclose(
-    spec: Any, shape: Any, points: Any, rest: Any, own: Any, center: Any, half: Any, moves: Any, out: Any, model: Any
-) -> None:
-    """For one class and block: cubics in s that are above ``log f`` on its own rows, and below it on the others.
+def _enclose(data: Data, scratch: Scratch, b: int, g: int, center: Any, half: Any) -> None:
+    """For class g and block b: cubics in s that are above ``log f`` on its own rows, and below it on the others.
 
     Here ``s = Σ moves_j ξ_j + v``, where v is the squared length of the move for a location family and 0 otherwise.
     Also fills in a linear model of the cubics, in which v is one more variable.
     """
+    spec, shape, points, rest, own = data.classes[g], data.shapes[g], data.points[b], data.rest[b, g], data.own[b, g]
+    moves, out, model = scratch.moves[b], scratch.rows[b, g], scratch.model[b]
     kind, first, axes, column = spec[KIND], spec[FIRST], spec[AXES], spec[COLUMN]
     c0, c1, c2, c3, error, base, middle = out[C0], out[C1], out[C2], out[C3], out[ERROR], out[BASE], out[SPARE]
     n = len(c0)
@@ -212,7 +182,7 @@ def _enclose(
         _enclose_location(kind, shape[0], shape[1], out)
     else:
         _enclose_linear(kind, shape[0], out)
-        _fill(middle, 0.0)
+        fill(middle, 0.0)
     prior = center[first + axes] if spec[SIZE] > axes else shape[2]
     v = 0.5 * reach
     for i in range(n):
@@ -228,7 +198,7 @@ def _enclose(
         for i in range(n):
             slope[i] = middle[i] * move[i]
     if spec[SIZE] > axes:
-        _fill(model[column + axes], half[first + axes])
+        fill(model[column + axes], half[first + axes])
     if kind <= STUDENT and axes > 0:
         slope = model[column + spec[SIZE]]
         for i in range(n):
@@ -239,25 +209,30 @@ def _enclose(
 def _read_corners(spec: Any, corners: Any, out: Any, model: Any) -> None:
     """For a tabulated class and one block: the linear model that fits the corners best."""
     count = 1 << spec[SIZE]
-    _fill(out[BASE], 0.0)
-    _fill(out[ERROR], 0.0)
-    _add(out[ERROR], 1.0, corners[spec[TABLE] + count])
+    fill(out[BASE], 0.0)
+    fill(out[ERROR], 0.0)
+    add(out[ERROR], 1.0, corners[spec[TABLE] + count])
     for j in range(spec[SIZE]):
-        _fill(model[spec[COLUMN] + j], 0.0)
+        fill(model[spec[COLUMN] + j], 0.0)
     for corner in range(count):
         values = corners[spec[TABLE] + corner]
-        _add(out[BASE], 1 / count, values)
+        add(out[BASE], 1 / count, values)
         for j in range(spec[SIZE]):
-            _add(model[spec[COLUMN] + j], (1.0 if corner >> j & 1 else -1.0) / count, values)
+            add(model[spec[COLUMN] + j], (1.0 if corner >> j & 1 else -1.0) / count, values)
 
 
 @subkernel
-def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, rows: Any, gradient: Any) -> float:
-    """Set scores and probabilities from the linear model at ξ. Returns their loss, and sets its gradient.
-
-    The first ``alike`` rows of each block have one weight, so one logarithm serves them all.
-    """
-    _fill(gradient, 0.0)
+def _loss(data: Data, scratch: Scratch, xi: Any, gradient: Any) -> float:
+    """Set scores and probabilities from the linear model at ξ. Returns their loss, and sets its gradient."""
+    classes, own, weight, alike, model, rows = (
+        data.classes,
+        data.own,
+        data.weight,
+        data.alike,
+        scratch.model,
+        scratch.rows,
+    )
+    fill(gradient, 0.0)
     loss = 0.0
     for b in range(len(rows)):
         block, w = rows[b], weight[b]
@@ -279,14 +254,14 @@ def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, 
             z, other, q, rest = block[0, SCORE], block[1, SCORE], block[0, PROBABILITY], block[1, PROBABILITY]
             mine, others = own[b, 0], own[b, 1]
             for i in range(len(w)):
-                total[i] = _exp(-abs(z[i] - other[i]))
+                total[i] = exp(-abs(z[i] - other[i]))
             for i in range(len(w)):
                 lead, small = z[i] - other[i], total[i]
                 q[i], rest[i], total[i] = 1.0 if lead > 0 else small, small if lead > 0 else 1.0, 1 + small
-                loss += others[i] * _clip(lead, 0.0, np.inf) - mine[i] * _clip(lead, -np.inf, 0.0)
+                loss += others[i] * clip(lead, 0.0, np.inf) - mine[i] * clip(lead, -np.inf, 0.0)
         else:
-            _fill(top, -np.inf)
-            _fill(total, 0.0)
+            fill(top, -np.inf)
+            fill(total, 0.0)
             for g in range(len(block)):
                 z = block[g, SCORE]
                 for i in range(len(w)):
@@ -294,7 +269,7 @@ def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, 
             for g in range(len(block)):
                 z, q, mine = block[g, SCORE], block[g, PROBABILITY], own[b, g]
                 for i in range(len(w)):
-                    q[i] = _exp(z[i] - top[i])
+                    q[i] = exp(z[i] - top[i])
                 for i in range(len(w)):
                     total[i] += q[i]
                     loss += mine[i] * (top[i] - z[i])
@@ -303,7 +278,7 @@ def _loss(classes: Any, xi: Any, own: Any, weight: Any, alike: int, model: Any, 
             product *= total[i]
         loss += w[0] * math.log(product)
         for i in range(len(later)):
-            loss += weights[i] * _log(later[i])
+            loss += weights[i] * log(later[i])
         for i in range(len(w)):
             total[i] = 1 / total[i]
         for g in range(len(block)):
@@ -321,7 +296,7 @@ def _curvature(owner: Any, weight: Any, model: Any, rows: Any, hessian: Any) -> 
     """The Hessian of the linear model's loss; on many rows, from an even sample of the blocks."""
     size = len(owner)
     for a in range(size):
-        _fill(hessian[a], 0.0)
+        fill(hessian[a], 0.0)
     stride = max(len(rows) * weight.shape[1] // max(256, 32 * size, len(rows) * weight.shape[1] // 6), 1)
     share = len(rows) / ((len(rows) + stride - 1) // stride)
     for b in range(0, len(rows), stride):
@@ -331,12 +306,8 @@ def _curvature(owner: Any, weight: Any, model: Any, rows: Any, hessian: Any) -> 
             for c in range(a, size):
                 if owner[c] != h:
                     h = owner[c]
-                    q, other, slope, same = (
-                        rows[b, owner[a], PROBABILITY],
-                        rows[b, h, PROBABILITY],
-                        model[b, a],
-                        1.0 * (h == owner[a]),
-                    )
+                    q, other = rows[b, owner[a], PROBABILITY], rows[b, h, PROBABILITY]
+                    slope, same = model[b, a], 1.0 * (h == owner[a])
                     for i in range(len(w)):
                         spare[i] = w[i] * q[i] * (same - other[i]) * slope[i]
                 hessian[a, c] += share * dot(spare, model[b, c])
@@ -404,33 +375,20 @@ _XI, _GRADIENT, _PREVIOUS, _LOW, _HIGH, _X, _G, _STEP, _MULTIPLIER, _CENTER, _HA
 
 
 @subkernel
-def _choose_scores(
-    classes: Any,
-    owner: Any,
-    own: Any,
-    weight: Any,
-    alike: int,
-    model: Any,
-    rows: Any,
-    cuts: int,
-    matrices: Any,
-    vectors: Any,
-    free: Any,
-    cutoff: float,
-) -> float:
+def _choose_scores(data: Data, scratch: Scratch, cuts: int, cutoff: float) -> float:
     """Minimize the linear model's loss on the box by a few Newton steps, and return it.
 
     Each constraint that cuts the box gets a slack variable and an augmented Lagrangian, which yields its multiplier.
     """
-    size = len(owner)
+    size, matrices, vectors = len(data.owner), scratch.matrices, scratch.vectors
     hessian, H, A = matrices[0], matrices[1], matrices[3]
     xi, gradient, previous, multiplier = vectors[_XI], vectors[_GRADIENT], vectors[_PREVIOUS], vectors[_MULTIPLIER]
     low, high, x, g = vectors[_LOW], vectors[_HIGH], vectors[_X], vectors[_G]
     loss, before, earlier_gap, steps = 0.0, np.inf, np.inf, 0
     for attempt in range(12):
-        loss = _loss(classes, xi, own, weight, alike, model, rows, gradient)
+        loss = _loss(data, scratch, xi, gradient)
         if attempt == 0:
-            _curvature(owner, weight, model, rows, hessian)
+            _curvature(data.owner, data.weight, scratch.model, scratch.rows, hessian)
         change, gap, outside = loss - before, 0.0, 0.0
         for a in range(size):
             slope = gradient[a]
@@ -453,7 +411,7 @@ def _choose_scores(
         if steps == 3 or (gap < 0.5 * abs(loss - cutoff) and (steps > 0 or outside < 1e-9)):
             break
         if steps > 0 and gap > 0.3 * earlier_gap:
-            _curvature(owner, weight, model, rows, hessian)
+            _curvature(data.owner, data.weight, scratch.model, scratch.rows, hessian)
         earlier_gap = gap
         steps += 1
         scale = 1e-100
@@ -461,23 +419,23 @@ def _choose_scores(
             scale = max(scale, hessian[a, a], abs(gradient[a]))
         penalty = 1e4 * scale
         for a in range(size + cuts):
-            _fill(H[a], 0.0)
+            fill(H[a], 0.0)
         for a in range(size):
             x[a], g[a], previous[a] = xi[a], gradient[a], xi[a]
-            _add(H[a], 1.0, hessian[a])
+            add(H[a], 1.0, hessian[a])
             H[a, a] += 1e-8 * scale
         for r in range(cuts):
             value = dot(A[r], xi)
-            x[size + r] = _clip(value + multiplier[r] / penalty, low[size + r], high[size + r])
+            x[size + r] = clip(value + multiplier[r] / penalty, low[size + r], high[size + r])
             force = multiplier[r] + penalty * (value - x[size + r])
-            _add(g, force, A[r])
+            add(g, force, A[r])
             g[size + r], H[size + r, size + r] = -force, penalty
             for a in range(size):
-                _add(H[a], penalty * A[r, a], A[r])
+                add(H[a], penalty * A[r, a], A[r])
                 H[a, size + r] = H[size + r, a] = -penalty * A[r, a]
-        _box_qp(size + cuts, H, g, low, high, x, matrices[2], vectors[_STEP], free)
+        _box_qp(size + cuts, H, g, low, high, x, matrices[2], vectors[_STEP], scratch.free)
         for a in range(size):
-            xi[a] = _clip(x[a], -1.0, 1.0)
+            xi[a] = clip(x[a], -1.0, 1.0)
         for r in range(cuts):
             force = -g[size + r]
             multiplier[r] = (
@@ -496,25 +454,17 @@ def _moments(
     ``sums`` gets those without a move, from k = 0; then Σw; then the sizes by which to branch and to charge rounding.
     """
     first, axes = spec[FIRST], spec[AXES]
-    _fill(sums, 0.0)
+    fill(sums, 0.0)
     for j in range(axes):
         for k in range(3):
             line[k, j] = 0.0
         for k in range(axes):
             square[0, j, k] = square[1, j, k] = 0.0
-            _fill(cube[j, k], 0.0)
+            fill(cube[j, k], 0.0)
     for b in range(len(rows)):
         out, mine, wt = rows[b, g], own[b, g], weight[b]
-        c0, w1, w2, w3, z, w, error, spare = (
-            out[C0],
-            out[C1],
-            out[C2],
-            out[C3],
-            out[SCORE],
-            out[PROBABILITY],
-            out[ERROR],
-            out[SPARE],
-        )
+        c0, w1, w2, w3 = out[C0], out[C1], out[C2], out[C3]
+        z, w, error, spare = out[SCORE], out[PROBABILITY], out[ERROR], out[SPARE]
         s0 = s1 = s2 = s3 = total = slack = size = steep = 0.0
         for i in range(len(wt)):
             w[i] = wt[i] * w[i] - mine[i]
@@ -634,7 +584,7 @@ def _tabulated_table(
 ) -> None:
     """As :func:`_class_table`, for a class whose safe estimates at the corners are given."""
     first, size = spec[FIRST], spec[SIZE]
-    _fill(table, 0.0)
+    fill(table, 0.0)
     loose, widest = 0.0, 1e-300
     for b in range(len(rows)):
         w, z, error = rows[b, g, PROBABILITY], rows[b, g, SCORE], rows[b, g, ERROR]
@@ -665,60 +615,38 @@ def _faces(table: Any, size: int, j: int) -> tuple[float, float]:
 
 @subkernel
 def _tilt(table: Any, size: int, j: int, below: float, above: float) -> None:
+    """Add one amount to the corners on the lower face of axis j, and another to those on the upper."""
     for mask in range(1 << size):
         table[mask] += above if mask >> j & 1 else below
 
 
 @kernel(_nrt=False)  # It allocates nothing, and without reference counts a view of an array is free.
-def bound_boxes(
-    classes: Any,
-    shapes: Any,
-    owner: Any,
-    column: Any,
-    points: Any,
-    rest: Any,
-    own: Any,
-    weight: Any,
-    alike: int,
-    A: Any,
-    sides: Any,
-    rows: Any,
-    moves: Any,
-    model: Any,
-    matrices: Any,
-    vectors: Any,
-    cube: Any,
-    tables: Any,
-    free: Any,
-    corners: Any,
-    boxes: Any,
-    results: Any,
-    cutoff: float,
-    probe: bool,
-) -> None:
+def bound_boxes(data: Data, scratch: Scratch, corners: Any, boxes: Any, results: Any, cutoff: float) -> None:
     """Bound each box, and shrink it to the part where the objective may be below ``cutoff``.
 
     ``boxes[k]`` has the lower sides, the upper sides, and a first guess at the best point, which is improved.
     ``results[k]`` gets the bound on the box as it was given, an estimate of the value at that point, and the axis to
-    split. To ``probe`` a tiny box is to get just the value at its center as the bound, and the gradient as the guess.
+    split. If ``cutoff`` is NaN, a tiny box gets only its center's value as the bound, and gradient as the guess.
     """
-    size, columns = len(column), len(owner)
+    classes, column, own, weight, A, sides = data.classes, data.column, data.own, data.weight, data.A, data.sides
+    rows, moves, model, matrices, vectors, cube, tables, _ = scratch
+    size, columns, probe = len(column), len(data.owner), math.isnan(cutoff)
     xi, center, half, multiplier = vectors[_XI], vectors[_CENTER], vectors[_HALF], vectors[_MULTIPLIER]
     low, high, bend, worth, touch = vectors[_LOW], vectors[_HIGH], vectors[_BEND], vectors[_WORTH], vectors[_TOUCH]
     hessian, line, scaled, sums = matrices[0], matrices[1], matrices[3], vectors[_STEP]
     for k in range(len(boxes)):
         lower, upper, guess = boxes[k, 0], boxes[k, 1], boxes[k, 2]
-        _fill(xi, 1.0)
+        fill(xi, 1.0)
         for a in range(columns):
             low[a], high[a] = -1.0, 1.0
         for j in range(size):
             center[j] = 0.5 * (lower[j] + upper[j])
             half[j] = max(upper[j] - center[j], center[j] - lower[j], 1e-100)
-            xi[column[j]] = _clip((guess[j] - center[j]) / half[j], -1.0, 1.0)
+            xi[column[j]] = clip((guess[j] - center[j]) / half[j], -1.0, 1.0)
         cuts, empty = np.int64(0), False  # A plain 0 would have each kernel that takes it compiled twice.
         for r in range(0 if probe else len(A)):
             value = reach = margin = 0.0
-            _fill(scaled[cuts], 0.0)
+            fill(scaled[cuts], 0.0)
             for j in range(size):
                 value += A[r, j] * center[j]
                 reach += abs(A[r, j]) * half[j]
@@ -739,25 +667,14 @@ def bound_boxes(
                 if classes[g, KIND] == TABULATED:
                     _read_corners(classes[g], corners[k, b], rows[b, g], model[b])
                 else:
-                    _enclose(
-                        classes[g],
-                        shapes[g],
-                        points[b],
-                        rest[b, g],
-                        own[b, g],
-                        center,
-                        half,
-                        moves[b],
-                        rows[b, g],
-                        model[b],
-                    )
+                    _enclose(data, scratch, b, g, center, half)
         if probe:
-            _fill(xi, 0.0)
-            results[k, 0] = _loss(classes, xi, own, weight, alike, model, rows, vectors[_GRADIENT])
+            fill(xi, 0.0)
+            results[k, 0] = _loss(data, scratch, xi, vectors[_GRADIENT])
             for j in range(size):
                 guess[j] = vectors[_GRADIENT, column[j]] / half[j]
             continue
-        loss = _choose_scores(classes, owner, own, weight, alike, model, rows, cuts, matrices, vectors, free, cutoff)
+        loss = _choose_scores(data, scratch, cuts, cutoff)
         bound = loss * (1 - _ROUNDING)
         for r in range(cuts):
             if multiplier[r] != 0:
@@ -772,7 +689,7 @@ def bound_boxes(
             else:
                 _moments(spec, g, own, weight, moves, rows, cube[1], cube[0], line, sums)
                 _class_table(spec, half, cube[1], cube[0], line, sums, table, bend, worth)
-                if spec[KIND] == NOISY and shapes[g, 1] > 0:
+                if spec[KIND] == NOISY and data.shapes[g, 1] > 0:
                     _blame_axes(spec, g, half, weight, moves, rows, worth)
             largest = 0.0
             for j in range(first, first + count):
@@ -785,25 +702,15 @@ def bound_boxes(
                 worth[j] += 0.05 * (slope * xi[column[j]] + abs(slope))
                 # A convex axis is replaced by its tangent at `touch`: −(1 − ξ²) ≥ 2·touch·ξ − touch² − 1.
                 bend[j], touch[j] = max(bend[j], 0.0), xi[column[j]]
-                _tilt(
-                    table,
-                    count,
-                    j - first,
-                    -force - bend[j] * (1 + touch[j]) ** 2,
-                    force - bend[j] * (1 - touch[j]) ** 2,
-                )
+                below, above = -force - bend[j] * (1 + touch[j]) ** 2, force - bend[j] * (1 - touch[j]) ** 2
+                _tilt(table, count, j - first, below, above)
             estimate += largest
             for j in range(first, first + count):
                 if bend[j] > 0:
                     below, above = _faces(table, count, j - first)
-                    old, new = touch[j], _clip(touch[j] + (below - above) / (4 * bend[j]), -1.0, 1.0)
-                    _tilt(
-                        table,
-                        count,
-                        j - first,
-                        bend[j] * (old - new) * (2 + old + new),
-                        bend[j] * (new - old) * (2 - old - new),
-                    )
+                    old, new = touch[j], clip(touch[j] + (below - above) / (4 * bend[j]), -1.0, 1.0)
+                    turn = bend[j] * (old - new)
+                    _tilt(table, count, j - first, turn * (2 + old + new), turn * (old + new - 2))
             bound += min(_faces(table, count, np.int64(0)))
 
         axis, most, steepest = 0, -1.0, 1e-300
@@ -825,7 +732,7 @@ def bound_boxes(
                 steep = math.sqrt(math.sqrt(0.01 + hessian[column[j], column[j]] / half[j] ** 2 / steepest))
                 score = worth[j] * kept * steep * (1 + 0.3 * abs(xi[column[j]]))
                 score = (score if 0 < score < np.inf else 0.0) + 1e-200 * half[j]
-                if score > most and upper[j] - lower[j] > 1e-13 * (abs(center[j]) + 1e-3):
+                if score > most and upper[j] - lower[j] > _NARROWEST * (abs(center[j]) + 1e-3):
                     axis, most = j, score
         # A bound that overflowed says nothing.
         results[k, 0] = bound if abs(bound) < np.inf else -np.inf

@@ -8,13 +8,11 @@ import numpy as np
 
 from optclass.core.arrays import Array
 from optclass.core.certificate import Status
-from optclass.core.search.budget import Budget
+from optclass.core.search.budget import stop_point
 from optclass.likelihood.exact.vertices import Cuts, Polytope
-from optclass.likelihood.heuristics.local_search import Incumbent
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.scoring import softmax_loss
-from optclass.likelihood.solution import Options, Solution
-from optclass.likelihood.stopping import check_time
+from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.terms import CustomTerm, corner_signs
 
 # So many values of log f are computed at once: enough to hide Python's overhead, and few enough for the cache.
@@ -24,12 +22,12 @@ _CELLS = 16_000
 _STEPS = (2e-9, 1e-7, 1e-5, 1e-11)
 
 
-def _subtracted(problem: Problem, T: Array, budget: Budget) -> Array:
-    """H at each row of T. Raises ``TimeoutError`` if the time runs out."""
+def _subtracted(problem: Problem, T: Array) -> Array:
+    """H at each row of T."""
     values = np.zeros(len(T))
     step = min(1 + _CELLS // len(problem.codes), 8 if problem.has_custom_family else _CELLS)
     for start in range(0, len(T), step):
-        check_time(budget)
+        stop_point()
         for term, part, own in zip(problem.terms, problem.slices, problem.own, strict=True):
             values[start : start + step] += term.weighted_parts(T[start : start + step, part], own, problem.weights)
     return values
@@ -57,66 +55,61 @@ def _tangents(problem: Problem, T: Array, share: float, random: np.random.Genera
     return Cuts(np.column_stack([slopes, -np.ones(len(T))]), (slopes * T).sum(axis=1) - heights, T, errors), values
 
 
-def _first_polytope(problem: Problem, best: Incumbent, budget: Budget, random: np.random.Generator) -> Polytope:
+def _first_polytope(search: LikelihoodSearch, random: np.random.Generator) -> Polytope:
     """The polyhedron, between the tangent at the best point and a roof above which τ − H cannot be least."""
-    check_time(budget)
-    region = problem.region
+    stop_point()
+    problem, region = search.problem, search.problem.region
     corners = np.where(corner_signs(problem.size) > 0, region.upper, region.lower)
-    first, _ = _tangents(problem, best.point[None], _STEPS[0], random)
+    first, _ = _tangents(problem, search.best[None], _STEPS[0], random)
     doubt = (np.abs(corners - first.anchors) @ first.errors[0]).max()
     floor = corners @ first.normals[0, :-1] - first.offsets[0] - doubt
-    polytope = Polytope(
-        corners,
-        floor,
-        max(floor.max(), _subtracted(problem, corners, budget).max()) + 2 * best.value + problem.weight_unit,
-    )
+    roof = max(floor.max(), _subtracted(problem, corners).max()) + 2 * search.value + problem.weight_unit
+    polytope = Polytope(corners, floor, roof)
     for normal, offset in zip(*region.cuts(), strict=True):
         values = polytope.values
-        seed = np.where(values == np.inf, -np.inf, polytope.points[: len(values), :-1] @ normal).argmax(
-            0, keepdims=True
-        )
+        heights = np.where(values == np.inf, -np.inf, polytope.points[: len(values), :-1] @ normal)
+        seed = heights.argmax(0, keepdims=True)
         values[seed] = 0.0
-        polytope.cut(Cuts.exact(np.append(normal, 0.0), max(offset, normal @ best.point)), seed, 1)
+        polytope.cut(Cuts.exact(np.append(normal, 0.0), max(offset, normal @ search.best)), seed, 1)
     polytope.values[polytope.values < np.inf] = np.nan
     return polytope
 
 
-def outer_approximation(problem: Problem, budget: Budget, options: Options) -> Solution:
+def outer_approximation(search: LikelihoodSearch) -> None:
     """Cut off the lowest vertices by tangents of G until none is below the best value. A node is one tangent."""
-    best = Incumbent(problem, budget)
+    problem, budget = search.problem, search.budget
+    search.begin()
     cells = len(problem.codes) * len(problem.terms)
     if problem.has_custom_family:  # It is called point by point, and may be slow.
         cells = (cells + 10_000) * (1 + 2 * problem.size)
     batch, quota = int(np.clip(200_000 // cells, 1, 4096)), int(np.clip(30_000_000 // cells, 1, 200_000))
     random, turn, failures = np.random.default_rng(0), 0, 0
-    try:
-        polytope = _first_polytope(problem, best, budget, random)
-        while True:
-            values = polytope.values
-            new = np.flatnonzero(np.isnan(values))
-            values[new] = polytope.points[new, -1] - _subtracted(problem, polytope.points[new, :-1], budget)
-            budget.record(bound=min(values.min(), best.cutoff))
-            lowest = np.flatnonzero(values < best.cutoff)
-            if not len(lowest) or budget.stop or polytope.full:
-                break
-            most = int(min(batch, budget.max_nodes - budget.nodes))
-            count = min(most, len(lowest))
-            lowest = lowest[np.argpartition(values[lowest], count - 1)[:count]]
-            lowest = lowest[np.argsort(values[lowest], kind="stable")]
-            if failures % 2:  # A slope's error costs less on a smaller facet.
-                lowest = polytope.neighbors(lowest[: 1 + most // (1 + problem.size)])
-                lowest = random.permutation(lowest)[:most]
-            cuts, objectives = _tangents(problem, polytope.points[lowest, :-1], _STEPS[turn % len(_STEPS)], random)
-            before = polytope.n_cuts, best.value
-            if objectives.min() < best.value:
-                best.offer(cuts.anchors[objectives.argmin()])
-            del values  # A view would keep the old array alive when the polytope grows.
-            polytope.cut(cuts, lowest, quota)
-            budget.record(nodes=polytope.n_cuts - before[0])
-            failures = failures + 1 if (polytope.n_cuts, best.value) == before else 0
-            turn += failures > 0 and failures % 2 == 0
-            if failures > 4 * len(_STEPS) * problem.has_custom_family and not polytope.full:
-                break  # Rounding is as large as the gap asked for.
-    except TimeoutError:
-        return Solution(best.point)
-    return Solution(best.point, Status.NODE_LIMIT if polytope.full and not budget.stop else None)
+    polytope = _first_polytope(search, random)
+    while True:
+        values = polytope.values
+        new = np.flatnonzero(np.isnan(values))
+        values[new] = polytope.points[new, -1] - _subtracted(problem, polytope.points[new, :-1])
+        budget.record(bound=min(values.min(), search.cutoff))
+        lowest = np.flatnonzero(values < search.cutoff)
+        if not len(lowest) or budget.stop or polytope.full:
+            break
+        most = int(min(batch, budget.max_nodes - budget.nodes))
+        count = min(most, len(lowest))
+        lowest = lowest[np.argpartition(values[lowest], count - 1)[:count]]
+        lowest = lowest[np.argsort(values[lowest], kind="stable")]
+        if failures % 2:  # A slope's error costs less on a smaller facet.
+            lowest = polytope.neighbors(lowest[: 1 + most // (1 + problem.size)])
+            lowest = random.permutation(lowest)[:most]
+        cuts, objectives = _tangents(problem, polytope.points[lowest, :-1], _STEPS[turn % len(_STEPS)], random)
+        before = polytope.n_cuts, search.value
+        if objectives.min() < search.value:
+            search.offer(cuts.anchors[objectives.argmin()])
+        del values  # A view would keep the old array alive when the polytope grows.
+        polytope.cut(cuts, lowest, quota)
+        budget.record(nodes=polytope.n_cuts - before[0])
+        failures = failures + 1 if (polytope.n_cuts, search.value) == before else 0
+        turn += failures > 0 and failures % 2 == 0
+        if failures > 4 * len(_STEPS) * problem.has_custom_family and not polytope.full:
+            break  # Rounding is as large as the gap asked for.
+    if polytope.full and not budget.stop:
+        search.status = Status.NODE_LIMIT

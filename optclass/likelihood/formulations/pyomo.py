@@ -1,6 +1,5 @@
-"""The problem as a Pyomo model and as a CVXPY problem, and solvers that use them."""
+"""The problem as a Pyomo model, and the method that solves it."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,13 +7,12 @@ import numpy as np
 from scipy.special import log_softmax
 
 from optclass.core.arrays import Array
-from optclass.core.errors import InvalidInputError, SolverError
 from optclass.core.search import clock
-from optclass.core.search.budget import Budget
-from optclass.core.solvers import Outcome, solve_cvxpy, solve_pyomo
-from optclass.likelihood.heuristics.local_search import Incumbent
+from optclass.core.search.budget import stop_point
+from optclass.core.solvers import solve_pyomo
+from optclass.likelihood.formulations.outside import solve_outside, take_answer
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.space import linear_classes, moved
 from optclass.likelihood.terms import ProfileTerm
 
@@ -51,12 +49,12 @@ def _steep_rows(problem: Problem) -> Any:
     return spans[:, 1].max(axis=0) - spans[problem.codes, 0, np.arange(n)] > _LARGEST_EXPONENT
 
 
-def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
+def pyomo_model(problem: Problem, *, short_sums: bool = False) -> Any:
     """The nonlinear model, unsolved.
 
     Its variables ``t`` are the free parameters in well-scaled units. The expressions ``theta[g, j]`` give each entry of
     ``theta_`` in the units of X, for constraints of your own. A row whose loss can be large has a variable
-    ``loss[row]`` for it, so that no exponential overflows. Raises ``TimeoutError`` if ``budget`` runs out.
+    ``loss[row]`` for it, so that no exponential overflows. With ``short_sums``, so has the loss of each 200 rows.
     """
     with clock.paused():
         import pyomo.environ as pyo
@@ -88,15 +86,14 @@ def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
     model.total_probability = pyo.ConstraintList()
     losses = []
     for row in range(len(problem.codes)):
-        if budget is not None and budget.out_of_time:
-            raise TimeoutError
+        stop_point()
         if steep[row]:
             loss = model.loss[row]
             model.total_probability.add(sum(pyo.exp(lead - loss) for lead in [0, *_leads(problem, t, row, pyo)]) <= 1)
             losses.append(float(problem.weights[row]) * loss)
         else:
             losses.append(row_loss(problem, t, row, pyo))
-    if budget is not None and len(losses) > _LONGEST_SUM:
+    if short_sums and len(losses) > _LONGEST_SUM:
         parts = [pyo.quicksum(losses[start : start + _LONGEST_SUM]) for start in range(0, len(losses), _LONGEST_SUM)]
         model.part = pyo.Var(range(len(parts)), bounds=(0, None))
         model.parts = pyo.Constraint(range(len(parts)), rule=lambda _, k: parts[k] <= model.part[k])
@@ -105,57 +102,14 @@ def pyomo_model(problem: Problem, budget: Budget | None = None) -> Any:
     return model
 
 
-def cvxpy_problem(problem: Problem) -> Any:
-    """Logistic regression as an unsolved CVXPY problem. Its one variable is ``t``, as in :func:`pyomo_model`."""
-    if not problem.convex:
-        raise InvalidInputError("CVXPY takes only the convex family, 'logistic'; use method='auto' or 'pyomo'.")
-    with clock.paused():
-        import cvxpy as cp
-
-    t = cp.Variable(problem.size, name="t")
-    terms = [term for term in problem.terms if isinstance(term, ProfileTerm)]
-    scores = [
-        term.points @ t[part] + term.rest if term.size else term.rest
-        for term, part in zip(terms, problem.slices, strict=True)
-    ]
-    slope = np.concatenate([own @ term.points for own, term in zip(problem.own, terms, strict=True)])
-    constant = sum(own @ term.rest for own, term in zip(problem.own, terms, strict=True))
-    loss = problem.weights @ cp.log_sum_exp(cp.vstack(scores), axis=0) - slope @ t - constant
-    A, b = problem.region.inequalities
-    return cp.Problem(cp.Minimize(loss), [A @ t <= b] if len(b) else [])
-
-
-def _run(
-    problem: Problem, budget: Budget, best: Incumbent, solve: Callable[[], Outcome], point: Callable[[], Any]
-) -> Solution:
-    """Call an outside solver, and take its point and bound. If it fails, the local search's answer stands unproved."""
-    try:
-        outcome = solve()
-    except SolverError as error:
-        return Solution(best.point, note=f"This is a local search's answer, since the solver failed: {error}")
-    if outcome.has_solution:
-        best.offer(np.asarray(point(), dtype=np.float64), explore=True)
-    if not problem.blurred.any():  # Otherwise the differences between rows are below the solver's tolerances.
-        budget.record(bound=outcome.bound)
-    return Solution(best.point)
-
-
-def solve_with_pyomo(problem: Problem, budget: Budget, options: Options) -> Solution:
-    """Hand the Pyomo model to a global solver, SCIP by default. Its answer is polished and rescored."""
-    best = Incumbent(problem, budget)
-    try:
-        model = pyomo_model(problem, budget)
-    except TimeoutError:
-        return Solution(best.point)
-    for variable, value in zip(model.t.values(), best.point.tolist(), strict=True):
+def _solve(search: LikelihoodSearch) -> None:
+    model = pyomo_model(search.problem, short_sums=True)
+    for variable, value in zip(model.t.values(), search.best.tolist(), strict=True):
         variable.value = value
-    solve = partial(solve_pyomo, model, budget, options.solver or "scip")
-    return _run(problem, budget, best, solve, lambda: [variable.value for variable in model.t.values()])
+    solve = partial(solve_pyomo, model, search.budget, search.solver or "scip")
+    take_answer(search, solve, lambda: [variable.value for variable in model.t.values()])
 
 
-def solve_with_cvxpy(problem: Problem, budget: Budget, options: Options) -> Solution:
-    """Hand the CVXPY problem to a conic solver, Clarabel by default. Its answer is polished and rescored."""
-    model = cvxpy_problem(problem)
-    best = Incumbent(problem, budget)
-    solve = partial(solve_cvxpy, model, budget, options.solver or "CLARABEL")
-    return _run(problem, budget, best, solve, lambda: model.variables()[0].value)
+def solve_with_pyomo(search: LikelihoodSearch) -> None:
+    """Hand the Pyomo model to a global solver, SCIP by default. Its answer is polished and rescored."""
+    solve_outside(search, _solve)

@@ -18,12 +18,11 @@ from optclass.core.conditioning.rounding import EPSILON, cell_rounding, exact_do
 from optclass.core.conditioning.scores import long_scores
 from optclass.core.conditioning.shift import spread_rows
 from optclass.core.conditioning.spread import blurred_columns
-from optclass.core.search.budget import Budget
+from optclass.core.search.budget import stop_point
 from optclass.likelihood.logistic.loss import chunks, class_points
 from optclass.likelihood.polyhedron import Polyhedron
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.solution import Solution
-from optclass.likelihood.stopping import check_time
+from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.terms import ProfileTerm
 
 # Least ratios of the extreme eigenvalues of the columns' products. Above the first the columns are left as they are.
@@ -61,19 +60,23 @@ class View:
     resolved: bool = True
     doubt: str = ""
 
-    def solve(self, solver: Callable[["View", Budget], Solution], budget: Budget) -> Solution:
-        """Run a solver here, and return its answer as an allowed point of the original problem."""
-        part = budget if self.basis is None else budget.share()
-        solution, original = solver(self, part), self.original
-        point = original.region.nearest(
-            solution.point if self.basis is None else original.start + self.basis @ solution.point
-        )
+    def solve(self, method: Callable[[LikelihoodSearch], None], search: LikelihoodSearch) -> None:
+        """Run a method here, and hand its answer, bound and findings to the ``search`` of the original problem."""
+        original, part = self.original, search.budget if self.basis is None else search.budget.share()
+        inner = LikelihoodSearch(self.problem, part, search.seed, search.solver)
+        with part.stoppable(by_nodes=False):
+            method(inner)
+        point = original.region.nearest(inner.best if self.basis is None else original.start + self.basis @ inner.best)
         point = original.start if point is None else point
-        if part is not budget:  # The bound carries over, but floats may not hold the parameters of the value.
-            budget.record(part.value if part.out_of_time else original.objective(point), part.bound)
-            if part.out_of_time:
-                budget.expire()
-        return Solution(point, solution.status, note=solution.note or self.doubt)
+        if part.out_of_time:
+            search.budget.expire()
+        # The bound carries over, but floats may not hold the parameters of the value.
+        value = part.value if self.basis is None or part.out_of_time else original.objective(point)
+        if not search.keep(point, value) and search.value == np.inf:  # The time ran out before any point was scored.
+            search.best = point
+        search.budget.record(bound=part.bound)
+        if not search.status:  # A separation holds whichever view showed it.
+            search.status, search.note = inner.status, inner.note or self.doubt or search.note
 
 
 @dataclass(frozen=True)
@@ -87,23 +90,15 @@ class _Table:
     doubt: str = ""
 
 
-def _is_independent(points: Array, used: Any, least: float, budget: Budget) -> bool:
+def _is_independent(points: Array, used: Any, least: float) -> bool:
     """Whether the eigenvalues of the ``used`` columns' products have a ratio above ``least``, in a sample or in all."""
     n, d = points.shape
     for some in [points[spread_rows(n, 8 * d)], points] if n > 40 * d else [points]:
-        products = sum((some[rows].T @ some[rows] for rows in chunks(len(some), d, budget)), np.zeros((d, d)))
+        products = sum((some[rows].T @ some[rows] for rows in chunks(len(some), d)), np.zeros((d, d)))
         spectrum = np.linalg.eigvalsh(products[used][:, used])
         if not len(spectrum) or spectrum[0] > least * spectrum[-1]:
             return True
     return False
-
-
-def _in_time(budget: Budget, work: Callable[[], Any]) -> Any:
-    """The result of a long factorization. Raises ``TimeoutError`` if the budget ends first."""
-    check_time(budget)
-    with budget.stoppable():
-        return work()
-    raise TimeoutError
 
 
 def _free_columns(problem: Problem, g: int) -> tuple[Indices, bool]:
@@ -123,14 +118,14 @@ def _hull(problem: Problem, g: int) -> tuple[Hull, Array]:
     return affine_hull(X if (scales == 1).all() else X * scales, origin * scales), scales
 
 
-def _without_repeats(problem: Problem, g: int, budget: Budget) -> _Table | None:
+def _without_repeats(problem: Problem, g: int) -> _Table | None:
     """Class g's columns, with 0 for those that repeat others; ``None`` if they are plainly independent."""
     points, (columns, intercept) = class_points(problem)[g], _free_columns(problem, g)
     unit, center = problem.chart.unit[g, columns], problem.chart.center[g, columns]
     maybe_constant = (4 * EPSILON * np.abs(problem.origin[columns]) * unit > 1).any()
-    if not len(columns) or (not maybe_constant and _is_independent(points, slice(None), _INDEPENDENT, budget)):
+    if not len(columns) or (not maybe_constant and _is_independent(points, slice(None), _INDEPENDENT)):
         return None
-    hull, scales = _in_time(budget, lambda: _hull(problem, g))
+    hull, scales = _hull(problem, g)
     repeats, basis = np.setdiff1d(hull.others, hull.unresolved).astype(np.intp), np.eye(points.shape[1])
     # Moves that change no score still serve to keep a constraint.
     normals = hull.normals(repeats) * scales[:, None]
@@ -139,7 +134,7 @@ def _without_repeats(problem: Problem, g: int, budget: Budget) -> _Table | None:
     if len(repeats):
         points = points.copy(order="F")
         points[:, repeats] = 0.0
-    resolved = _is_independent(points, np.delete(np.arange(len(basis)), repeats), _INDEPENDENT, budget)
+    resolved = _is_independent(points, np.delete(np.arange(len(basis)), repeats), _INDEPENDENT)
     doubt = hull.doubt([problem.columns[j] for j in columns])
     return _Table(points, basis, problem.blurred[problem.slices[g]], resolved, doubt)
 
@@ -180,11 +175,11 @@ def _exact_in_most_rows(problem: Problem, g: int, move: Array, left: Array, othe
     return mixture if exact.sum() > max(half, len(mixture)) else None
 
 
-def _with_residuals(problem: Problem, g: int, table: _Table, budget: Budget) -> _Table:
+def _with_residuals(problem: Problem, g: int, table: _Table) -> _Table:
     """The table with each column that others nearly make replaced by what they leave of it."""
     used, n = np.flatnonzero(table.points.any(axis=0)), len(table.points)
     triangle = np.zeros((len(used), len(used)))
-    triangle[:n] = _in_time(budget, lambda: triangle_of(table.points[:, used]))
+    triangle[:n] = triangle_of(table.points[:, used])
     lengths = np.linalg.norm(triangle, axis=0)
     triangle, order = qr(triangle / lengths, mode="r", pivoting=True)
     used, lengths, left = used[order], lengths[order], triangle.diagonal().copy()
@@ -197,7 +192,7 @@ def _with_residuals(problem: Problem, g: int, table: _Table, budget: Budget) -> 
     moves = solve_triangular(triangle, np.eye(len(used))[:, weak]) / lengths[:, None] * np.sqrt(n)
     others = points[:, strong := np.delete(used, weak)]
     for j, move in zip(used[weak], moves.T, strict=True):
-        check_time(budget)
+        stop_point()
         basis[used, j] = move
         points[:, j] = _scores(problem, g, basis[:, j])
         scale = np.ldexp(1.0, -np.frexp(np.linalg.norm(points[:, j]) / np.sqrt(2 * n))[1])
@@ -210,7 +205,7 @@ def _with_residuals(problem: Problem, g: int, table: _Table, budget: Budget) -> 
             points[:, j] -= others @ mixture
             points[np.abs(points[:, j]) <= _rounding(problem, g, basis[:, j], slice(None)), j] = 0.0
             basis[:, j] -= basis[:, strong] @ mixture
-    return _Table(points, basis, blurred, _is_independent(points, used, _RESOLVED, budget), table.doubt)
+    return _Table(points, basis, blurred, _is_independent(points, used, _RESOLVED), table.doubt)
 
 
 def _view(problem: Problem, tables: dict[int, _Table]) -> View:
@@ -235,23 +230,23 @@ def _view(problem: Problem, tables: dict[int, _Table]) -> View:
     return View(problem, changed, basis, all(table.resolved for table in own), doubt)
 
 
-def independent_views(problem: Problem, budget: Budget) -> Iterator[View]:
+def independent_views(problem: Problem) -> Iterator[View]:
     """The problem with columns that are far from dependent; then, beside huge values, with only its repeats left out.
 
     In the second, a search can keep the rounding of each coefficient away from the rows that have the huge values.
     """
     classes = {id(points): g for g, points in enumerate(class_points(problem))}
-    tables = {key: table for key, g in classes.items() if (table := _without_repeats(problem, g, budget))}
-    weak = {key: _with_residuals(problem, classes[key], t, budget) for key, t in tables.items() if not t.resolved}
+    tables = {key: table for key, g in classes.items() if (table := _without_repeats(problem, g))}
+    weak = {key: _with_residuals(problem, classes[key], t) for key, t in tables.items() if not t.resolved}
     yield _view(problem, tables | weak) if tables else View(problem, problem)
     if weak and problem.blurred.any():
         yield _view(problem, tables)
 
 
-def views(problem: Problem, budget: Budget) -> Iterator[View]:
-    """The coordinates in which to try for a proof, in turn. Raises ``TimeoutError`` if the time runs out."""
+def views(problem: Problem) -> Iterator[View]:
+    """The coordinates in which to try for a proof, in turn."""
     if problem.region.is_boxed:  # In a box, convexity gives a bound whatever the columns are.
         yield View(problem, problem)
-    for view in independent_views(problem, budget):
+    for view in independent_views(problem):
         if view.basis is not None or not problem.region.is_boxed:
             yield view

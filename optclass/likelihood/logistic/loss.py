@@ -9,17 +9,16 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from optclass.core.arrays import Array, Indices, row_slices
-from optclass.core.search.budget import Budget
+from optclass.core.search.budget import stop_point
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.scoring import common_weight, two_class_loss
-from optclass.likelihood.stopping import check_time
 from optclass.likelihood.terms import ProfileTerm
 
 
-def chunks(n: int, width: int, budget: Budget, least: int = 256) -> Iterator[slice]:
-    """Slices of the rows, small enough for the cache. Raises ``TimeoutError`` if the time runs out."""
+def chunks(n: int, width: int, least: int = 256) -> Iterator[slice]:
+    """Slices of the rows, small enough for the cache, with a :func:`stop_point` before each."""
     for rows in row_slices(n, width, least):
-        check_time(budget)
+        stop_point()
         yield rows
 
 
@@ -66,10 +65,9 @@ class Regression:
     codes: Indices
     weights: Array
     n_classes: int
-    budget: Budget
 
     @classmethod
-    def of(cls, problem: Problem, budget: Budget) -> Self:
+    def of(cls, problem: Problem) -> Self:
         """The loss on all the rows of a problem."""
         blocks: list[_Block] = []
         previous = None
@@ -82,7 +80,7 @@ class Regression:
             previous = points if points.shape[1] else None
         moved = problem.start.any() or any(term.rest.any() for term in problem.terms if isinstance(term, ProfileTerm))
         base = problem.log_densities(problem.start[None])[0][:, 0] if moved else None
-        return cls(blocks, base, problem.codes, problem.weights, len(problem.terms), budget)
+        return cls(blocks, base, problem.codes, problem.weights, len(problem.terms))
 
     def on(self, rows: Indices) -> Self:
         """The loss on these rows alone."""
@@ -137,7 +135,7 @@ class Regression:
         """The loss and its gradient, in one pass over the rows."""
         n, two = len(self.codes), self.n_classes == 2
         value, gradient, q = 0.0, np.zeros(self.size), np.empty((1 if two else self.n_classes, n))
-        for rows in chunks(n, (len(self.blocks[0].columns) + 2 * self.n_classes) // 3, self.budget):
+        for rows in chunks(n, (len(self.blocks[0].columns) + 2 * self.n_classes) // 3):
             scores, weights = self.changes(u, rows), self.weights[rows]
             if self.base is not None:
                 scores += self.base[:, rows]
@@ -174,7 +172,7 @@ class Regression:
     def gram(self, shares: Array) -> Array:
         """``Σ weight·share·x xᵀ`` over the rows, for the first block."""
         columns, roots = self.blocks[0].columns, np.sqrt(self.weights * shares)
-        parts = (columns[:, rows] * roots[rows] for rows in chunks(len(roots), len(columns), self.budget))
+        parts = (columns[:, rows] * roots[rows] for rows in chunks(len(roots), len(columns)))
         return sum((part @ part.T for part in parts), np.zeros((len(columns),) * 2))
 
     def least_hessian(self, q: Array) -> Array:
@@ -196,7 +194,7 @@ class Regression:
         ]
         unit, kind = self.total / len(self.codes), tables[0].dtype
         H, blocks = np.zeros((self.size, self.size)), [np.zeros((len(table),) * 2) for table, _, _ in moving]
-        for rows in chunks(len(self.codes), self.size // 2, self.budget):
+        for rows in chunks(len(self.codes), self.size // 2):
             shares, weights = q[:, rows], self.weights[rows] / unit
             # Products of tiny numbers would leave the range of single precision, which is slow.
             floor = 1e-12 * rough

@@ -8,8 +8,8 @@ The same holds if H sums over only some rows, and q′ = q on the others. So a l
 many classes: with c a row's least probability, q′ = q + c·(Δz − mean Δz) gives a Kronecker product in place of H.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
@@ -24,10 +24,16 @@ from optclass.likelihood.logistic.rescaled_newton import bound_unseparated, refi
 from optclass.likelihood.logistic.separation import is_ray, separating_move, separation_note
 from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.solution import Options, Solution
+from optclass.likelihood.search import LikelihoodSearch
 
 # What a sum over the rows of well-scaled terms may be off by, for each unit of weight.
 _SUM_ROUNDING = 1e-16
+# What the loss may be off by, relative to itself; and a gradient, for each unit of weight.
+_ROUNDING = 1e-14
+# A curvature or a gain below this, for each unit of weight, cannot be told from none.
+_FLAT = 1e-11
+# A step proves a bound only if it moves no row's scores this far apart, which keeps the dual's probabilities positive.
+_LONGEST_MOVE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class _Step:
 def _target(problem: Problem, budget: Budget, value: float) -> float:
     """A gap that leaves the parameters accurate too, and that rounding allows."""
     total = float(problem.weights.sum())
-    return min(max(budget.tolerance(value) * min(1.0, problem.weight_unit) / 100, 1e-16 * total), 1e-9 * total)
+    return min(max(problem.tolerance(budget, value) / 100, 1e-16 * total), 1e-9 * total)
 
 
 class _Newton:
@@ -51,14 +57,12 @@ class _Newton:
 
     ``flat`` says that the last Hessian hardly curved in some direction, in which a separation may have been missed.
     ``resolved`` says that the columns are far enough from dependent for the dual's equations to prove anything.
-    ``ray`` is the last move that was found to separate.
     """
 
-    def __init__(self, problem: Problem, model: Regression, at: Point, resolved: bool) -> None:
-        self.problem, self.model, self.budget = problem, model, model.budget
-        self.A, self.resolved = problem.region.inequalities[0], resolved
-        self.ray: Array | None = None
-        self.damping = model.total * np.where(model.seen, 1e-12 if problem.region.is_boxed else 1e-15, 1e-7)
+    def __init__(self, search: LikelihoodSearch, model: Regression, at: Point, resolved: bool) -> None:
+        self.search, self.problem, self.model, self.budget = search, search.problem, model, search.budget
+        self.A, self.resolved = self.problem.region.inequalities[0], resolved
+        self.damping = model.total * np.where(model.seen, 1e-12 if self.problem.region.is_boxed else 1e-15, 1e-7)
         self.at, self.flat = at, False
 
     @property
@@ -74,7 +78,7 @@ class _Newton:
             damped.flat[:: len(H) + 1] += boost * self.damping
             factor, failed = dpotrf(damped.T, lower=True, overwrite_a=True)
             if not failed and (found := quadratic_step(factor, self.at.gradient, self.A, room)) is not None:
-                self.flat = bool(factor.diagonal().min() ** 2 < 1e-11 * self.model.total)
+                self.flat = bool(factor.diagonal().min() ** 2 < _FLAT * self.model.total)
                 return _Step(found[0], float(-self.at.gradient @ found[0]), found[1], room)
         return None
 
@@ -84,18 +88,18 @@ class _Newton:
             return -np.inf
         region, total, value = self.problem.region, self.model.total, self.at.value
         slope = self.at.gradient + step.multipliers @ self.A
-        bound = value - step.multipliers @ step.room - 1e-14 * value
+        bound = value - step.multipliers @ step.room - _ROUNDING * value
         if region.is_boxed:  # Convexity alone gives a bound, whatever the slope.
             sides = region.lower - self.t, region.upper - self.t
             error = _SUM_ROUNDING * total  # In a wide box, a slope that rounding hides can gain much.
             return float(bound + np.minimum((slope + error) * sides[0], (slope - error) * sides[1]).sum())
         force = H @ step.move
-        solved = (np.abs(slope + force) <= 1e-14 * total + 1e-10 * step.multipliers @ np.abs(self.A)).all()
-        if not (solved and self.resolved and np.ptp(rows.changes(step.move), axis=0).max() < 0.5):
+        solved = (np.abs(slope + force) <= _ROUNDING * total + 1e-10 * step.multipliers @ np.abs(self.A)).all()
+        if not (solved and self.resolved and np.ptp(rows.changes(step.move), axis=0).max() < _LONGEST_MOVE):
             return -np.inf
         # Beside a huge value or weight, the other rows' whole gradient can pass for rounding. Curvature rules that out.
         extreme = self.problem.blurred.any() or 1e-12 * total > self.budget.tolerance(value)
-        if extreme and not self.model.curves(H, 1e-11 * total):
+        if extreme and not self.model.curves(H, _FLAT * total):
             return -np.inf
         return float(bound - step.move @ force - self._noise())
 
@@ -111,24 +115,23 @@ class _Newton:
 
     def separates(self, move: Array) -> bool:
         """Whether the likelihood rises for ever along ``move``, which is then noted as the ray."""
-        found = is_ray(self.problem, self.model, move)
-        self.ray = move if found else self.ray
+        if found := is_ray(self.problem, self.model, move):
+            self.search.ray = move
         return found
 
     def bound_overlap(self) -> None:
         """Record a bound where only some rows can be separated. Leaving out a row's densities lowers the loss."""
         model, budget = self.model, self.budget
-        if budget.proved:
+        if self.search.ray is None or budget.proved:
             return
-        with suppress(TimeoutError):
-            base = np.zeros((model.n_classes, len(model.codes))) if model.base is None else model.base
-            scores = base + model.changes(self.at.u)
-            base = np.where(scores < scores[model.codes, np.arange(len(model.codes))] - 16, base - 1e4, base)
-            model = replace(model, base=base - base[0])
-            rest = _Newton(self.problem, model, model.evaluate(self.at.u), self.resolved)
-            rest.damping = np.maximum(rest.damping, 1e-11 * model.total)
-            H = model.hessian(rest.at.q)
-            budget.record(bound=rest.bound(rest.step(H), H, model))
+        base = np.zeros((model.n_classes, len(model.codes))) if model.base is None else model.base
+        scores = base + model.changes(self.at.u)
+        base = np.where(scores < scores[model.codes, np.arange(len(model.codes))] - 16, base - 1e4, base)
+        model = replace(model, base=base - base[0])
+        rest = _Newton(self.search, model, model.evaluate(self.at.u), self.resolved)
+        rest.damping = np.maximum(rest.damping, _FLAT * model.total)
+        H = model.hessian(rest.at.q)
+        budget.record(bound=rest.bound(rest.step(H), H, model))
 
     def check(self, rough: QuasiNewton) -> bool:
         """Try for a proof without the whole Hessian, and return whether it is close."""
@@ -141,7 +144,7 @@ class _Newton:
         self.budget.record(bound=(bound := self.bound(self.step(H), H, rough.sample)))
         return self.at.value - bound <= 50 * _target(self.problem, self.budget, self.at.value)
 
-    def finish(self) -> Status | None:
+    def finish(self) -> None:
         """Take exact steps until the dual proves the value, the classes are found separable, or nothing is gained."""
         budget, settled, last_gain = self.budget, 0, np.inf
         for _ in range(25 if self.problem.blurred.any() else 200):
@@ -152,80 +155,72 @@ class _Newton:
                 break
             before, bound = self.at.value, self.bound(step, H, self.model)
             self.at, _ = self.model.advance(self.at, step.move)
+            self.search.best = self.t
             budget.record(self.at.value, bound, nodes=1)
             if self.at.value - bound <= (target := _target(self.problem, budget, self.at.value)):
                 break
-            converged = min(step.gain, before - self.at.value) <= min(target, 1e-11 * self.model.total)
+            converged = min(step.gain, before - self.at.value) <= min(target, _FLAT * self.model.total)
             settled += converged and not 0 < 4 * step.gain < last_gain  # Along a separation, gains shrink more slowly.
             last_gain = step.gain
             if self.problem.region.is_boxed or budget.bound > 0:  # A maximum is known to exist.
                 continue
-            perfect = self.at.value <= budget.tolerance(self.at.value) * min(1.0, self.problem.weight_unit) / 2
+            perfect = self.at.value <= self.problem.tolerance(budget, self.at.value) / 2
             if (perfect and self.separates(self.at.u)) or (converged and self.separates(step.move)):
-                return Status.NO_MAXIMUM
-        return None
+                break
 
 
-def _solve(problem: Problem, search: _Newton, close: bool) -> Solution:
-    """Take exact steps, unless the value is already proved ``close``; and refine the answer if they stall."""
-    budget, boxed = search.budget, problem.region.is_boxed
-    status = shown = None if close else search.finish()
-    undecided = not (status or boxed) and (budget.proved or not budget.stop) and (budget.bound <= 0 or search.flat)
-    if undecided and (search.separates(search.at.u) or search.separates(separating_move(search.model, search.A))):
-        status = Status.NO_MAXIMUM
-    if status:
-        search.bound_overlap()
-        stalled = not budget.proved and (problem.blurred.any() or not shown)
-    else:
-        stalled = not (budget.proved and (budget.bound > 0 or boxed))
-    if budget.stop or not stalled:
-        return Solution(search.t, status, search.ray)
-    refined = refine(problem, search.t, budget)
-    if refined.status and not status:
-        search.bound_overlap()
-    return Solution(refined.point, status or refined.status, search.ray if status else refined.ray)
-
-
-def _search(view: View, budget: Budget) -> Solution:
-    """Cheap steps, then exact ones, in one view's coordinates."""
-    problem = view.problem
-    budget.record(bound=0.0)
-    rough, search = None, None
-    try:
-        model = Regression.of(problem, budget)
-        if problem.region.is_limited or problem.blurred.any():
-            search = _Newton(problem, model, model.evaluate(np.zeros(model.size)), view.resolved)
-        else:
-            rough = QuasiNewton(model)
+def _approach(search: LikelihoodSearch, resolved: bool) -> _Newton:
+    """Take cheap steps where they serve, then exact ones unless the value is proved already. Returns where they end."""
+    problem, budget, model = search.problem, search.budget, Regression.of(search.problem)
+    rough = None if problem.region.is_limited or problem.blurred.any() else QuasiNewton(model, budget)
+    if rough:
+        try:
             budget.record(rough.start().value)
             # Unless an exact step follows, these steps must make the parameters accurate themselves.
             final = rough.by_product or rough.sample is not model
-            rough.run(min(_target(problem, budget, rough.at.value), (1e-11 if final else 1e-10) * model.total))
-            search = _Newton(problem, model, rough.at, view.resolved)
-        budget.record(search.at.value)
-        solution = _solve(problem, search, close=rough is not None and search.check(rough))
-    except TimeoutError:
-        solution = Solution(search.t if search else problem.start + (rough.guess if rough else 0))
-    if view.original.region.is_boxed:
-        return Solution(solution.point)
-    if solution.ray is None:
-        return solution
-    if not (budget.proved or budget.stop):
-        bound_unseparated(problem, solution, budget)
-    return replace(solution, note=separation_note(view, solution, budget))
+            rough.run(min(_target(problem, budget, rough.at.value), (1 if final else 10) * _FLAT * model.total))
+        finally:
+            search.best = problem.start + rough.guess
+    steps = _Newton(search, model, rough.at if rough else model.evaluate(np.zeros(model.size)), resolved)
+    budget.record(steps.at.value)
+    if not (rough and steps.check(rough)):
+        steps.finish()
+    return steps
 
 
-def newton(problem: Problem, budget: Budget, options: Options) -> Solution:
+def _solve(search: LikelihoodSearch, resolved: bool) -> None:
+    """Take steps, look for a separation that they have not shown, and refine the answer if they have stalled."""
+    problem, budget, boxed = search.problem, search.budget, search.problem.region.is_boxed
+    steps = _approach(search, resolved)
+    shown = search.ray is not None
+    undecided = not (shown or boxed) and (budget.proved or not budget.stop) and (budget.bound <= 0 or steps.flat)
+    if undecided and not steps.separates(steps.at.u):
+        steps.separates(separating_move(steps.model, steps.A))
+    steps.bound_overlap()
+    if separated := search.ray is not None:
+        stalled = not budget.proved and (problem.blurred.any() or not shown)
+    else:
+        stalled = not (budget.proved and (budget.bound > 0 or boxed))
+    if stalled and not budget.stop:
+        refine(search)
+        if not separated:
+            steps.bound_overlap()
+
+
+def _solve_view(view: View, search: LikelihoodSearch) -> None:
+    """Solve one view's problem, and say what separates in the user's own columns."""
+    with search.budget.stoppable(by_nodes=False):
+        _solve(search, view.resolved)
+    if search.ray is not None and not view.original.region.is_boxed:
+        if not (search.budget.proved or search.budget.stop):
+            bound_unseparated(search)
+        search.status, search.note = Status.NO_MAXIMUM, separation_note(view, search)
+
+
+def newton(search: LikelihoodSearch) -> None:
     """Take Newton steps until the dual proves the value or the classes separate. A node is one step."""
-    budget.record(bound=0.0)
-    found: list[Solution] = []
-    with suppress(TimeoutError):
-        for view in views(problem, budget):
-            found.append(view.solve(_search, budget))
-            if budget.proved or budget.stop:
+    with search.budget.stoppable(by_nodes=False):
+        for view in views(search.problem):
+            view.solve(partial(_solve_view, view), search)
+            if search.budget.proved or search.budget.stop:
                 break
-    best = min(found, key=lambda end: problem.objective(end.point)) if len(found) > 1 else found[0] if found else None
-    if best is None:
-        return Solution(problem.start)
-    # A separation holds whichever view showed it.
-    return replace(next((end for end in found if end.status), best), point=best.point)

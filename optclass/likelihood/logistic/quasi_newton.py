@@ -8,6 +8,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from optclass.core.arrays import Array
 from optclass.core.conditioning.shift import spread_rows
+from optclass.core.search.budget import Budget
 from optclass.likelihood.logistic.loss import Point, Regression
 
 #: Multiplies a vector by an estimate of the inverse Hessian.
@@ -59,8 +60,8 @@ class QuasiNewton:
         Whether a Kronecker product still stands in for the Hessian, as it can with many classes that overlap.
     """
 
-    def __init__(self, model: Regression) -> None:
-        self.model = self.sample = model
+    def __init__(self, model: Regression, budget: Budget) -> None:
+        self.model, self.sample, self.budget = model, model, budget
         self.rows: Array | slice = slice(None)
         self._ready: Array | None = None
         self.by_product = model.n_classes > 2 and len(model.blocks) == 1 and model.size >= 50
@@ -80,9 +81,9 @@ class QuasiNewton:
     def _from_sample(self) -> Point | None:
         """On a large table, the optimum of a sample of the rows, which then also gives the Hessians."""
         model, n = self.model, len(self.model.codes)
-        if n < 3 * (count := max(n // 16, 50 * model.size + 500)) or model.budget.stop:
+        if n < 3 * (count := max(n // 16, 50 * model.size + 500)) or self.budget.stop:
             return None
-        first = self._first = QuasiNewton(sample := model.on(rows := spread_rows(n, count)))
+        first = self._first = QuasiNewton(sample := model.on(rows := spread_rows(n, count)), self.budget)
         first.start()
         worst = math.log(model.n_classes) * model.total
         first.run(0.1 * model.size * sample.total / len(rows), count=False)
@@ -102,7 +103,7 @@ class QuasiNewton:
 
     def run(self, enough: float, count: bool = True) -> None:
         """Take steps until one would gain less than ``enough``, or they go badly. With ``count``, each is a node."""
-        model, budget = self.model, self.model.budget
+        model, budget = self.model, self.budget
         life = 1 + min(model.size // 25, 2)  # The steps that a Hessian is worth.
         inverse, history, gains = self._estimate(), list[tuple[Array, Array]](), list[float]()
         while len(gains) < 40 + model.size // 10 and not budget.stop:

@@ -7,7 +7,6 @@ entry, against the terms that were really summed.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,14 +14,12 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from optclass.core.arrays import Array
-from optclass.core.certificate import Status
 from optclass.core.conditioning.hull import affine_hull
-from optclass.core.search.budget import Budget
+from optclass.core.search.budget import Budget, stop_point
 from optclass.likelihood.logistic.loss import chunks, class_points
 from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.solution import Solution
-from optclass.likelihood.stopping import check_time
+from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.terms import ProfileTerm
 
 # What a short sum of products may be off by, relative to the sizes of its terms.
@@ -35,11 +32,11 @@ LEAST_FALL = 1e-4
 _MOST_GRADIENTS = 10_000_000
 
 
-def _usual_sizes(points: Array, budget: Budget) -> Array:
+def _usual_sizes(points: Array) -> Array:
     """The lower quartile of the distinct sizes in each column, without 0."""
     sizes = np.ones(points.shape[1])
     for j, column in enumerate(points.T):
-        check_time(budget)
+        stop_point()
         if len(found := np.unique(np.abs(column[column != 0]))):
             sizes[j] = max(found[(len(found) - 1) // 4], 1e-300 * found[-1])
     return sizes
@@ -65,7 +62,7 @@ class _Refinement:
         known = {}
         for points in self.points:
             if id(points) not in known and points.shape[1]:
-                known[id(points)] = _usual_sizes(points, budget), np.abs(points).max(axis=0)
+                known[id(points)] = _usual_sizes(points), np.abs(points).max(axis=0)
         found = (known[id(points)] for points in self.points if points.shape[1])
         self.usual, self.largest = map(np.concatenate, zip(*found, strict=True))
         self.needed = self.largest > 0  # A column that repeats others has been set to 0.
@@ -74,6 +71,7 @@ class _Refinement:
         self.spare = ~self.needed & problem.region.inequalities[0].any(axis=0)
         self.needed |= self.spare
         self.wrong = problem.codes != np.arange(len(self.points))[:, None]
+        self.separated = np.zeros_like(self.wrong)  # The leads that an earlier ray lowers, which later ones may raise.
 
     @property
     def far_rows(self) -> Any:
@@ -101,25 +99,22 @@ class _Refinement:
                 terms[g] = replace(term, points=known[id(points)])
         return replace(self.problem, terms=terms)
 
-    def run(self, t: Array, left_out: Any) -> Iterator[Status | None]:
+    def run(self, t: Array, left_out: Any) -> Iterator[None]:
         """Take steps from t, without these rows, and yield after each. A bound without them holds with them too."""
-        self.basis, self.stuck, self.left_out = np.eye(len(t))[:, self.needed], 0, left_out
+        self.basis, self.stuck, self.ray = np.eye(len(t))[:, self.needed], 0, None
         self.t, self.path, self.leads = t, np.abs(t), np.where(self.wrong & left_out, -np.inf, self.leads_at(t))
         # A step takes an outlier's lead down by about 1, until its probability makes up for its size.
         orders = np.log(self.largest / self.usual + 1).max() + np.ptp(np.log(self.problem.weights))
         for _ in range(100 + int(4 * orders)):
-            if self.budget.stop or (outcome := self.step()) is False:
+            if self.budget.stop or not self.step():
                 return
-            if outcome is not True:
-                yield Status.NO_MAXIMUM
-                return
-            yield None
+            yield
 
-    def leave_out(self, ray: Array, left_out: Any) -> Any:
-        """Add the leads that ``ray`` lowers to those ``left_out``, and hold the parameters that then repeat others."""
-        changes = np.where(left_out, 0.0, self.changes(ray))
-        left_out = left_out | (changes < -RAY_ROUNDING * self.changes(ray, sizes=True) - LEAST_FALL)
-        gradients = self.changes(np.eye(len(ray)))[self.wrong & ~left_out]
+    def leave_out(self, ray: Array) -> bool:
+        """Mark the leads that ``ray`` lowers, and hold the parameters that then repeat others. False if none is new."""
+        new = ~self.separated & (self.changes(ray) < -RAY_ROUNDING * self.changes(ray, sizes=True) - LEAST_FALL)
+        self.separated = self.separated | new
+        gradients = self.changes(np.eye(len(ray)))[self.wrong & ~self.separated]
         gradients = np.vstack([gradients, np.zeros(len(ray))])  # With a row at 0, the affine hull is the linear one.
         sizes = np.abs(gradients).max(axis=0)
         self.needed &= sizes > 0
@@ -129,7 +124,7 @@ class _Refinement:
         if len(columns := np.flatnonzero(self.needed)):
             hull = affine_hull(np.ldexp(gradients[:, columns], -np.frexp(sizes[columns])[1]))
             self.needed[np.setdiff1d(columns[hull.others], columns[list(hull.unresolved)])] = False
-        return left_out
+        return bool(new.any())
 
     def leads_at(self, t: Array) -> Array:
         """The leads, computed afresh."""
@@ -154,7 +149,7 @@ class _Refinement:
 
     def loss(self, leads: Array) -> tuple[float, Array]:
         """The loss and the probabilities, of which even the smallest have all their digits."""
-        check_time(self.budget)
+        stop_point()
         losses = np.logaddexp.reduce(leads, axis=0)
         return float(losses @ self.problem.weights), np.exp(leads - losses)
 
@@ -162,7 +157,7 @@ class _Refinement:
         """The gradient and the Hessian at these probabilities."""
         size = self.basis.shape[1]
         gradient, hessian, reach = np.zeros(size), np.zeros((size, size)), np.zeros(size)
-        for rows in chunks(q.shape[1], size * len(q), self.budget, least=1 + 512 // len(q)):
+        for rows in chunks(q.shape[1], size * len(q), least=1 + 512 // len(q)):
             Z, shares, weights = self.changes(self.basis, rows), q[:, rows], self.problem.weights[rows]
             Z[shares == 0] = 0.0
             reach = np.maximum(reach, np.abs(Z).max(axis=(0, 1)))
@@ -201,7 +196,7 @@ class _Refinement:
         A = self.problem.region.inequalities[0]
         effects = np.abs(move) * self.usual, np.abs(move) * self.largest
         for way in (move, *(move * (effect > 1e-9 * effect.max()) for effect in effects)):
-            changes = np.where(self.left_out, 0.0, self.changes(way))
+            changes = np.where(self.separated, 0.0, self.changes(way))
             if changes.min() < -0.1 and changes.max() <= -1e-12 * changes.min():
                 allowed = (A @ way <= 1e-12 * np.abs(A) @ np.abs(way)).all()
                 if allowed and (changes <= 1e-13 * self.changes(way, sizes=True)).all():
@@ -209,8 +204,8 @@ class _Refinement:
                     return True
         return False
 
-    def step(self) -> Status | bool:
-        """Take a Newton step and record the bound that it proves. Returns whether to go on, or the final status."""
+    def step(self) -> bool:
+        """Take a Newton step and record the bound that it proves. Returns whether to go on."""
         problem, budget = self.problem, self.budget
         value, q = self.loss(self.leads)
         found, residuals = self.derivatives(q), q * problem.weights * self.wrong
@@ -235,7 +230,7 @@ class _Refinement:
         # The dual's equations hold up to `error`, so the step that meets them exactly is within `doubt` of this one.
         terms = (self.pulled_back(residuals, sizes=True) + multipliers @ np.abs(A)) @ np.abs(self.basis)
         error = np.abs(found.gradient + force + multipliers @ A @ self.basis) + 4 * _ROUNDING * terms
-        check_time(budget)
+        stop_point()
         inverse = dtrtri(factor, lower=True)[0]
         doubt = 2 * (np.abs(inverse) @ error) @ np.abs(inverse)
         resolved = np.square(inverse * scale).sum() < 0.01 / shift
@@ -253,10 +248,10 @@ class _Refinement:
         self.t, self.path = self.t + length * way, self.path + length * np.abs(way)
         self.leads += length * changes
         self.basis = self.basis @ inverse.T
-        tolerance = budget.tolerance(value) * min(1.0, problem.weight_unit)
+        tolerance = problem.tolerance(budget, value)
         undecided = budget.bound <= 0 and not problem.region.is_boxed
         if undecided and gain <= tolerance / 100 and (self.separates(way) or self.separates(self.t)):
-            return Status.NO_MAXIMUM
+            return False
         close = value - bound <= tolerance / 1000
         self.stuck = 0 if length > 0 else self.stuck + 1  # A better basis may help.
         return bool(self.stuck < 3 and not close and (largest > 1e-9 or not resolved))
@@ -276,37 +271,34 @@ class _Refinement:
         return self.loss(self.leads_at(t) + self.noise(t) + uncentered)[0]
 
 
-def bound_unseparated(problem: Problem, found: Solution, budget: Budget) -> None:
+def bound_unseparated(search: LikelihoodSearch) -> None:
     """Record a bound from the leads that no ray lowers, since leaving out the others lowers the loss."""
+    problem, budget, ray = search.problem, search.budget, search.ray
     if problem.region.is_limited or len(problem.codes) * len(problem.terms) * problem.size > _MOST_GRADIENTS:
         return
-    with suppress(TimeoutError), np.errstate(over="ignore", invalid="ignore"):
-        search, ray = _Refinement(problem, budget), found.ray
-        left_out = np.zeros(search.wrong.shape, bool)
-        while ray is not None and not budget.proved:
-            before, left_out = left_out.sum(), search.leave_out(ray, left_out)
-            if left_out.sum() == before or not search.needed.any():
-                return
-            ray = search.ray if any(search.run(found.point, left_out)) else None
+    with budget.stoppable(by_nodes=False), np.errstate(over="ignore", invalid="ignore"):
+        steps = _Refinement(problem, budget)
+        while ray is not None and not budget.proved and steps.leave_out(ray) and steps.needed.any():
+            list(steps.run(search.best, steps.separated))
+            ray = steps.ray
 
 
-def refine(problem: Problem, start: Array, budget: Budget) -> Solution:
+def refine(search: LikelihoodSearch) -> None:
     """Go on from a point at which plain Newton steps have stalled. A node is one step."""
-    point, status, ray = start, None, None
-    with suppress(TimeoutError), np.errstate(over="ignore", invalid="ignore"):
-        search = _Refinement(problem, budget)
+    problem, budget = search.problem, search.budget
+    with budget.stoppable(by_nodes=False), np.errstate(over="ignore", invalid="ignore"):
+        steps = _Refinement(problem, budget)
         # The best fit of the other rows may classify the outliers rightly, and is then the answer.
-        for left_out in [far, False] if (far := search.far_rows).any() else [False]:
-            for number, found in enumerate(search.run(point if left_out is False else problem.start, left_out)):
-                status, ray = status or found, search.ray
+        for left_out in [far, False] if (far := steps.far_rows).any() else [False]:
+            for number, _ in enumerate(steps.run(search.best if left_out is False else problem.start, left_out)):
                 if number % 8 == 7:
-                    point = search.safest(point)
-            point = search.safest(point)
-            budget.record(search.loss(search.leads_at(point))[0])
-            if budget.proved and (status or budget.bound > 0):
-                break
-        else:
-            if not status and (milder := search.milder()) is not None:  # Its bounds say nothing of this problem.
-                search.t = refine(milder, problem.start, budget.share().quiet()).point
-                point = search.safest(point)
-    return Solution(point, status, ray)
+                    search.best = steps.safest(search.best)
+            search.ray = steps.ray if search.ray is None else search.ray
+            search.best = steps.safest(search.best)
+            budget.record(steps.loss(steps.leads_at(search.best))[0])
+            if budget.proved and (search.ray is not None or budget.bound > 0):
+                return
+        if search.ray is None and (milder := steps.milder()) is not None:  # Its bounds say nothing of this problem.
+            refine(other := LikelihoodSearch(milder, budget.share().quiet()))
+            steps.t = other.best
+            search.best = steps.safest(search.best)

@@ -5,21 +5,19 @@ constraint form a cone. The projection on it of the gradient of the sum of all m
 a margin. It is the residual of a non-negative least squares problem, in which few of the margins take part.
 """
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
 
 from optclass.core.arrays import Array, Indices
-from optclass.core.search.budget import Budget
+from optclass.core.search.budget import stop_point
 from optclass.likelihood.describe import listed
 from optclass.likelihood.logistic.dependence import View
 from optclass.likelihood.logistic.loss import Regression
 from optclass.likelihood.logistic.rescaled_newton import LEAST_FALL, RAY_ROUNDING
 from optclass.likelihood.problem import Problem
-from optclass.likelihood.solution import Solution
-from optclass.likelihood.stopping import check_time
+from optclass.likelihood.search import LikelihoodSearch
 
 # With more parameters, one least squares problem, which nothing can interrupt, would take too long.
 _MOST_PARAMETERS = 800
@@ -43,7 +41,7 @@ def _projected(model: Regression, target: Array, fixed: Array, walls: Array) -> 
     """The nearest move to ``target`` in the cone, and the margins' gradients that hold it, at first ``walls``."""
     move = target
     for _ in range(100):
-        check_time(model.budget)
+        stop_point()
         if len(system := np.vstack([walls, fixed])):
             weights = nnls(system.T, -target, maxiter=30 * len(system))[0]
             before, move, walls = move, target + weights @ system, walls[weights[: len(walls)] > 0]
@@ -95,14 +93,14 @@ def _raised(model: Regression, move: Array) -> Any:
     return margins > RAY_ROUNDING * sizes + LEAST_FALL
 
 
-def _widest_ray(problem: Problem, model: Regression, found: Solution) -> tuple[Array, Any, bool]:
+def _widest_ray(problem: Problem, model: Regression, found: LikelihoodSearch) -> tuple[Array, Any, bool]:
     """A ray that raises as many margins as can be found, those margins, and whether no other can be raised."""
     assert found.ray is not None
     wrong, A = model.codes != np.arange(model.n_classes)[:, None], problem.region.inequalities[0]
-    if not len(A) and _raised(model, found.point)[wrong].all():
-        return found.point, wrong, True
+    if not len(A) and _raised(model, found.best)[wrong].all():
+        return found.best, wrong, True
     ray, raised = found.ray, _raised(model, found.ray)
-    with suppress(TimeoutError):
+    with found.budget.stoppable(by_nodes=False):
         while not raised[wrong].all() and raised.size * model.size <= _MOST_COUNTED and model.size <= _MOST_PARAMETERS:
             move = separating_move(model, A, ~raised)
             if not (is_ray(problem, model, move) and (more := _raised(model, move) & ~raised).any()):
@@ -138,9 +136,9 @@ def _separating_alone(problem: Problem) -> Indices:
     return columns
 
 
-def separation_note(view: View, found: Solution, budget: Budget) -> str:
-    """Says how many rows can be separated and which columns diverge, from an answer in ``view`` that has a ray."""
-    problem, model = view.original, Regression.of(view.problem, budget)
+def separation_note(view: View, found: LikelihoodSearch) -> str:
+    """Says how many rows can be separated and which columns diverge, from a search in ``view`` that has a ray."""
+    problem, model = view.original, Regression.of(view.problem)
     ray, raised, all_found = _widest_ray(view.problem, model, found)
     ruled_out, counts = raised.sum(axis=0), problem.repeats
     certain = ruled_out == model.n_classes - 1
@@ -159,8 +157,6 @@ def separation_note(view: View, found: Solution, budget: Budget) -> str:
         return f"{extent} Only intercepts diverge."
     several = len(columns) > 1
     cause = f"The coefficient{'s' * several} of {listed(columns)} diverge{'s' * (not several)}"
-    return (
-        f"{extent} {cause}"
-        + f": {'each' if several else 'that'} column alone separates the classes" * bool(len(alone))
-        + "."
-    )
+    if len(alone):
+        cause += f": {'each' if several else 'that'} column alone separates the classes"
+    return f"{extent} {cause}."
