@@ -103,7 +103,7 @@ def test_a_file_that_does_not_fit_the_schema_is_refused(write, schema, text, mes
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_both_compiled_parsers_give_what_the_careful_reader_gives(write, monkeypatch, seed):
+def test_arrows_columns_and_floats_are_those_of_a_reading_cell_by_cell(write, monkeypatch, seed):
     random = np.random.default_rng(seed)
     odd = ["", "?", " ?", "nan", " 1.5", "1_0", "x", "-", '"2.5"', "+3", "0x10", "1e", "True", ".5", '"1,5"', "1,2"]
     labels = ["a", "b c", " a", "a ", '"a"', '"c,d"', ' "a"', "", "?", 'x"y', '"e\nf"', "01", "é", "#z"]
@@ -111,7 +111,7 @@ def test_both_compiled_parsers_give_what_the_careful_reader_gives(write, monkeyp
     def outcome(path, **patches):
         with monkeypatch.context() as context:
             for name, value in patches.items():
-                context.setattr(f"optclass.io.{name}", value)
+                context.setattr(f"optclass.io.tables.formats.parser.{name}", value)
             try:
                 return repr(pd.concat(read_table(path, "class", header=True), axis=1).to_dict("list"))
             except InvalidInputError as error:
@@ -122,8 +122,7 @@ def test_both_compiled_parsers_give_what_the_careful_reader_gives(write, monkeyp
         numbers[random.integers(20)] = random.choice([*odd, *numbers])
         rows = zip(numbers, random.choice(["p", "q", random.choice(labels)], 20), strict=True)
         path = write("n,class\n" + "".join(f"{number},{label}\n" for number, label in rows))
-        careful = outcome(path, **{"delimited.parse_quickly": lambda *_, **__: None})
-        assert outcome(path) == careful == outcome(path, **{"parsers._SHORT": 0, "parsers._VERY_SHORT": 0})
+        assert outcome(path) == outcome(path, _SHORT_COLUMN=0) == outcome(path, **{"Grid.floats": lambda *_: {}})
 
 
 def test_a_column_of_weights_is_no_feature_and_no_class(write):

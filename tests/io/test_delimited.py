@@ -287,3 +287,8 @@ def test_single_quotes_around_a_cell_go_and_apostrophes_stay(read, rows, cells):
 
 def test_an_accent_after_the_first_block_is_utf8(read, small_blocks):
     assert read("a,class\n" + "0.5,p\n" * 200 + "0.5,é\n")[1].iloc[-1] == "é"
+
+
+def test_a_decimal_comma_below_the_first_rows_holds_for_every_column(read):
+    X, _ = read("a\tb\tclass\n" + "1\t2\tp\n" * 99 + "1.234\t0,5\tq\n")
+    assert X.iloc[-1].tolist() == [1234, 0.5]

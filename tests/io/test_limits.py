@@ -60,8 +60,8 @@ def test_a_file_past_a_limit_is_refused_in_little_memory(write, content, message
 
 @pytest.mark.parametrize("start, rest, message", [("", "x", "A line"), ("@relation r\n", "%\n", "The ARFF header")])
 def test_a_line_or_header_without_end_is_refused(read, small_blocks, monkeypatch, start, rest, message):
-    for module in ("source", "arff"):
-        monkeypatch.setattr(f"optclass.io.{module}.MAX_LINE_CHARACTERS", 2_000)
+    for module in ("source", "formats.arff"):
+        monkeypatch.setattr(f"optclass.io.tables.{module}.MAX_LINE_CHARACTERS", 2_000)
     with pytest.raises(InvalidInputError, match=f"{message} is longer than 2,000 characters"):
         read(start + rest * 5_000)
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -27,17 +27,18 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 _PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?+\0)++")
+_CLEAR_LEAD = 20  # A decimal mark with so many more votes than the other has won.
 _DECORATION = " $€£¥₹%()-"
 
 
-def _plain(cell: str) -> str:
+def _normalized(cell: str) -> str:
     """``cell`` with ordinary digits, spaces and minus signs."""
     return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
 
 
 def to_number(cell: str, decimal: str) -> float | None:
     """The number that ``cell`` spells with this decimal mark, if it spells one."""
-    cell = _plain(cell)
+    cell = _normalized(cell)
     return float(cell.translate(_TO_PYTHON[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
 
 
@@ -45,13 +46,8 @@ def looks_numeric(cell: str) -> bool:
     """Whether ``cell`` is a number in either notation, perhaps with a currency, a per cent sign or brackets."""
     if cell.removeprefix("-").replace(".", "", 1).isdecimal():
         return True
-    cell = _plain(cell).strip(_DECORATION)
+    cell = _normalized(cell).strip(_DECORATION)
     return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
-
-
-def is_word(label: str) -> bool:
-    """Whether no parser would take ``label`` for a number or a truth value."""
-    return label.lower() not in ("", "true", "false") and not looks_numeric(label)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -59,20 +55,23 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     votes = 0
     for cell in cells:
         if "." in cell or "," in cell:
-            cell = _plain(cell)
+            cell = _normalized(cell)
             votes += bool(_NUMBER["."].fullmatch(cell)) - bool(_NUMBER[","].fullmatch(cell))
-            if abs(votes) > 20:
+            if abs(votes) > _CLEAR_LEAD:
                 break
     return None if votes == 0 else "." if votes > 0 else ","
 
 
-def is_number_column(cells: Sequence[str], marks: Set[str]) -> bool | None:
-    """Whether half of the cells, or most of their different values, look like numbers; ``None`` if all are missing."""
-    if _PLAIN_NUMBERS.fullmatch("\0".join(cells) + "\0") and marks.isdisjoint(cells):
+def is_number_column(cells: Collection[str], marks: Set[str]) -> bool | None:
+    """Whether half of the cells, or most of their different values, look like numbers; ``None`` if all are missing.
+
+    ``cells`` may also map each different value to its count.
+    """
+    if _PLAIN_NUMBERS.fullmatch("\0".join(cells) + "\0") and marks.isdisjoint(cells):  # As in most wide tables.
         return True
-    counts = Counter(cell for cell in cells if cell not in marks)
+    counts = {cell: count for cell, count in Counter(cells).items() if cell not in marks}
     numbers = [count for cell, count in counts.items() if looks_numeric(cell)]
-    return (2 * sum(numbers) >= counts.total() or 2 * len(numbers) > len(counts)) if counts else None
+    return (2 * sum(numbers) >= sum(counts.values()) or 2 * len(numbers) > len(counts)) if counts else None
 
 
 def whole_numbers(column: Any) -> Any:

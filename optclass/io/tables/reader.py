@@ -6,7 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -137,12 +137,12 @@ class TableReader:
         try:
             with ExitStack() as stack:
                 file: Any = sys.stdin.buffer if str(self.path) == "-" else stack.enter_context(self._open())
-                rows = self._rows(file, whole)
+                rows = self._rows(file, whole, stack)
                 self._sort = not rows.declared
                 self._chosen = Selection(rows, self._target, self._options, self._given)
                 self._spellings = Spellings(self._options, self._given, rows.declared)
                 n_rows = 0
-                for block in rows.blocks(self._chosen.numeric, self._chosen.likely_classes):
+                for block in rows.blocks(self._chosen.numeric):
                     self.bytes_read = file.tell() if file.seekable() else 0
                     if not n_rows:
                         self._chosen.settle(block.columns, self._n_features)
@@ -163,14 +163,14 @@ class TableReader:
         except OSError as error:
             raise InvalidInputError(f"{error.strerror}; give the path of a CSV, TSV, ARFF or xlsx file.") from error
 
-    def _rows(self, file: Any, whole: bool) -> Rows:
+    def _rows(self, file: Any, whole: bool, stack: ExitStack) -> Rows:
         """The reader for the format that the start of ``file`` shows."""
         expected = self._given.features if self._given else ()
         if is_workbook(file.peek(8)):
             text, decimal = sheet_text(file, self._options.sheet, self._options.decimal)
             return DelimitedRows(text, iter(()), replace(self._options, separator=",", decimal=decimal), expected)
-        texts = text_blocks(file, self._options.encoding, whole)
-        first = next(texts)
+        texts = stack.enter_context(closing(text_blocks(file, self._options.encoding, whole)))
+        first = next(texts, "\n")
         if re.search(r"[\x01-\x08\x0e-\x19]", first[:2000]):
             raise InvalidInputError("This is not a text file; give CSV, TSV, ARFF or xlsx.")
         if re.match(r'\s*+(\[\s*[\[{]|\{\s*"|<(\?xml|!doctype|html))', first, re.I):
@@ -186,8 +186,8 @@ class TableReader:
         chosen, columns, weights = self._chosen, {}, block.weights
         for name, j in chosen.positions.items():
             column = block.columns[j]
-            if name == chosen.target and j in block.written and not isinstance(column, Labels):
-                column = self._spellings.classes(name, column, block.written[j])
+            if name == chosen.target and not isinstance(column, Labels) and (written := block.written(j)):
+                column = self._spellings.classes(name, column, written)
             if j in chosen.forced and not isinstance(column, Labels):
                 column = Labels.of(column)
                 column = column.renamed([f"{value:.15g}" for value in column.names])

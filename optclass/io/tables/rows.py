@@ -1,7 +1,7 @@
 """What the reader of each format hands over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -56,12 +56,12 @@ class Block(NamedTuple):
     weights
         The rows' weights, if the file has any.
     written
-        The text of those columns of numbers that may hold the class.
+        Gives the text of a column of numbers, if the file has it and the column's type was not given.
     """
 
     columns: dict[int, Column]
     weights: NDArray[np.float64] | None = None
-    written: Mapping[int, Labels] = {}
+    written: Callable[[int], Labels | None] = lambda _: None
 
 
 class Rows(ABC):
@@ -83,8 +83,5 @@ class Rows(ABC):
     outputs: Sequence[str] = ()
 
     @abstractmethod
-    def blocks(self, numeric: Mapping[int, bool | None], classes: Sequence[int]) -> Iterator[Block]:
-        """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None).
-
-        The class is likely to be in one of the columns at the positions ``classes``.
-        """
+    def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
+        """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None)."""

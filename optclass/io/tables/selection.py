@@ -92,14 +92,6 @@ class Selection:
         """The names of the columns of ``X``."""
         return [name for name in self.positions if name != self.target]
 
-    @property
-    def likely_classes(self) -> list[int]:
-        """Where the class may turn out to be. An identifier or an empty column may stand at either end."""
-        if self.target is not None or self._given:
-            return [j for name, j in self.positions.items() if name == self.target]
-        places = list(self.positions.values())
-        return [*places[:2], *places[-2:], *(j for name, j in self.positions.items() if names_class(name))]
-
     def settle(self, columns: Mapping[int, Column], n_features: int | None) -> None:
         """With the first rows in hand, leave out empty columns and identifiers, and find the class column."""
         if self._given:

@@ -1,7 +1,6 @@
 """Weka's attribute-relation file format, and KEEL's, which adds the lines @inputs and @outputs."""
 
 import logging
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -9,7 +8,6 @@ from itertools import chain
 import numpy as np
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.tables.cells import is_word
 from optclass.io.tables.formats.attributes import (
     Attribute,
     declared,
@@ -19,8 +17,8 @@ from optclass.io.tables.formats.attributes import (
     unquoted,
     without_comment,
 )
-from optclass.io.tables.formats.parsers import Dialect, parse_quickly
-from optclass.io.tables.rows import Block, Column, Labels, Rows
+from optclass.io.tables.formats.parser import Record, split_cells
+from optclass.io.tables.rows import Block, Column, Rows
 from optclass.io.tables.source import BLOCK_CELLS, MAX_COLUMNS, MAX_LINE_CHARACTERS, MAX_SPARSE_CELLS, count_lines
 
 _MAX_NESTING = 4
@@ -104,7 +102,6 @@ class ArffRows(Rows):
         self._texts: Iterator[str] = chain([first], rest)
         if whole and "{" in first:
             self._texts = iter(list(self._within_limit(self._texts)))
-        self._words = {j for j, attribute in enumerate(self._attributes) if any(map(is_word, attribute.codes))}
         self._bags = [attribute.name for attribute in self._attributes if attribute.kind == "relational"]
         for name in self._bags:
             _log.info("%r holds a bag of rows in each cell; its size, statistics and counts became columns.", name)
@@ -120,41 +117,42 @@ class ArffRows(Rows):
                 )
             yield text
 
-    def blocks(self, numeric: Mapping[int, bool | None], classes: Sequence[int]) -> Iterator[Block]:
+    def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
         """Read the columns at these positions, with the types that the header declares."""
         line, text = self._first_line, ""
         for following in self._texts:
             line, text = line + count_lines(text), following
-            quick = self._quickly(text)
-            for columns, weights in [(quick, None)] if quick else self._carefully(text, line):
+            regular = self._regular(text)
+            for columns, weights in [(regular, None)] if regular else self._by_value(text, line):
                 yield Block({j: columns[j] for j in numeric}, weights)
 
-    def _quickly(self, text: str) -> list[Column] | None:
-        """The columns by a compiled parser, if the block is dense and has one kind of quote and no escapes."""
+    def _regular(self, text: str) -> list[Column] | None:
+        """The columns of a block that is also valid CSV: dense, with one kind of quote and no escapes. Else None."""
         if "%" in text:
             text = re.sub(r"\n[ \t]*%.*", "", "\n" + text)
-        quote = '"' if '"' in text else "'"
+        quote, width = '"' if '"' in text else "'", len(self._attributes)
         if self._bags or any(mark in text for mark in "\\{%"):
             return None
         if (quote == '"' and "'" in text) or (quote in text and f"{quote}?{quote}" in text):
             return None
-        numeric = [attribute.kind == "numeric" for attribute in self._attributes]
-        dialect = Dialect(quote=quote, marks=[mark for mark in ("?", "<null>") if mark[0] in text and mark in text])
-        if not (parsed := parse_quickly(text.lstrip("\n"), numeric, dialect, self._words)):
+        misfits: list[Record] = []
+        grid = split_cells(text, ",", range(width, width + 1), misfits.append, quote=quote)
+        if misfits or grid.open_line or not len(grid):
             return None
-        columns = []
-        for attribute, column in zip(self._attributes, parsed, strict=True):
-            if isinstance(column, Labels):
-                if any(not label or label != label.strip() or label[0] in "'\"" for label in column.names):
-                    return None
-                try:
-                    column = np.array([*map(attribute.value, column.names), math.nan])[column.codes]
-                except ValueError:
-                    return None
-            columns += attribute.columns(column)
-        return columns
+        values = grid.floats([j for j, own in enumerate(self._attributes) if own.kind == "numeric"], ("?", "<null>"))
+        for j in set(range(width)) - values.keys():
+            column = grid.labels(j)
+            names = column.names if quote in text else [name.strip() for name in column.names]
+            names = [name if self._attributes[j].kind == "string" else name.lstrip() for name in names]
+            if any(not name or name != name.strip() or name[0] in "'\"" for name in names):
+                return None
+            try:
+                values[j] = np.array([*map(self._attributes[j].value, names)], float)[column.codes]
+            except ValueError:
+                return None
+        return [column for j, attribute in enumerate(self._attributes) for column in attribute.columns(values[j])]
 
-    def _carefully(self, text: str, first_line: int) -> Iterator[tuple[list[Column], np.ndarray | None]]:
+    def _by_value(self, text: str, first_line: int) -> Iterator[tuple[list[Column], np.ndarray | None]]:
         """The columns value by value, with the line of any fault. Sparse rows are made dense a few at a time."""
         lines = [(number, line) for number, line in enumerate(text.split("\n"), first_line) if holds_row(line)]
         size = max(BLOCK_CELLS // len(self.names), 1)

@@ -1,30 +1,19 @@
 """Where the table is in a delimited file: its separator, its header, and the line on which its rows start."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.tables.cells import MISSING_NUMBERS, is_number_column, is_word, looks_numeric, name_key, to_number
+from optclass.io.tables.cells import MISSING_NUMBERS, is_number_column, looks_numeric, name_key, to_number
+from optclass.io.tables.formats.parser import Record, Records
 from optclass.io.tables.formats.quotes import without_single_quotes
 from optclass.io.tables.options import ReadOptions
 
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 50_000
-_END = "\0"  # Never in the text, so it marks the end: a cell that holds it began with a quote that was never closed.
-
-
-class Record(NamedTuple):
-    """The cells of one row, and the lines of the file on which it starts and ends."""
-
-    line: int
-    last_line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -55,25 +44,9 @@ class Layout:
     sample: list[list[str]]
 
 
-def records(text: str, separator: str, first_line: int = 1, *, whole: bool = True) -> Iterator[Record]:
-    """The rows of ``text`` that are not empty or a rule of dashes, with the spaces around each cell removed."""
-    reader = csv.reader(io.StringIO(text + _END), delimiter=separator, skipinitialspace=True)
-    spaced = not text.isascii() or any(space in text for space in '" \t\v\f\x1c\x1d\x1e\x1f')
-    line = first_line
-    try:
-        for cells in reader:
-            if cells and cells[-1].endswith(_END):
-                if whole and cells != [_END]:
-                    raise csv.Error
-                return
-            cells = list(map(str.strip, cells)) if spaced else cells
-            if cells and (cells[0].strip("-") or "".join(cells).strip("-")):
-                yield Record(line, first_line + reader.line_num - 1, cells)
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise InvalidInputError(
-            f'A cell on line {line} has no end, or is longer than {csv.field_size_limit():,} characters. Close its ".'
-        ) from error
+def open_quote(line: int) -> InvalidInputError:
+    """The error for a quote on ``line`` that is never closed."""
+    return InvalidInputError(f'A cell on line {line} has no end. Close its ".')
 
 
 def after_lines(text: str, count: int) -> str:
@@ -95,10 +68,11 @@ def find_layout(text: str, options: ReadOptions, marks: Set[str], expected: Coll
     if opening := re.match(r"(?:(?:#.*|[ \t,;]*)\n)+(?=(?:#.*\n))", text):  # Its last line may be the header.
         skipped, text = skipped + opening[0].count("\n"), text[opening.end() :]
     separator = separator or _separator(start_of_text(text))
-    start_of_file = without_single_quotes(start_of_text(text), separator)
-    rows = list(records(start_of_file, separator, skipped + 1, whole=False))
+    rows = list(Records(without_single_quotes(start_of_text(text), separator), separator, skipped + 1))
     if len(rows) < 3:
-        rows = list(islice(records(without_single_quotes(text, separator), separator, skipped + 1), 3))
+        records = Records(without_single_quotes(text, separator), separator, skipped + 1)
+        if len(rows := list(islice(records, 3))) < 3 and records.open_line:
+            raise open_quote(records.open_line)
     if not rows:
         raise InvalidInputError("The file is empty; give a table with one row for each object.")
 
@@ -119,9 +93,11 @@ def find_layout(text: str, options: ReadOptions, marks: Set[str], expected: Coll
         has_header = 2 * named > len(keys) or _is_header(first, [row.cells for row in rest], numeric, marks)
     title_lines = first.line - 1 if start or skipped else 0
     if has_header:
-        header = [re.sub(r"^# +(?!of )(?=\S)", "", first.cells[0]), *first.cells[1:]]
-        if len(header) < width:
-            header += [""] * (width - len(header))
+        header = [
+            re.sub(r"^# +(?!of )(?=\S)", "", first.cells[0]),
+            *first.cells[1:],
+            *[""] * (width - len(first.cells)),
+        ]
         return Layout(separator, header, len(header), title_lines, first.last_line + 1, [row.cells for row in rest])
 
     if options.header is None and above and sum(map(bool, above.cells)) > 1 and not above.cells[0].startswith("#"):
@@ -137,8 +113,8 @@ def _lacks_row_names(header: list[str], rows: Sequence[list[str]], separator: st
     names = [cells[0] for cells in rows]
     if not (1 < sum(map(bool, header)) == len(header) == len(rows[0]) - 1) or header[0].startswith("#"):
         return False
-    if len(set(names)) < len(names) or any(
-        map(is_word, (rows[0][j] for j in numeric if rows[0][j] not in MISSING_NUMBERS))
+    if len(set(names)) < len(names) or not all(
+        rows[0][j] in MISSING_NUMBERS or looks_numeric(rows[0][j]) for j in numeric
     ):
         return False
     if numeric:  # A decimal comma adds a cell too, but then the first cells are no row names.
@@ -171,15 +147,9 @@ def _separator(text: str) -> str:
         if separator not in text:
             return 0.0
         lines = re.sub(r" +\n", "\n", text) if separator == " " else text
-        rows = csv.reader(io.StringIO(lines), delimiter=separator, skipinitialspace=True)
-        try:
-            widths = Counter(len(cells) for cells in rows if cells)
-        except csv.Error:
-            return 0.0
+        widths = Counter(Records(lines, separator).widths.tolist())
         return max((count for width, count in widths.items() if width > 1), default=0) / max(widths.total(), 1)
 
-    if not any(separator in text for separator in "\t;| "):
-        return ","
     scores = {separator: regularity(separator) for separator in "\t;|,"}
     best = max(scores, key=scores.__getitem__)
     if scores[best] <= 0.5 and regularity(" ") > max(scores[best], 0.5):

@@ -63,7 +63,7 @@ class LibsvmRows(Rows):
         self.names = [*(f"f{index}" for index in range(first, end)), "class"]
         self.outputs = ["class"]
 
-    def blocks(self, numeric: Mapping[int, bool | None], classes: Sequence[int]) -> Iterator[Block]:
+    def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
         """Read the columns at these positions, a few dense rows at a time."""
         size = max(BLOCK_CELLS // len(self.names), 1)
         for matrix, labels in self._parts:
@@ -82,10 +82,8 @@ def _parsed(text: str, first_line: int) -> tuple[Any, Any]:
     try:
         matrix, classes = load_svmlight_file(io.BytesIO(labelled.encode()), zero_based=True)
     except (ValueError, OverflowError) as error:
-        if (
-            len(lines := text.removesuffix("\n").split("\n")) > 1
-        ):  # The library names no line, so halve until one is left.
-            half = len(lines) // 2
+        lines = text.removesuffix("\n").split("\n")
+        if half := len(lines) // 2:  # The library names no line, so halve until one is left.
             _parsed("\n".join(lines[:half]) + "\n", first_line)
             _parsed("\n".join(lines[half:]) + "\n", first_line + half)
         raise InvalidInputError(
