@@ -142,7 +142,7 @@ class DataFolder:
             self._latest.clear()
             self._latest[name, target] = fetch(name, target) if remote else read_table(self.find(name), target=target)
         X, y = self._latest[name, target]
-        return X.copy(deep=False), y.copy(deep=False)
+        return X.copy(), y.copy()
 
 
 def fingerprint(X: pd.DataFrame, y: pd.Series) -> str:

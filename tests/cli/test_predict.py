@@ -43,9 +43,9 @@ def test_each_row_alone_gets_its_label_though_its_cells_are_missing(optclass, ex
 
 def test_probabilities_and_accuracy(optclass, expected):
     run = optclass("predict", "m.json", "mixed.csv", "--probabilities", "-o", "p.csv")
-    table, (X, y) = pd.read_csv("p.csv"), read_table("mixed.csv")
+    table, (X, y) = pd.read_csv("p.csv", dtype=object), read_table("mixed.csv")
     assert list(table) == ["predicted", "P(ash)", "P(oak)", "P(élan)"]
-    np.testing.assert_array_equal(table.iloc[:, 1:], load("m.json").predict_proba(X))
+    np.testing.assert_array_equal(table.iloc[:, 1:].map(float), load("m.json").predict_proba(X))
     assert (run.out, run.err.split()[:2]) == ("", ["Accuracy", f"{load('m.json').score(X, y):.2%}"])
 
 

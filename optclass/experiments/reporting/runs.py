@@ -71,7 +71,7 @@ class Runs:
     def by_pair(self, values: pd.Series, how: Any = "mean") -> pd.DataFrame:
         """Instances by methods: ``values``, one for each run, combined over seeds and splits."""
         groups = values.groupby([self.runs["instance"], self.runs["method"]], sort=False)
-        table = groups.mean(skipna=False) if how == "mean" else groups.agg(how)
+        table = groups.mean().where(groups.count() == groups.size()) if how == "mean" else groups.agg(how)
         return table.unstack().reindex(index=self.instances, columns=self.methods)
 
     def table(self, column: str) -> pd.DataFrame:
@@ -94,7 +94,7 @@ class Runs:
         proved = runs["status"].isin(PROVED)
         solved = proved if proved.any() else ~runs["status"].isin([*FAILED, *TIMED_OUT, "wrong"])
         seconds = runs["cpu_seconds"].where(solved).groupby([runs["instance"], runs["seed"], runs["method"]])
-        table = seconds.mean(skipna=False).unstack()
+        table = seconds.mean().where(seconds.count() == seconds.size()).unstack()
         return table[[method for method in self.methods if method in table]]
 
     def histories(self) -> dict[str, list[Any]]:

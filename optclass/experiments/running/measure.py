@@ -54,8 +54,8 @@ def _task(job: Job, train: Dataset | None, test: Dataset | None) -> Task:
     if train is not None:
 
         def copies(rows: Dataset) -> tuple[Any, Any]:
-            X = _numbers(rows.X) if method.arrays and not method.prepare else rows.X.copy(deep=False)
-            return X, rows.codes.copy() if method.arrays else rows.y.copy(deep=False)
+            X = _numbers(rows.X) if method.arrays and not method.prepare else rows.X.copy()
+            return X, rows.codes.copy() if method.arrays else rows.y.copy()
 
         X, y = copies(train)
         if test is not None:

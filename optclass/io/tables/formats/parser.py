@@ -148,7 +148,7 @@ class Grid:
         """For each of these columns, whether a cell starts with 0 and another digit."""
         cells = pc.ascii_ltrim_whitespace(self.columns(positions))
         padded = pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:"))  # The colon comes after the 9.
-        return np.asarray(padded).reshape(len(positions), len(self)).any(axis=1)
+        return np.count_nonzero(np.asarray(padded).reshape(len(positions), len(self)), axis=1) > 0
 
     def floats(self, positions: Sequence[int], marks: Collection[str], decimal: str = ".") -> dict[int, Array]:
         """Those of these columns in which each cell is a plain number, correctly rounded, or one of the ``marks``."""
