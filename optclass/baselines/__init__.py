@@ -7,15 +7,13 @@ from optclass.baselines.bayes.gaussian import GAODE, HAODE
 from optclass.baselines.bayes.hode import HODE
 from optclass.baselines.bayes.naive_bayes import NaiveBayes
 from optclass.baselines.bayes.tan import TAN
+from optclass.baselines.discretizers.base import Column, Discretizer, bin_labels
 from optclass.baselines.discretizers.estimators import (
-    Column,
-    Discretizer,
     EqualFrequencyDiscretizer,
     EqualWidthDiscretizer,
     FixedFrequencyDiscretizer,
     LeastLossDiscretizer,
     MDLDiscretizer,
-    bin_labels,
 )
 
 __all__ = [

@@ -75,7 +75,7 @@ class Numbering:
         return [name] if len(self.labels) == 1 else [f"{name}: {label}" for label in self.labels]
 
     def describe(self) -> str:
-        from optclass.baselines.discretizers.estimators import cut_texts
+        from optclass.baselines.discretizers.base import cut_texts
 
         if self.cuts is None:
             kind, parts = "categories", [repr(category) for category in self.categories or []]

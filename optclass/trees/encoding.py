@@ -16,6 +16,7 @@ NUMBER = -3
 """The level of a feature that is the column's own value."""
 
 MAX_MARKS = 256
+"""The most marks, unless two for each column of categories are more."""
 _LARGEST = 1e30
 """The largest size of a feature. Its square, and its copy in single precision, are still finite."""
 _LEAST_UNIT = 1e-290
@@ -60,12 +61,12 @@ class Encoding:
             spread[len(numeric) :] = np.sqrt(shares * (1 - shares))
         return cls(source, level, len(numeric), center, scale, spread)
 
-    def apply(self, table: Array) -> Array:
-        """The features of each row."""
-        return next(self.blocks(table, max(len(table), 1)))[1]
+    def apply(self, table: Array) -> tuple[Array, Array]:
+        """The features of each row, and the same with 0 for NaN. Both are one array only if every cell is finite."""
+        return next(self.blocks(table, max(len(table), 1)))[1:]
 
-    def blocks(self, table: Array, size: int) -> Iterator[tuple[slice, Array, bool]]:
-        """Runs of ``size`` rows, their features in a buffer that is used again, and whether all is surely finite."""
+    def blocks(self, table: Array, size: int) -> Iterator[tuple[slice, Array, Array]]:
+        """Runs of ``size`` rows, each with its results of :meth:`apply`, in a buffer that is used again."""
         if not (table.flags.forc and table.flags.aligned and table.dtype == np.float64):
             for start in range(0, max(len(table), 1), size):
                 part = table[rows := slice(start, start + size)].astype(np.float64)
@@ -78,7 +79,8 @@ class Encoding:
         room = np.empty((min(size, len(table)), len(self.source)))
         for start in range(0, max(len(table), 1), size):
             features = room[: len(table) - start]
-            yield slice(start, start + size), features, _expand(cells[start * down :], down, *columns, features)
+            finite = _expand(cells[start * down :], down, *columns, features)
+            yield slice(start, start + size), features, features if finite else _without_nan(features)
 
     def standardized(self, values: Array, features: Indices) -> Array:
         """Each of ``values`` on the scale of its feature, rounded just as :meth:`apply` rounds."""
@@ -94,7 +96,17 @@ class Encoding:
 
 
 @kernel
+def _without_nan(features: Array) -> Array:
+    """A copy of ``features`` with 0 for NaN."""
+    cells, filled = features.reshape(features.size), np.empty(features.size)
+    for i in range(len(cells)):
+        filled[i] = cells[i] if cells[i] == cells[i] else 0.0
+    return filled.reshape(features.shape)
+
+
+@kernel
 def _count_missing(table: Array) -> Indices:
+    """The number of NaN in each column."""
     counts = np.zeros(table.shape[1], np.intp)
     for i in range(table.shape[0]):
         for j in range(table.shape[1]):
@@ -140,9 +152,9 @@ def _standardize(table: Array, columns: Indices, center: Array, scale: Array) ->
 def _expand(
     cells: Array, down: int, at: Indices, level: Indices, n_numbers: int, center: Array, inverse: Array, out: Array
 ) -> bool:
-    """Feature ``j`` of row ``i`` comes from ``cells[i * down + at[j]]``. Numbers go four by four where they can.
+    """Set the features in ``out``, and return True only if none is NaN and no number was infinite.
 
-    Returns True only if no feature is NaN and no number was infinite.
+    Feature ``j`` of row ``i`` comes from ``cells[i * down + at[j]]``. Numbers go four by four where they can.
     """
     n_rows, width = out.shape
     n_fours, n_across, sure = 0, n_numbers - n_numbers % WIDTH, splat(0.0)

@@ -104,7 +104,7 @@ class ICEClassifier(StreamingTree):
         if outgrown(pool.built_at, self.class_count_):
             pool.built_at = np.zeros(len(self.classes_))  # The tree misses these rows, so it must be built again.
         else:
-            self.tree_.count(self.tree_.descend(self.tree_.encoding.apply(table)), codes, np.ones(len(codes)))
+            self.tree_.count(self.tree_.descend(*self.tree_.encoding.apply(table)), codes, np.ones(len(codes)))
 
     def _settle(self) -> None:
         pool = self.memory_
@@ -112,6 +112,7 @@ class ICEClassifier(StreamingTree):
             self.tree_, pool.built_at = self._build(_joined(pool.rows, _unweighted(pool.epoch))), self.class_count_
 
     def _close_epoch(self) -> None:
+        """Replace the full epoch by its representatives, and halve the pool if it is too large."""
         pool = self.memory_
         pool.rows = _joined(pool.rows, self._representatives(_unweighted(pool.epoch), self.fraction))
         pool.epoch = Sample.empty(pool.epoch.capacity, self.n_features_in_)
@@ -119,10 +120,11 @@ class ICEClassifier(StreamingTree):
             pool.rows = self._representatives(pool.rows, 0.5 * self.max_rows / len(pool.rows[0]))
 
     def _cart(self, rows: Rows, max_leaves: int) -> tuple["DecisionTreeClassifier", Encoding, Array]:
+        """A CART tree fitted on ``rows``, the encoding that it uses, and the rows' features."""
         from sklearn.tree import DecisionTreeClassifier
 
         encoding = Encoding.learn(rows[0], self.categories_)
-        features = encoding.apply(rows[0])
+        features = encoding.apply(rows[0])[0]
         cart = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=max(max_leaves, 2), random_state=self.seed_)
         return cart.fit(features, rows[1], sample_weight=rows[2]), encoding, features
 
@@ -143,6 +145,7 @@ class ICEClassifier(StreamingTree):
         return table[chosen], codes[chosen], np.asarray(np.bincount(slot, shares), np.float64)
 
     def _build(self, rows: Rows) -> Tree:
+        """The CART tree of ``rows`` in our arrays."""
         cart, encoding, features = self._cart(rows, (self.max_nodes + 1) // 2)
         nodes = cart.tree_
         tree = Tree.blank(encoding, nodes.node_count, len(self.classes_))
@@ -162,14 +165,16 @@ class ICEClassifier(StreamingTree):
             if np.isnan(values).any():
                 tree.if_missing[node] = not nodes.missing_go_to_left[node]
         tree.set_cuts(splits, nodes.threshold[splits], gaps)
-        tree.count(tree.descend(features), rows[1], rows[2])
+        tree.count(tree.descend(*encoding.apply(rows[0])), rows[1], rows[2])
         return tree
 
 
 def _unweighted(sample: Sample) -> Rows:
+    """The rows of ``sample``, each of weight 1."""
     return sample.table, sample.codes, np.ones(sample.size)
 
 
 def _joined(first: Rows, second: Rows) -> Rows:
+    """The rows of ``first``, then those of ``second``."""
     table, codes, weights = (np.concatenate(pair) for pair in zip(first, second, strict=True))
     return table, codes, weights

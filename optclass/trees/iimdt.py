@@ -14,7 +14,9 @@ from optclass.trees.sample import Sample
 from optclass.trees.tree import BY_SCORE, Tree, widened
 
 _FIRST_ROWS = 1_000
+"""So many rows fix the scales and the categories."""
 _MAX_CELLS = 2**25
+"""The most numbers that the leaves store."""
 
 
 @dataclass
@@ -91,7 +93,7 @@ class IIMDTClassifier(StreamingTree):
         tree, stores = self.tree_, self.memory_
         n_classes, n_nodes = len(self.classes_), tree.n_nodes
         limit = min(self.max_nodes, max(_MAX_CELLS // stores.sums[0].size, n_classes + 1))
-        features = tree.encoding.apply(table)
+        features = tree.encoding.apply(table)[1]
         while len(features):
             state = tree.first_child, tree.n_children, tree.vector, tree.counts, stores.held, stores.sums, stores.weight
             done, n_nodes = _insert(features, codes, int(self.leaf_size), int(limit), n_nodes, *state)
@@ -133,8 +135,6 @@ def _insert(
     for i in range(len(features)):
         if len(counts) < min(n_nodes + n_classes, limit):
             return i, n_nodes
-        for j in range(width):
-            features[i, j] = features[i, j] if features[i, j] == features[i, j] else 0.0
         node, label = 0, codes[i]
         counts[0, label] += 1
         while n_children[node]:

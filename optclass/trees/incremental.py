@@ -130,6 +130,7 @@ class IncrementalTreeClassifier(StreamingTree):
             memory.reviewed_at = self.class_count_
 
     def _grow(self) -> None:
+        """Replace the tree by one that is grown from the sample."""
         memory, sample = self.memory_, self.memory_.sample
         self.tree_ = grow_tree(sample, self._weights(self.class_count_), self.categories_, self.max_nodes)
         memory.leaves, memory.grown_at, memory.reviewed_at = None, self.class_count_, self.class_count_
@@ -154,19 +155,20 @@ class IncrementalTreeClassifier(StreamingTree):
         return float(weights[guesses != sample.codes[rows]].sum() / weights.sum())
 
     def _update_leaves(self, table: Array, codes: Indices) -> None:
+        """Add a chunk to the counts and the rules of the tree as it stands."""
         memory, tree = self.memory_, self.tree_
         if memory.leaves is None:
             memory.leaves = self._sample_statistics()
-        features = tree.encoding.apply(table)
-        ends = tree.descend(features)
+        features, filled = tree.encoding.apply(table)
+        ends = tree.descend(features, filled)
         tree.count(ends, codes, np.ones(len(codes)))
-        self._add(memory.leaves, features, codes, ends, np.ones(len(self.classes_)))
+        self._add(memory.leaves, filled, codes, ends, np.ones(len(self.classes_)))
 
     def _sample_statistics(self) -> Leaves:
         """The leaves' statistics from the sample, which has not changed since the tree was grown."""
         sample, tree = self.memory_.sample, self.tree_
-        features = tree.encoding.apply(sample.table)
-        ends, leaf = tree.descend(features), tree.n_children == 0
+        given, features = tree.encoding.apply(sample.table)
+        ends, leaf = tree.descend(given, features), tree.n_children == 0
         n_leaves, (_, n_classes, width) = leaf.sum(), tree.coef.shape
         member = np.zeros(tree.n_nodes, np.intp)
         member[ends] = np.arange(len(ends))
@@ -182,14 +184,6 @@ class IncrementalTreeClassifier(StreamingTree):
         return leaves
 
     def _add(self, leaves: Leaves, features: Array, codes: Indices, ends: Indices, weights: Array) -> None:
-        state = leaves.slots, leaves.origin, leaves.mass, leaves.sums, leaves.moments
-        fisher.update(
-            features,
-            codes,
-            weights / leaves.unit,
-            np.arange(len(codes)),
-            ends,
-            *state,
-            self.tree_.coef,
-            self.tree_.intercept,
-        )
+        """Add rows to the leaves where they end, with ``weights`` by class, and solve those leaves' rules anew."""
+        state = leaves.origin, leaves.mass, leaves.sums, leaves.moments, self.tree_.coef, self.tree_.intercept
+        fisher.update(features, codes, weights / leaves.unit, ends, leaves.slots, *state)

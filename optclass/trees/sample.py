@@ -9,6 +9,7 @@ from optclass.core.arrays import Array, Indices, plain_array
 from optclass.core.kernels.jit import kernel
 
 _RARE = 50
+"""A class keeps so many rows, however small its share of the stream."""
 
 
 @dataclass
@@ -63,6 +64,7 @@ class Sample:
 def _replace(
     table: Array, codes: Indices, draws: Array, seen: int, rare: int, kept: Indices, slots: Array, labels: Indices
 ) -> None:
+    """Let each row take the slot that it draws, unless that would cost a rare class one of its ``kept`` rows."""
     for i in range(len(table)):
         slot = int(draws[i] * (len(slots) if kept[codes[i]] < rare else seen + i + 1))
         if slot < len(slots) and (kept[labels[slot]] > rare or labels[slot] == codes[i]):

@@ -16,7 +16,8 @@ BY_SCORE = -1
 
 Question = Literal["node", "class", "probabilities"]
 
-_BLOCK_CELLS = 32_768
+_BLOCK_CELLS = 2**16
+"""So many features stay in the processor's cache."""
 
 _ROUND_STEPS = 15
 """A threshold is rounded to a decimal place of which at least so many steps fit in its gap."""
@@ -91,14 +92,16 @@ class Tree:
         self.coef = widened(self.coef, positions, n_classes)
         self.intercept = widened(self.intercept, positions, n_classes, -np.inf)
 
-    def descend(self, features: Array) -> Indices:
-        """The node where each row ends. This also sets the NaN in ``features`` to 0."""
+    def descend(self, features: Array, filled: Array) -> Indices:
+        """The node where each row ends, given the results of :meth:`Encoding.apply`."""
         ends, splits, size = np.empty(len(features), np.intp), self._splits(), self._block_size()
-        for start in range(0, len(features), size):
-            routing.descend(features[start : start + size], False, *splits, ends[start : start + size])
+        for block in (slice(start, start + size) for start in range(0, len(features), size)):
+            own = features[block]
+            routing.descend(own, own if filled is features else filled[block], *splits, ends[block])
         return ends
 
     def _splits(self) -> tuple[NDArray[Any], ...]:
+        """The arrays that :func:`routing.descend` takes."""
         cuts = self.encoding.standardized(self.threshold, self.feature)
         return self.first_child, self.n_children, self.feature, self.if_missing, cuts, self.vector, self.offset
 
@@ -115,11 +118,11 @@ class Tree:
         labels, finite = np.empty(len(table), np.intp), True
         chances = np.empty((len(table) * (question == "probabilities"), self.counts.shape[1]))
         splits, rules = self._splits(), (self.n_children, self.counts, self.coef, self.intercept)
-        for block, features, complete in self.encoding.blocks(table, self._block_size()):
-            rows = routing.descend(features, complete, *splits, ends := labels[block])
+        for block, features, filled in self.encoding.blocks(table, self._block_size()):
+            rows = routing.descend(features, filled, *splits, ends := labels[block])
             if question != "node":
-                routing.decide(features, rows, *rules, ends, chances[block])
-            finite &= complete
+                routing.decide(filled, rows, *rules, ends, chances[block])
+            finite &= filled is features
         return chances if question == "probabilities" else labels, finite
 
 
@@ -136,6 +139,7 @@ def widened(array: Array, positions: Indices, n_classes: int, fill: float = 0.0)
 def _count(
     ends: Indices, codes: Indices, weights: Array, first_child: Indices, n_children: Indices, counts: Array
 ) -> None:
+    """Add the rows to ``counts``. Children come after their parents, so one backward pass sums them up."""
     added = np.zeros(counts.shape)
     for i in range(len(ends)):
         added[ends[i], codes[i]] += weights[i]

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from optclass.baselines import AODE, FBC, GAODE, HAODE, HODE, TAN, EqualWidthDiscretizer, NaiveBayes
-from optclass.baselines.bayes.scoring import one_dependence_scores
+from optclass.baselines.bayes.one_dependence import one_dependence_scores
 
 BINS = EqualWidthDiscretizer(3)
 seeds = pytest.mark.parametrize("seed", range(6))
@@ -263,5 +263,5 @@ def test_aodes_two_ways_to_score_agree_up_to_where_floats_end(n_columns):
     model = AODE(categorical_features="all").fit(np.repeat(y[:, None], n_columns, axis=1), y)
     rows = np.vstack([rng.choice([0, 1, 2, np.nan], (20, n_columns)), np.zeros(n_columns), np.eye(n_columns)[:3]])
     slots = model._slots(np.ascontiguousarray(rows.T))
-    scores = one_dependence_scores(model.counts_, slots, n_columns, 1)[0]
+    scores = one_dependence_scores(model.counts_, slots, n_columns, 1)
     np.testing.assert_allclose(model.predict_log_proba(rows), log_softmax(scores, axis=1), rtol=1e-11, atol=1e-11)

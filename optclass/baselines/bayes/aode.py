@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from optclass.baselines.bayes.base import IncrementalBayesClassifier
-from optclass.baselines.bayes.scoring import clear_winners, one_dependence_scores, one_dependence_sums
-from optclass.baselines.discretizers.bins import Slots
-from optclass.core.arrays import Array, Indices
+from optclass.baselines.bayes.one_dependence import aode_scores
+from optclass.core.arrays import Array
 from optclass.core.errors import check_number
 
 
@@ -54,22 +51,7 @@ class AODE(IncrementalBayesClassifier):
 
     def _scores(self, block: Array) -> Array:
         slots = self._slots(block)
-        return self._logarithms(slots, one_dependence_sums(self.counts_, slots, self.min_count))
-
-    def _choose(self, block: Array, best: Indices) -> None:
-        slots = self._slots(block)
-        sums = one_dependence_sums(self.counts_, slots, self.min_count)
-        if sums is None or not clear_winners(sums, len(self.declared_classes_), best):
-            self._logarithms(slots, sums).argmax(axis=1, out=best)
-
-    def _logarithms(self, slots: Slots, sums: Array | None) -> Array:
-        if sums is None:
-            scores, n_orphans = one_dependence_scores(self.counts_, slots, slots.shape[1], self.min_count)
-        else:
-            n_orphans = len(sums) - int(np.count_nonzero(sums[:, 0]))
-            with np.errstate(divide="ignore"):
-                scores = np.log(sums[:, : len(self.declared_classes_)])
-        return self._averaged_scores(slots, scores, n_orphans)
+        return self._naive_for_orphans(slots, aode_scores(self.counts_, slots, self.min_count))
 
     def _rule(self) -> str:
         return "the average of one model for each column, in which all the others depend on it and on the class."

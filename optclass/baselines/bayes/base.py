@@ -10,10 +10,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from optclass.baselines.bayes.counts import Counts, log_shares, slot_layout
+from optclass.baselines.bayes.counts import Counts, log_shares, pair_lengths
 from optclass.baselines.bayes.scoring import normalize, table_sums
+from optclass.baselines.discretizers.base import bin_labels
 from optclass.baselines.discretizers.bins import Bins, Slots
-from optclass.baselines.discretizers.estimators import bin_labels, fitted_discretizer
+from optclass.baselines.discretizers.estimators import fitted_discretizer
 from optclass.baselines.limits import fits_in_memory, too_large
 from optclass.baselines.table import column_position, declared_classes, new_columns, training_columns, weighted_rows
 from optclass.core.arrays import Array, Indices, by_columns
@@ -26,6 +27,7 @@ _BATCH = 4096
 """Rows are counted and scored so many at a time, so that they stay in the cache and Ctrl-C is heard."""
 
 _MOST_DESCRIBED = 250
+"""``describe`` lists at most so many columns."""
 
 _ALPHA_RANGE = 1e-12, 1e12
 """Pairs are counted in units of ``alpha``. Within this range their products neither overflow nor underflow."""
@@ -67,12 +69,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; the first of them on a tie."""
         columns = new_columns(self, X)
-        best = np.empty(columns.shape[1], np.intp)
-        for rows, block in batches(columns):
-            if len(self.classes_) == len(self.declared_classes_):
-                self._choose(block, best[rows])
-            else:
-                self._scores(block)[:, self._listed()].argmax(axis=1, out=best[rows])
+        best = np.concatenate([self._scores(block)[:, self._listed()].argmax(axis=1) for _, block in batches(columns)])
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
@@ -148,11 +145,8 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         """The logarithm of each row's score for each declared class."""
         raise NotImplementedError
 
-    def _choose(self, block: Array, best: Indices) -> None:
-        """Set the position of each row's ``best`` class."""
-        self._scores(block).argmax(axis=1, out=best)
-
     def _rule(self) -> str:
+        """The model in one sentence, for :meth:`describe`."""
         raise NotImplementedError
 
     def _about(self, j: int) -> str:
@@ -165,8 +159,8 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return bin_labels(self._bins().of(j)) if known is None else known
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        if hasattr(self, "n_features_in_"):
-            self._forget()
+        """Forget any earlier fit and learn from these rows. After an error the model is unfitted."""
+        self._forget()
         try:
             self._check_parameters()
             columns = training_columns(self, X, reset=True)
@@ -175,7 +169,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
             self._fit_bins(columns, codes, weights)
             places, n_paired, n_classes = self._places(), self._n_paired(), len(self.declared_classes_)
             first = self._layout(places, n_paired, n_classes)
-            self.counts_ = Counts.empty(places, first, n_paired, n_classes, self.alpha)
+            self.counts_ = Counts.zeros(places, first, n_paired, n_classes, self.alpha)
             self._learn(columns, codes, weights)
             self._note_inputs(sample_weight=sample_weight is not None)
         except BaseException:
@@ -189,13 +183,12 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def _layout(self, places: Indices, n_paired: int, n_classes: int) -> Indices:
         """Each column's first slot, once it is sure that the tables will fit."""
-        highest = self._bins().n_cuts
-        if self.categories_.count(None) < len(places):
-            highest = np.maximum(highest, [len(known) - 1 if known else 0 for known in self.categories_])
-        n_slots, n_pairs = slot_layout(highest, places, n_paired, first := np.empty(len(places) + 1, np.intp))
-        if fits_in_memory(needed := (4 * n_slots + n_pairs + self._extra_size(first)) * n_classes):
+        sizes = np.maximum(self._bins().n_cuts + 1, [len(known) if known else 1 for known in self.categories_])
+        first = np.append(0, (sizes[places.argsort()] + 1).cumsum())
+        needed = (4 * first[-1] + pair_lengths(first, n_paired).sum() + self._extra_size(first)) * n_classes
+        if fits_in_memory(needed):
             return first
-        sizes, j = highest + 1, int(highest.argmax())
+        j = int(sizes.argmax())
         raise too_large(
             needed,
             f"There are {len(sizes):,} columns and {n_classes:,} classes, and column {column_names(self)[j]!r} has the "
@@ -210,10 +203,9 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         table[: self.counts_.first[1]] += self.counts_.log_prior()
         return table_sums(table, slots)
 
-    def _averaged_scores(self, slots: Slots, scores: Array, n_orphans: int) -> Array:
+    def _naive_for_orphans(self, slots: Slots, scores: Array) -> Array:
         """``scores``, with those of naive Bayes for the rows that have no superparent."""
-        if n_orphans:
-            orphans = scores[:, 0] == -np.inf
+        if (orphans := scores[:, 0] == -np.inf).any():
             scores[orphans] = self._naive_scores(slots[orphans])
         return scores
 

@@ -14,7 +14,7 @@ from scipy.special import xlogy
 from optclass.baselines.discretizers.bins import Slots
 from optclass.core.arrays import Array, Indices
 from optclass.core.kernels.jit import kernel
-from optclass.core.kernels.vectors import WIDTH
+from optclass.core.kernels.vectors import WIDTH, load, store
 
 
 @dataclass
@@ -47,18 +47,11 @@ class Counts:
     starts: Indices
 
     @classmethod
-    def empty(cls, places: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
-        """Counts whose ``pairs`` mean nothing until the first :meth:`add`, which clears each part as it reaches it."""
-        starts = np.empty(first.item(-1) + 1, np.intp)
-        pairs = np.empty(_set_starts(first, n_paired, n_classes, starts) + WIDTH)
-        return cls(places, first, n_paired, float(alpha), np.zeros((len(starts) - 1, n_classes)), pairs, starts)
-
-    @classmethod
     def zeros(cls, places: Indices, first: Indices, n_paired: int, n_classes: int, alpha: float) -> Self:
         """The counts of no rows."""
-        counts = cls.empty(places, first, n_paired, n_classes, alpha)
-        counts.pairs.fill(0.0)
-        return counts
+        starts = np.append(0, pair_lengths(first, n_paired).cumsum() * n_classes)
+        singles, pairs = np.zeros((first[-1], n_classes)), np.zeros(starts[-1] + WIDTH)
+        return cls(places, first, n_paired, float(alpha), singles, pairs, starts)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"pairs": self.pairs[:-WIDTH]}
@@ -83,7 +76,7 @@ class Counts:
 
     def add(self, slots: Slots, codes: Indices, weights: Array) -> None:
         """Count more rows, of the classes ``codes``. An empty array of ``weights`` stands for weights of 1."""
-        _count(slots, codes, weights, self.first, self.starts, self.n_paired, self.alpha, self.singles, self.pairs)
+        _count(slots, codes, weights, self.starts, self.n_paired, self.alpha, self.singles, self.pairs)
 
     def block(self, j: int) -> Array:
         """A view of the pairs of column ``j``, of shape (its slots, the slots before it, classes)."""
@@ -134,16 +127,9 @@ class Counts:
         return result
 
 
-@kernel(_nrt=False)
-def slot_layout(highest: Indices, places: Indices, n_paired: int, first: Indices) -> tuple[int, int]:
-    """Set ``first``, given each column's highest value. Return the numbers of slots and of pairs of slots."""
-    first[0] = n_pairs = 0
-    for j in range(len(places)):
-        first[places[j] + 1] = highest[j] + 2
-    for j in range(len(places)):
-        n_pairs += first[j + 1] * first[min(j, n_paired)]
-        first[j + 1] += first[j]
-    return first[-1], n_pairs
+def pair_lengths(first: Indices, n_paired: int) -> Indices:
+    """For each slot, the number of earlier slots that it is paired with."""
+    return np.repeat(first[np.arange(len(first) - 1).clip(max=n_paired)], np.diff(first))
 
 
 @kernel
@@ -160,84 +146,51 @@ def log_shares(counts: Array, first: Indices, alpha: float) -> Array:
     return shares
 
 
-@kernel(_nrt=False)
-def _set_starts(first: Indices, n_paired: int, n_classes: int, starts: Indices) -> int:
-    """Set where each slot's pairs start, and return how many counts of pairs there are."""
-    starts[0] = 0
-    for j in range(len(first) - 1):
-        for slot in range(first[j], first[j + 1]):
-            starts[slot + 1] = starts[slot] + first[min(j, n_paired)] * n_classes
-    return starts[-1]
-
-
 @kernel
 def _count(
     slots: Slots,
     codes: Indices,
     weights: Array,
-    first: Indices,
     starts: Indices,
     n_paired: int,
     alpha: float,
     singles: Array,
     pairs: Array,
 ) -> None:
-    """Add the rows to ``singles`` and ``pairs``. If nothing was counted before, first clear ``pairs``."""
-    n_rows, n_classes, per_alpha, scaled = len(slots), singles.shape[1], 1 / alpha, np.empty(len(slots))
-    n_columns, fresh = slots.shape[1], True
-    for slot in range(first[1]):
-        for c in range(n_classes):
-            fresh &= singles[slot, c] == 0
-    offsets, own = np.empty((n_rows, n_paired), np.uint32), np.empty((n_rows, 4), np.uintp)
+    """Add the rows to ``singles`` and ``pairs``."""
+    (n_rows, n_columns), n_classes = slots.shape, singles.shape[1]
+    offsets, scaled = np.empty((n_rows, n_paired), np.uint32), np.empty(n_rows)
     for row in range(n_rows):
         code, weight = np.uintp(codes[row]), weights[row] if len(weights) else 1.0
-        scaled[row] = weight * per_alpha
+        scaled[row] = weight * (1 / alpha)
         for j in range(n_columns):
             singles[np.uintp(slots[row, j]), code] += weight
         for i in range(n_paired):
             offsets[row, i] = slots[row, i] * n_classes + codes[row]
-    # Four columns by eight at a time: their cells stay in the cache, and rows that share a cell wait less.
-    for stop in range(n_columns % 4 or 4, n_columns + 1, 4):
-        j = max(stop - 4, 0)
-        if fresh:
-            for cell in range(np.uintp(starts[first[j]]), np.uintp(starts[first[stop]] + WIDTH)):
-                pairs[cell] = 0.0
-        if not n_paired:
-            continue
-        all_paired, at = j + 4 == stop <= n_paired, np.uintp(j)
-        for row in range(n_rows):
-            for k in range(np.uintp(stop - j)):
-                own[row, k] = starts[np.uintp(slots[row, at + k])]
-            weight = scaled[row]
-            if all_paired:
-                a, b, d = offsets[row, at], offsets[row, at + np.uintp(1)], offsets[row, at + np.uintp(2)]
-                q, r, s = own[row, 1], own[row, 2], own[row, 3]
-                pairs[q + a] += weight
-                pairs[r + a] += weight
-                pairs[s + a] += weight
-                pairs[r + b] += weight
-                pairs[s + b] += weight
-                pairs[s + d] += weight
-            else:
-                for k in range(1, stop - j):
-                    for i in range(at, np.uintp(min(j + k, n_paired))):
-                        pairs[own[row, k] + offsets[row, i]] += weight
-        for low in range(0, min(j, n_paired), 8):
+    # Two columns by 32 at a time, so that their cells stay in the cache. Column 0 has no pairs, and may be left over.
+    for j in range(n_columns - 1, 0 if n_paired else n_columns, -2):
+        u, v, n_common = np.uintp(j), np.uintp(j - 1), min(j - 1, n_paired)
+        for low in range(0, max(n_common, 1), 32):
             for row in range(n_rows):
-                p, q, r, s, weight = own[row, 0], own[row, 1], own[row, 2], own[row, 3], scaled[row]
-                for i in range(np.uintp(low), np.uintp(min(low + 8, j, n_paired))):
+                p, q = np.uintp(starts[np.uintp(slots[row, u])]), np.uintp(starts[np.uintp(slots[row, v])])
+                weight = scaled[row]
+                if low == 0 and j <= n_paired:
+                    pairs[p + offsets[row, v]] += weight
+                for i in range(np.uintp(low), np.uintp(min(low + 32, n_common))):
                     offset = offsets[row, i]
                     pairs[p + offset] += weight
                     pairs[q + offset] += weight
-                    pairs[r + offset] += weight
-                    pairs[s + offset] += weight
 
 
 @kernel
 def add_vectors(slots: Slots, n_columns: int, codes: Indices, vectors: Array, sums: Array) -> None:
     """Add each row's vector to ``sums[slot, class]``, for its slots in the first ``n_columns`` columns."""
+    _, n_classes, width = sums.shape
+    cells, whole = sums.reshape(sums.size), width - width % WIDTH
     for j in range(n_columns):
         for row in range(len(slots)):
-            slot, code = np.uintp(slots[row, j]), np.uintp(codes[row])
-            for i in range(sums.shape[2]):
-                sums[slot, code, i] += vectors[row, i]
+            start = (slots[row, j] * n_classes + codes[row]) * width
+            for i in range(0, whole, WIDTH):
+                store(cells, start + i, load(cells, start + i) + load(vectors, row * width + i))
+            for i in range(np.uintp(whole), np.uintp(width)):
+                cells[np.uintp(start) + i] += vectors[row, i]

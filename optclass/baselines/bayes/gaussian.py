@@ -8,7 +8,7 @@ import numpy as np
 
 from optclass.baselines.bayes.base import IncrementalBayesClassifier, batches
 from optclass.baselines.bayes.counts import add_vectors
-from optclass.baselines.bayes.scoring import one_dependence_scores
+from optclass.baselines.bayes.one_dependence import one_dependence_scores
 from optclass.baselines.discretizers.bins import Bins, Slots
 from optclass.baselines.table import all_weights
 from optclass.core.arrays import Array, Indices
@@ -37,6 +37,35 @@ class Moments:
     by_class: Array
     by_slot: Array
 
+    def set_units(self, columns: Array, numeric: Indices) -> None:
+        """Give a centre and a scale to each column that has none yet, so that its sums of squares keep their digits.
+
+        A column that has been constant so far has that value as its centre and a scale of 0; one with no value has NaN.
+        """
+        for i in np.flatnonzero(self.scale == 0):
+            column = columns[numeric[i]]
+            low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+            if np.isnan(self.centre[i]) and low <= high:
+                known = column[~np.isnan(column)] if np.isnan(column.min()) else column
+                self.centre[i] = np.clip((known * (1 / len(known))).sum(), low, high)
+            self.scale[i] = np.nan_to_num(max(high / 2 - self.centre[i] / 2, self.centre[i] / 2 - low / 2))
+
+    def scaled(self, block: Array, numeric: Indices) -> Array:
+        """The numeric columns of ``block`` by rows, about their centres and in their scales."""
+        return _scaled(block, numeric, self.centre, self.scale)
+
+    def class_normals(self, floor: float) -> tuple[Array, Array]:
+        """Each class's means and variances; and each column's least variance and overall standard deviation.
+
+        A class with fewer than two known values takes the overall variance, and one with none also the overall mean.
+        """
+        weights, sums, squares = np.split(np.vstack([self.by_class, self.by_class.sum(axis=0)]), 3, axis=1)
+        divisors = np.where(weights > 0, weights, 1.0)
+        means = sums / divisors
+        variances = np.maximum(squares / divisors - means * means, 0.0)
+        own = np.where(weights > 0, means, means[-1]), np.where(weights >= 2, variances, variances[-1])
+        return np.stack(own, axis=1)[:-1], np.array([floor * variances[-1], np.sqrt(variances[-1])])
+
 
 class _NormalChildren(IncrementalBayesClassifier):
     """The base of HAODE and GAODE, in which a numeric child has a normal density.
@@ -61,6 +90,7 @@ class _NormalChildren(IncrementalBayesClassifier):
         return (self._bins().n_cuts >= 0).argsort(kind="stable").argsort()
 
     def _numeric(self) -> Indices:
+        """The positions of the numeric columns in the table."""
         return self.counts_.places.argsort()[self.counts_.n_paired :]
 
     def _n_paired(self) -> int:
@@ -77,9 +107,9 @@ class _NormalChildren(IncrementalBayesClassifier):
             by_slot = np.zeros((self.counts_.first[self._n_parents()], *shape))
             self.moments_ = Moments(np.full(len(numeric), np.nan), np.zeros(len(numeric)), np.zeros(shape), by_slot)
         moments = self.moments_
-        _set_units(columns, numeric, moments.centre, moments.scale)
+        moments.set_units(columns, numeric)
         for rows, block in batches(columns):
-            values = _scaled(block, numeric, moments.centre, moments.scale)
+            values = moments.scaled(block, numeric)
             slots = self._slots(block)
             self.counts_.add(slots, codes[rows], weights[rows])
             terms = _terms(values, codes[rows], weights[rows], moments.by_class)
@@ -98,17 +128,18 @@ class _NormalChildren(IncrementalBayesClassifier):
 
     def _scores(self, block: Array) -> Array:
         moments = self.moments_
-        values = _scaled(block, self._numeric(), moments.centre, moments.scale)
+        values = moments.scaled(block, self._numeric())
         slots = self._slots(block)
-        normals, limits = _class_normals(moments.by_class, values.shape[1], float(self.variance_floor))
+        normals, limits = moments.class_normals(self.variance_floor)
         children = values, moments.by_slot, normals, limits
-        scores, n_orphans = one_dependence_scores(self.counts_, slots, self._n_parents(), self.min_count, children)
+        scores = one_dependence_scores(self.counts_, slots, self._n_parents(), self.min_count, children)
         scores = self._with_numeric_parents(scores, slots, values, normals, limits)
-        scores = self._averaged_scores(slots, scores, n_orphans)
+        scores = self._naive_for_orphans(slots, scores)
         scores[:, self.counts_.classes == 0] = -np.inf
         return scores
 
     def _with_numeric_parents(self, scores: Array, slots: Slots, values: Array, normals: Array, limits: Array) -> Array:
+        """``scores`` with the terms of the superparents that are not binned added in."""
         return scores
 
 
@@ -255,7 +286,7 @@ class GAODE(_NormalChildren):
         if self.categories_[j] is not None:
             return super()._about(j)
         moments, i = self.moments_, self.categories_[:j].count(None)
-        mean, variance = _class_normals(moments.by_class, len(moments.centre), 1.0)[0][:, :, i].T
+        mean, variance = moments.class_normals(1.0)[0][:, :, i].T
         means, deviations = moments.centre[i] + moments.scale[i] * 2 * mean, moments.scale[i] * 2 * np.sqrt(variance)
         parts = zip(self.declared_classes_, means, deviations, self.counts_.classes, strict=True)
         return ": " + ", ".join(f"{label} {mean:.4g} ± {spread:.3g}" for label, mean, spread, rows in parts if rows)
@@ -275,11 +306,13 @@ def _lines(products: Array, class_mean: Array, class_variance: Array, floors: Ar
 
 
 def _known_and_filled(values: Array) -> tuple[Array, Array]:
+    """1 for each known cell and 0 for a missing one; and the values with 0 in the missing cells."""
     known = ~np.isnan(values)
     return known.astype(np.float64), np.where(known, values, 0.0)
 
 
 def _with_classes(sums: Array, positions: Indices, n_classes: int) -> Array:
+    """``sums`` with ``n_classes`` entries on the first axis, the old ones at ``positions``."""
     grown = np.zeros((n_classes, *sums.shape[1:]))
     grown[positions] = sums
     return grown
@@ -314,27 +347,6 @@ def _log_densities(values: Array, lines: Array) -> Array:
 
 
 @kernel(fastmath=False)
-def _set_units(columns: Array, numeric: Indices, centre: Array, scale: Array) -> None:
-    """Give a centre and a scale to each column that has none yet, so that its sums of squares keep their digits.
-
-    A column that has been constant so far has that value as its centre and a scale of 0; one with no value has NaN.
-    """
-    for i in range(len(numeric)):
-        if scale[i] > 0:
-            continue
-        mean, n, share = 0.0, 0, 1 / columns.shape[1]
-        low, high = np.inf, -np.inf
-        for x in columns[numeric[i]]:
-            if not np.isnan(x):
-                mean, n = mean + x * share, n + 1
-            low, high = x if x < low else low, x if x > high else high
-        if n:
-            if np.isnan(centre[i]):
-                centre[i] = min(max(mean / (n * share), low), high)
-            scale[i] = max(high / 2 - centre[i] / 2, centre[i] / 2 - low / 2)
-
-
-@kernel(fastmath=False)
 def _scaled(block: Array, numeric: Indices, centre: Array, scale: Array) -> Array:
     """The numeric columns by rows, in their own units, and held where their squares cannot overflow."""
     values = np.empty((block.shape[1], len(numeric)))
@@ -361,29 +373,3 @@ def _terms(values: Array, codes: Indices, weights: Array, by_class: Array) -> Ar
         for i in range(3 * n):
             by_class[codes[row], i] += terms[row, i]
     return terms
-
-
-@kernel
-def _class_normals(by_class: Array, n: int, floor: float) -> tuple[Array, Array]:
-    """Each class's means and variances; and each column's least variance and overall standard deviation.
-
-    A class with fewer than two known values takes the overall variance, and one with none also the overall mean.
-    """
-    normals, limits = np.empty((len(by_class), 2, n)), np.empty((2, n))
-    for i in range(n):
-        weight, total, squares = 0.0, 0.0, 0.0
-        for c in range(len(by_class)):
-            weight, total, squares = (
-                weight + by_class[c, i],
-                total + by_class[c, n + i],
-                squares + by_class[c, 2 * n + i],
-            )
-        mean = total / weight if weight else 0.0
-        variance = max(squares / weight - mean * mean, 0.0) if weight else 0.0
-        limits[0, i], limits[1, i] = floor * variance, math.sqrt(variance)
-        for c in range(len(by_class)):
-            weight = by_class[c, i]
-            own = by_class[c, n + i] / weight if weight else mean
-            normals[c, 0, i] = own
-            normals[c, 1, i] = max(by_class[c, 2 * n + i] / weight - own * own, 0.0) if weight >= 2 else variance
-    return normals, limits

@@ -11,6 +11,7 @@ from optclass.core.kernels.jit import kernel, subkernel
 Slots = NDArray[np.int32]
 
 _TILE = 512
+"""So many rows are binned at a time, so that their slots stay in the cache."""
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Bins:
 
 @subkernel(fastmath=False, forceinline=True)
 def _cut(cuts: Array, i: int, stop: int) -> float:
+    """Cut ``i``, or infinity from ``stop`` on."""
     return cuts[np.uintp(i)] if i < stop else np.inf
 
 

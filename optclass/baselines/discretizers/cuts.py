@@ -6,6 +6,7 @@ The order of operations is kept, since data values often sit exactly on a cut.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,25 +22,6 @@ def equal_width_cuts(low: float, high: float, n_bins: int, n_cuts: int) -> Array
     if math.isinf(high - low):
         return 2 * equal_width_cuts(low / 2, high / 2, n_bins, n_cuts)
     return low + (high - low) / n_bins * np.arange(1.0, n_cuts + 1)
-
-
-@kernel
-def known_in_order(column: Array, order: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices, Array]:
-    """A column's known values, ascending, with their classes and weights.
-
-    ``order`` sorts the column, NaN last. It is empty if the column is sorted already, and then so are the classes.
-    """
-    n = len(column)
-    while n and np.isnan(column[order[n - 1] if len(order) else n - 1]):
-        n -= 1
-    if not len(order):
-        return column[:n], order, weights
-    values, classes, ordered = np.empty(n), np.empty(n, np.intp), np.empty(n if len(weights) else 0)
-    for i in range(n):
-        values[i], classes[i] = column[np.uintp(order[i])], codes[np.uintp(order[i])]
-    for i in range(len(ordered)):
-        ordered[i] = weights[order[i]]
-    return values, classes, ordered
 
 
 @kernel(fastmath=False)
@@ -83,33 +65,10 @@ def cuts_in_gaps(values: Array, gaps: Indices) -> Array:
 
 
 @kernel(fastmath=False)
-def frequency_cuts(
-    columns: Array, orders: Indices, codes: Indices, weights: Array, n_bins: float, bin_size: float
-) -> tuple[Array, Indices]:
-    """All columns' cuts, and how many each has: for ``n_bins``, or else ``bin_size``, or else the square root."""
-    most = int(min(n_bins or np.inf, columns.shape[1]))
-    found, n_cuts, n = np.empty(most * len(columns)), np.zeros(len(columns), np.intp), 0
-    for j in range(len(columns)):
-        values, _, ordered = known_in_order(columns[j], orders[j], codes, weights)
-        total = 0.0 if len(weights) else float(len(values))
-        for weight in ordered:
-            total += weight
-        bins = n_bins or (np.floor(total / bin_size) + 1 if bin_size else max(np.floor(math.sqrt(total)), 1.0))
-        n_cuts[j] = _equal_frequency_cuts(values, ordered, total, bins, bin_size or total / bins, found[n:])
-        n += n_cuts[j]
-    return found[:n].copy(), n_cuts
-
-
-@subkernel(fastmath=False)
-def _equal_frequency_cuts(
-    values: Array, weights: Array, total: float, n_bins: float, target: float, cuts: Array
-) -> int:
-    """Fill bins from the left, the first up to ``target`` and each later one up to its share of what is left.
-
-    Sets the ``cuts``, and returns how many they are.
-    """
-    n_cuts = 0
-    gap, size, held, held_size = 0, 0.0, 0, 0.0
+def frequency_cuts(values: Array, weights: Array, total: float, n_bins: float, target: float) -> Array:
+    """The cuts of bins filled from the left: the first up to ``target``, each later one to its share of the rest."""
+    cuts = np.empty(int(min(n_bins, len(values))))
+    n_cuts, gap, size, held, held_size = 0, 0, 0.0, 0, 0.0
     while n_cuts < n_bins - 1 and gap < len(values):
         last = gap
         if not len(weights):  # Only the last gap short of the target matters, so leap to just before it.
@@ -141,16 +100,14 @@ def _equal_frequency_cuts(
     if held and n_cuts < n_bins - 1:
         cuts[n_cuts] = _cut_in_gap(values, held)
         n_cuts += 1
-    return n_cuts
+    return cuts[:n_cuts]
 
 
-@kernel
+@lru_cache(maxsize=1)  # The columns of one table mostly ask for the same.
 def n_log_n_table(n_rows: int) -> Array:
     """``n ln n`` for ``n = 0, ..., n_rows``."""
-    table = np.empty(n_rows + 1)
-    for n in range(n_rows + 1):
-        table[n] = n * math.log(max(n, 1))
-    return table
+    n = np.arange(n_rows + 1.0)
+    return n * np.log(n.clip(min=1))
 
 
 @subkernel(fastmath=False, forceinline=True)
@@ -162,23 +119,8 @@ def _n_log_n(n: float, table: Array) -> float:
 
 
 @kernel(fastmath=False)
-def mdl_cuts(columns: Array, orders: Indices, codes: Indices, weights: Array, table: Array) -> tuple[Array, Indices]:
-    """All columns' cuts by Fayyad and Irani's rule, and how many each has."""
-    n_classes = 0
-    for code in codes:
-        n_classes = max(n_classes, code + 1)
-    found, n_cuts, n = np.empty(columns.size), np.zeros(len(columns), np.intp), 0
-    for j in range(len(columns)):
-        values, classes, ordered = known_in_order(columns[j], orders[j], codes, weights)
-        for cut in _mdl_cuts(values, classes, ordered, n_classes, table):
-            found[n], n = cut, n + 1
-            n_cuts[j] += 1
-    return found[:n].copy(), n_cuts
-
-
-@kernel(fastmath=False)
-def _mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, table: Array) -> Array:
-    """Cut where the class entropy is least, for as long as the gain pays for the cut's description."""
+def mdl_cuts(values: Array, classes: Indices, weights: Array, n_classes: int, table: Array) -> Array:
+    """The cuts of least class entropy, made for as long as the gain pays for the cut's description."""
     ends = np.empty(len(values) + 1, np.intp)  # A stack of the right ends of the ranges still to be tried.
     gaps, n_cuts = np.empty(len(values), np.intp), 0
     counts, terms = np.empty((3, n_classes)), np.empty(n_classes)

@@ -1,180 +1,22 @@
-"""Discretizers, as scikit-learn transformers."""
+"""The five discretizers, and the choice of one by name."""
 
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.baselines.discretizers import cuts
-from optclass.baselines.discretizers.bins import Bins
+from optclass.baselines.discretizers.base import Column, Discretizer
 from optclass.baselines.discretizers.least_loss import least_loss_cuts
 from optclass.baselines.limits import fits_in_memory, too_large
-from optclass.baselines.table import new_columns, training_columns, weighted_rows
-from optclass.core.arrays import Array, Indices, by_columns
+from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
-from optclass.core.estimator import DescribedEstimator
-from optclass.core.inputs.cells import is_plain
-from optclass.core.inputs.labels import encode_labels
-from optclass.core.inputs.tables import as_table, column_names
-
-_CELLS_AT_ONCE = 2**16
-"""Columns are sorted and cut in groups of about so many cells, which stay in the cache."""
-
-
-@dataclass
-class Column:
-    """The known values of one numeric column, as :meth:`Discretizer.cut` gets them.
-
-    Attributes
-    ----------
-    values : ndarray
-        The values, ascending. The first and the last differ.
-    classes : ndarray of int
-        Their classes, from 0 to ``n_classes - 1``, if the discretizer is ``supervised``.
-    weights : ndarray
-        Their positive weights; empty if every weight is 1.
-    """
-
-    values: Array
-    classes: Indices
-    weights: Array
-    n_classes: int
-
-
-class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
-    """Replaces each number by its bin: 0, 1, ... Bins are closed on the right, and the outer ones are unbounded.
-
-    Categories pass through and missing values stay missing. A subclass implements :meth:`cut`, and sets
-    ``supervised`` if that needs the classes.
-
-    Attributes
-    ----------
-    categories_ : list
-        For each column, its categories as text, or None if it holds numbers.
-    """
-
-    supervised = False
-    categorical_features: Any = None
-    categories_: list[list[str] | None]
-    bins_: Bins
-    _time_columns: dict[int, str]
-
-    @property
-    def cut_points_(self) -> list[Array]:
-        """Each column's cuts, ascending; none for a column of categories."""
-        check_is_fitted(self)
-        return np.split(self.bins_.cuts, np.maximum(self.bins_.n_cuts[:-1], 0).cumsum())
-
-    def cut(self, column: Column) -> Array:
-        """The ascending cuts of one column."""
-        raise NotImplementedError
-
-    def check_parameters(self) -> None:
-        """Raise :class:`~optclass.InvalidInputError` if a parameter cannot be used."""
-
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the cuts. A weight counts as that many copies of its row."""
-        self.__dict__.pop("bins_", None)
-        columns = training_columns(self, X, reset=True)
-        codes = encode_labels(y, columns.shape[1])[1] if self.supervised else np.zeros(columns.shape[1], np.intp)
-        self.check_parameters()
-        self._note_inputs(sample_weight=sample_weight is not None)
-        return self._fit_columns(*weighted_rows(columns, codes, sample_weight))
-
-    def _fit_columns(self, columns: Array, codes: Indices, weights: Array) -> Self:
-        numeric = [j for j, known in enumerate(self.categories_) if known is None]
-        found, n_cuts, step = [np.empty(0)], np.full(len(columns), -1), max(_CELLS_AT_ONCE // len(codes), 1)
-        for start in range(0, len(numeric), step):
-            chosen = numeric[start : start + step]
-            points, n_cuts[chosen] = self._cut_all(*self._sorted(columns[chosen], weights), codes, weights)
-            found.append(points)
-        self.bins_ = Bins(np.concatenate(found), n_cuts)
-        return self
-
-    def _sorted(self, columns: Array, weights: Array) -> tuple[Array, Indices]:
-        """The columns and the orders that sort them. If only the values matter, it sorts them and gives no orders."""
-        if self.supervised or len(weights):
-            return columns, np.fmin(columns, np.inf).argsort()  # NaN sorts last too, but several times more slowly.
-        columns.sort()
-        return columns, np.empty((len(columns), 0), np.intp)
-
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
-        """The cuts of several columns, one column after another, and how many each has."""
-        n_classes = int(codes.max()) + 1
-        found = []
-        for values, order in zip(columns, orders, strict=True):
-            known, classes, own_weights = cuts.known_in_order(values, order, codes, weights)
-            column = Column(known, classes, own_weights, n_classes)
-            varies = len(column.values) and column.values[0] < column.values[-1]
-            found.append(np.asarray(self.cut(column), dtype=np.float64) if varies else np.empty(0))
-        return np.concatenate(found), np.array([len(points) for points in found])
-
-    def transform(self, X: Any) -> Any:
-        """The bins, as floats with NaN for a missing value: a frame for a frame, and an array otherwise."""
-        X = as_table(X, self)
-        columns = by_columns(new_columns(self, X).T).T
-        self.bins_.replace(columns)
-        kept = [j for j, known in enumerate(self.categories_) if known is not None]
-        if isinstance(X, pd.DataFrame):
-            frame = pd.DataFrame(columns.T, index=X.index, columns=X.columns, copy=False)
-            for j in kept:
-                frame.isetitem(j, X.iloc[:, j].array)
-            return frame
-        if not kept:
-            return columns.T
-        cells = X if is_plain(X.dtype) else X.astype(object)
-        result = columns.T.astype(np.result_type(cells, columns), copy=False)
-        result[:, kept] = cells[:, kept]
-        return result
-
-    def describe(self) -> str:
-        """Each column's bins."""
-        check_is_fitted(self)
-        lines = [f"{type(self).__name__}, bins closed on the right:"]
-        for name, known, points in zip(column_names(self), self.categories_, self.cut_points_, strict=True):
-            text = "  ".join(bin_labels(points)) if known is None else f"{len(known)} categories, kept as they are"
-            lines.append(f"  {name}: {text}")
-        return "\n".join(lines)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "bins_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.target_tags.required = self.supervised
-        return tags
-
-
-def cut_texts(cut_points: Array) -> list[str]:
-    """The cuts as text, with six digits or as many as it takes to tell them apart."""
-    for digits in range(6, 18):
-        texts = [f"{cut:.{digits}g}" for cut in cut_points]
-        if len(set(texts)) == len(set(cut_points.tolist())):
-            break
-    return texts
-
-
-def bin_labels(cut_points: Array) -> list[str]:
-    """Each bin as an interval, with as many digits as it takes to tell the cuts apart.
-
-    Examples
-    --------
-    >>> bin_labels(np.array([2.45, 4.75]))
-    ['(-inf, 2.45]', '(2.45, 4.75]', '(4.75, inf)']
-    """
-    texts = cut_texts(cut_points)
-    lows, highs = ["-inf", *texts], [*(f"{text}]" for text in texts), "inf)"]
-    return [f"({low}, {high}" for low, high in zip(lows, highs, strict=True)]
+from optclass.core.inputs.tables import column_names
 
 
 class EqualWidthDiscretizer(Discretizer):
@@ -253,9 +95,10 @@ class EqualFrequencyDiscretizer(Discretizer):
     def check_parameters(self) -> None:
         _check_bins(self.n_bins, "sqrt")
 
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
-        n_bins = 0.0 if isinstance(self.n_bins, str) else float(self.n_bins)
-        return cuts.frequency_cuts(columns, orders, codes, weights, n_bins, 0.0)
+    def cut(self, column: Column) -> Array:
+        total = column.total
+        n_bins = float(max(math.floor(math.sqrt(total)), 1) if isinstance(self.n_bins, str) else self.n_bins)
+        return cuts.frequency_cuts(column.values, column.weights, total, n_bins, total / n_bins)
 
 
 class FixedFrequencyDiscretizer(Discretizer):
@@ -284,8 +127,9 @@ class FixedFrequencyDiscretizer(Discretizer):
     def check_parameters(self) -> None:
         check_number("bin_size", self.bin_size, strict=True)
 
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
-        return cuts.frequency_cuts(columns, orders, codes, weights, 0.0, float(self.bin_size))
+    def cut(self, column: Column) -> Array:
+        total, size = column.total, float(self.bin_size)
+        return cuts.frequency_cuts(column.values, column.weights, total, np.floor(total / size) + 1, size)
 
 
 class MDLDiscretizer(Discretizer):
@@ -309,8 +153,8 @@ class MDLDiscretizer(Discretizer):
     def __init__(self, *, categorical_features: Any = None) -> None:
         self.categorical_features = categorical_features
 
-    def _cut_all(self, columns: Array, orders: Indices, codes: Indices, weights: Array) -> tuple[Array, Indices]:
-        return cuts.mdl_cuts(columns, orders, codes, weights, _n_log_n(len(codes), weights))
+    def cut(self, column: Column) -> Array:
+        return cuts.mdl_cuts(column.values, column.classes, column.weights, column.n_classes, _n_log_n(column))
 
 
 class LeastLossDiscretizer(Discretizer):
@@ -352,13 +196,7 @@ class LeastLossDiscretizer(Discretizer):
 
     def cut(self, column: Column) -> Array:
         exact_up_to = 2000 if self.exact == "auto" else math.inf if self.exact else 0
-        data = (
-            column.values,
-            column.classes,
-            column.weights,
-            column.n_classes,
-            _n_log_n(len(column.values), column.weights),
-        )
+        data = column.values, column.classes, column.weights, column.n_classes, _n_log_n(column)
         return least_loss_cuts(*data, int(self.n_bins), float(self.min_bin_size), exact_up_to)
 
 
@@ -414,9 +252,9 @@ def _check_frozen(discretizer: Discretizer, classifier: Any) -> None:
         raise InvalidInputError("The frozen discretizer was fitted on other columns than those of X.")
 
 
-def _n_log_n(n_rows: int, weights: Array) -> Array:
+def _n_log_n(column: Column) -> Array:
     """The table of ``n ln n``, which serves only where counts are whole."""
-    return np.empty(0) if len(weights) else cuts.n_log_n_table(n_rows)
+    return np.empty(0) if len(column.weights) else cuts.n_log_n_table(len(column.values))
 
 
 def _check_bins(n_bins: Any, word: str) -> None:

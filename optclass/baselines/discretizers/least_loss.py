@@ -18,6 +18,7 @@ FAST_CANDIDATES = 512
 """The fast search runs the recursion on this many candidates, or on eight a bin if that is more."""
 
 _MAX_PASSES = 4
+"""The fast search moves each cut at most so often."""
 
 _TINY = 1e-300
 """Stands in for an empty count under a logarithm, so that ``0 ln 0`` is 0."""

@@ -39,39 +39,32 @@ def padded(matrix: Array) -> Array:
 
 
 class _Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        super().__init__(f"Lanes{width}")
-        self.width = width
+    """numba's type for one register of floats."""
 
 
-_LANES = _Lanes(WIDTH)
+_LANES = _Lanes("Lanes")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, ir.VectorType(ir.DoubleType(), numba_type.width))
+        super().__init__(manager, numba_type, _FLOATS)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: _Lanes = _LANES) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The pointer to the position ``args[1]`` of the array ``args[0]``."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), context.get_value_type(lanes).as_pointer())
-
-
-def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.load(_address(context, builder, signature, args, signature.return_type), align=8)
+    return builder.bitcast(builder.gep(data, [args[1]]), _FLOATS.as_pointer())
 
 
 @intrinsic
 def load(typing: Any, array: Any, position: Any) -> Any:
     """The four floats that start at ``position``."""
-    return _LANES(array, types.intp), _load
 
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8)
 
-@intrinsic
-def load_like(typing: Any, array: Any, position: Any, pattern: Any) -> Any:
-    """As many floats as the tuple ``pattern`` has entries. Fewer than four allow only arithmetic and ``store``."""
-    return _Lanes(pattern.count)(array, types.intp, pattern), _load
+    return _LANES(array, types.intp), generate
 
 
 @intrinsic
@@ -93,10 +86,10 @@ def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
     """Write the floats, starting at ``position``."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, lanes), align=8)
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
         return context.get_dummy_value()
 
-    return types.none(array, types.intp, lanes), generate
+    return types.none(array, types.intp, _LANES), generate
 
 
 @intrinsic
@@ -114,6 +107,7 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 
 def _spread(builder: Any, kind: Any, number: Any) -> Any:
+    """A vector of type ``kind`` with ``number`` in every lane."""
     lanes = kind(ir.Undefined)
     for lane in range(WIDTH):
         lanes = builder.insert_element(lanes, number, _INDEX(lane))
@@ -148,6 +142,7 @@ def _maximum(builder: Any, x: Any, y: Any) -> Any:
 
 
 def _shuffled(builder: Any, pairs: Any, *picks: list[int]) -> list[Any]:
+    """For each pair of registers and each of ``picks``, a register of the picked ones among their eight lanes."""
     return [builder.shuffle_vector(x, y, ir.VectorType(_INDEX, WIDTH)(pick)) for x, y in pairs for pick in picks]
 
 
@@ -198,6 +193,7 @@ if_greater, totals = _of_four(_if_greater), _of_four(_totals)
 
 
 def _define(instruction: Callable[..., Any], *operators: Any) -> None:
+    """Make each of Python's ``operators`` on two registers compile to ``instruction``."""
     for symbol in operators:
         type_callable(symbol)(lambda context: lambda x, y: x if isinstance(x, _Lanes) and x == y else None)
         lower_builtin(symbol, _Lanes, _Lanes)(lambda _, builder, __, args: instruction(builder, *args))
