@@ -48,8 +48,8 @@ def test_rows_are_gathered_scored_and_grouped(width, n_rows):
 def test_a_leafs_statistics_are_weighted_sums(width, n_rows):
     rng = np.random.default_rng(width)
     features, codes, weight = rng.normal(size=(n_rows, width)), rng.integers(3, size=n_rows), np.array([1, 0.5, 3])
-    features[:, 1::3] = 2.0
     features[:300, 2::5] = 1.0  # Constant in the first block only.
+    features[:, 1::3] = 2.0
     mass, sums, moments = np.zeros((1, 3)), np.zeros((1, 3, width)), np.zeros((1, width, width))
     ends, rule = np.zeros(n_rows, np.intp), (np.zeros((1, 3, width)), np.zeros((1, 3)))
     fisher.update(features, codes, weight, ends, ends[:1], features[:1], mass, sums, moments, *rule)
