@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from optclass.core.arrays import Array
-from optclass.core.kernels.jit import kernel, subkernel
+from optclass.core.kernels.jit import kernel
+from optclass.likelihood.elementary import inlined
 from optclass.likelihood.terms import corner_signs
 
 #: The memory that the vertices may take.
@@ -33,7 +34,7 @@ class Cuts:
         return cls(normal[None], np.array([offset]), *np.zeros((2, 1, len(normal) - 1)))
 
 
-@subkernel
+@inlined
 def _excess(cut: Any, point: Any) -> float:
     total = -cut[len(point)]
     for j in range(len(point)):
@@ -41,7 +42,7 @@ def _excess(cut: Any, point: Any) -> float:
     return total
 
 
-@subkernel
+@inlined
 def _position(row: Any, value: int) -> int:
     j = 0
     while j < len(row) - 1 and row[j] != value:
@@ -49,7 +50,7 @@ def _position(row: Any, value: int) -> int:
     return j
 
 
-@subkernel
+@inlined
 def _beyond(points: Any, links: Any, gone: Any, queue: Any, cut: Any, seed: int) -> tuple[int, int]:
     """Mark and queue the vertices beyond a cut, which are connected. Counts them, and the edges that cross it."""
     queue[0], gone[seed] = seed, True
@@ -66,7 +67,7 @@ def _beyond(points: Any, links: Any, gone: Any, queue: Any, cut: Any, seed: int)
     return removed, crossing
 
 
-@subkernel
+@inlined
 def _doubt(points: Any, links: Any, gone: Any, queue: Any, cut: Any, seed: int, anchor: Any, error: Any) -> float:
     """The most that a cut is off in the part that it would remove. Moved out by as much, it removes nothing wrongly."""
     removed, _ = _beyond(points, links, gone, queue, cut, seed)
