@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from optclass.io import load, read_table, save
     from optclass.likelihood import LikelihoodClassifier
     from optclass.prototypes import PrototypeClassifier
+    from optclass.verification import verify
 
 __version__ = "0.2.0"
 
@@ -27,6 +28,7 @@ __all__ = [
     "load",
     "read_table",
     "save",
+    "verify",
 ]
 
 # `import optclass` loads no solver, numba or pandas.
@@ -39,5 +41,6 @@ __getattr__, __dir__ = lazy_names(
         "likelihood": "LikelihoodClassifier",
         "prototypes": "PrototypeClassifier",
         "io": "load read_table save",
+        "verification": "verify",
     },
 )

@@ -1,4 +1,4 @@
-"""The ``optclass`` command. Whatever is slow to import is imported by the command that needs it."""
+"""The ``optclass`` command."""
 
 import sys
 

@@ -3,12 +3,12 @@
 import errno
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from optclass import __version__
-from optclass.cli import commands, workbench
+from optclass.cli.commands import bench, export, fit, generate, predict, report, study, verify
 from optclass.cli.console import BAD_INPUT, FAILED, INTERRUPTED, messages_shown, say
 from optclass.core.errors import OptclassError, SolverError, out_of_memory
 
@@ -20,12 +20,8 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
 )
-_COMMANDS: tuple[Callable[..., object], ...] = (
-    *(commands.fit, commands.predict, commands.verify),
-    *(workbench.export, workbench.generate, workbench.bench, workbench.study, workbench.report),
-)
-for position, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=position)
+for position, module in enumerate([fit, predict, verify, export, generate, bench, study, report]):
+    app.command(getattr(module, module.__name__.rpartition(".")[2]), sort_key=position)
 
 _GO_ON = "The finished runs are saved. Go on with fewer --jobs, or with a few --instances at a time."
 _MEMORY_REMEDIES = {

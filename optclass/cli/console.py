@@ -2,21 +2,31 @@
 
 import io
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+from tqdm import tqdm
 
 FAILED = 1
 BAD_INPUT = 2
 UNSETTLED = 3
 INTERRUPTED = 130
 
+_REMEDY = re.compile(r"\b([Rr]aise|give) (\w+ and )*\w+")
+_OPTIONS = {name: f"--{name.replace('_', '-')}" for name in ("time_limit", "max_nodes", "candidates", "batches")}
+_OPTIONS["sample_weight"] = "--weight"
+
+
+def in_options(message: str) -> str:
+    """``message`` with options in place of Python's arguments, where it says what to raise or to give."""
+    return _REMEDY.sub(lambda remedy: " ".join(_OPTIONS.get(word, word) for word in remedy[0].split()), message)
+
 
 def say(message: object) -> None:
     """Write a line to standard error, above any progress bar."""
-    from tqdm import tqdm
-
     with suppress(OSError):  # A log on a full disk must not cost the result.
         tqdm.write(str(message), file=sys.stderr, nolock=True)
 
@@ -34,8 +44,7 @@ class _Notes(logging.Handler):
             say(message)
 
     def warn(self, message: object, *_: object, **__: object) -> None:
-        as_options = str(message).replace("Raise time_limit", "Raise --time-limit")
-        self.once(f"warning: {as_options.replace('Raise max_nodes', 'Raise --max-nodes')}")
+        self.once(f"warning: {in_options(str(message))}")
 
     def emit(self, record: logging.LogRecord) -> None:
         self.once(f"note: {record.getMessage()}")

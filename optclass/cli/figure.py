@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from optclass.cli.learning import Learned
+from optclass.cli.learner import Learned
 from optclass.cli.summary import confusion_matrix
 from optclass.core.errors import InvalidInputError
 from optclass.core.registry import MODELS, from_module

@@ -1,4 +1,4 @@
-"""The files that a command writes: checked before the work, and never lost after it."""
+"""The files of a command: an output is checked before the work and never lost after it."""
 
 import os
 import tempfile

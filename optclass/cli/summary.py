@@ -1,21 +1,23 @@
 """A fitted model as text, and as the fields of a JSON object."""
 
 import textwrap
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from optclass.cli.learning import Learned
+from optclass.cli.learner import Confusion, Learned, weight_argument
+from optclass.core.checks.contract import contract_of
 from optclass.io import Schema
 
 _MOST_CLASSES_IN_A_MATRIX = 30
+_TEXT_WIDTH = 100
 
 
 def fields(name: str, learned: Learned, schema: Schema, best: float | None) -> dict[str, Any]:
     """What ``--json`` prints. ``best`` is an instance file's best known value."""
-    model, correct = learned.model, learned.correct
+    model, correct, table = learned.model, learned.correct, learned.table
     classes = model.classes_.tolist() if hasattr(model, "predict") else None
+    matrix = None if learned.confusion is None else confusion_matrix(learned.confusion, classes or [])
     result = model.certificate_.to_dict() if hasattr(model, "certificate_") else {}
     result |= {
         "model": name,
@@ -25,7 +27,9 @@ def fields(name: str, learned: Learned, schema: Schema, best: float | None) -> d
         "target": schema.target,
         "classes": classes,
         "accuracy": None if correct is None else correct / learned.rows,
-        "confusion": None if learned.confusion is None else confusion_matrix(learned.confusion, classes or []),
+        "majority": None if matrix is None else max(map(sum, matrix)) / learned.rows,
+        "confusion": matrix,
+        "remarks": contract_of(model).report_lines(table.X, table.y, **weight_argument(model, table)),
         "rule": model.describe() if hasattr(model, "describe") else _fisher_rule(model),
         "preparation": None if learned.preparer is None else learned.preparer.describe(),
         "interrupted": learned.interrupted,
@@ -43,21 +47,24 @@ def text(result: dict[str, Any], source: object, certificate: object) -> str:
     opening += f", {len(classes):,} classes in {result['target']!r}" if classes else f", target {result['target']!r}"
     sections = [opening + (" (stopped by Ctrl-C)" if result["interrupted"] else "")]
     if result.get("note"):
-        sections.append(textwrap.fill(result["note"], 100))
+        sections.append(textwrap.fill(result["note"], _TEXT_WIDTH))
     if result["preparation"]:
         sections.append(_section("Preparation", result["preparation"]))
     sections.append(_section(result["estimator"], result["rule"]))
     if result["accuracy"] is not None:
         title = f"Training accuracy {result['accuracy']:.2%} ({round(result['accuracy'] * rows):,} of {rows:,})"
+        title += f"; the majority class has {result['majority']:.2%}"
         small = len(classes) <= _MOST_CLASSES_IN_A_MATRIX
         sections.append(_section(title, _matrix_text(result["confusion"], classes)) if small else title)
+    if result["remarks"]:
+        sections.append("\n".join(textwrap.fill(line, _TEXT_WIDTH) for line in result["remarks"]))
     if certificate is not None:
         best = f"\n{'best known':<12} {result['best_known']:.6g}" if "best_known" in result else ""
         sections.append(_section("Certificate", f"{certificate}{best}"))
     return "\n\n".join(sections)
 
 
-def confusion_matrix(pairs: Counter[tuple[Any, Any]], classes: list[Any]) -> list[list[int]]:
+def confusion_matrix(pairs: Confusion, classes: list[Any]) -> list[list[int]]:
     """A row for each true class and a column for each predicted one."""
     return [[pairs[true, guess] for guess in classes] for true in classes]
 
@@ -67,7 +74,7 @@ def _section(title: str, body: str) -> str:
 
 
 def _matrix_text(matrix: list[list[int]], classes: list[Any]) -> str:
-    """Where the labels would make it too wide, the columns are numbered."""
+    """The confusion matrix as aligned text. Its columns are numbered if the labels would make it too wide."""
     names = heads = list(map(str, classes))
     if sum(len(name) + 2 for name in names) > 80 and max(map(len, names)) > 3:
         heads = [f"({k})" for k in range(1, len(names) + 1)]
@@ -78,7 +85,7 @@ def _matrix_text(matrix: list[list[int]], classes: list[Any]) -> str:
 
 
 def _fisher_rule(model: Any) -> str:
-    """The linear scores of scikit-learn's discriminant analysis."""
+    """The linear scores of scikit-learn's discriminant analysis, as text."""
     classes = model.classes_.tolist()
 
     def score(k: int) -> list[str]:

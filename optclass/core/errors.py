@@ -33,6 +33,17 @@ def out_of_memory(error: BaseException, during: str, remedy: str) -> OutOfMemory
     return OutOfMemoryError(f"The memory ran out {during}{request}. {remedy}")
 
 
+@contextmanager
+def as_out_of_memory(during: str, remedy: str) -> Iterator[None]:
+    """Turn a bare ``MemoryError`` into ours, in a block or as a decorator."""
+    try:
+        yield
+    except MemoryError as error:
+        if isinstance(error, OutOfMemoryError):
+            raise
+        raise out_of_memory(error, during, remedy) from error
+
+
 class PoorRuleWarning(UserWarning):
     """A fitted rule gets more training rows wrong than always answering the commonest class would."""
 

@@ -1,6 +1,7 @@
 """The frame of a classifier that is fitted by a search."""
 
 import html
+import inspect
 import math
 import warnings
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from optclass.core.certificate import Certificate, Status
-from optclass.core.errors import out_of_memory
+from optclass.core.errors import as_out_of_memory, out_of_memory
 from optclass.core.search.budget import Budget
 
 
@@ -39,6 +40,13 @@ def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:
 
 class DescribedEstimator(BaseEstimator):
     """An estimator that can say in words what it learned, and shows that in Jupyter."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Let each way to fit name the remedy if the memory runs out. A search does so itself, in ``_searching``."""
+        for name in () if hasattr(cls, "_searching") else ("fit", "partial_fit", "fit_chunks", "fit_transform"):
+            if inspect.isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, as_out_of_memory("in the fit", "Use fewer rows, columns or categories.")(method))
+        super().__init_subclass__(**kwargs)
 
     def describe(self) -> str:
         """The fitted model as text, in the user's own column names and units."""

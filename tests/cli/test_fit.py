@@ -12,8 +12,8 @@ from sklearn.metrics import confusion_matrix
 
 from optclass import load, read_table
 from optclass.baselines import NaiveBayes
-from optclass.cli.catalog import MODELS, build
-from optclass.cli.values import read_value
+from optclass.cli.parameters import build, read_value
+from optclass.core.registry import MODELS
 from optclass.core.search.budget import Budget
 from optclass.gauges import Lp
 from optclass.likelihood import StudentT
@@ -33,6 +33,7 @@ def test_every_model_is_fitted_saved_applied_and_verified(optclass, name):
     if hasattr(model, "predict"):
         assert predicted.out.splitlines() == model.predict(X).tolist()
         assert result["accuracy"] == model.score(X, y)
+        assert result["majority"] == y.value_counts().max() / len(y)
         assert result["confusion"] == confusion_matrix(y, model.predict(X), labels=result["classes"]).tolist()
     else:
         table = pd.read_csv(io.StringIO(predicted.out))
@@ -44,19 +45,24 @@ def test_every_model_is_fitted_saved_applied_and_verified(optclass, name):
 
 
 def test_the_main_job_is_proved(optclass):
-    status, out, _ = optclass("fit", ROOT / "instances/breast-cancer.csv", "--time-limit", "none")
+    status, out, _ = optclass(
+        "fit", ROOT / "instances/breast-cancer.csv", "--model", "hyperplane", "--time-limit", "none"
+    )
     assert status == 0
     for part in ("569 rows, 10 columns", "mean concave points", "true \\ predicted", "optimal (proved)", "0.437947"):
         assert part in out
+    assert f"of 569); the majority class has {357 / 569:.2%}" in out
 
 
 def test_diabetes_gives_its_known_optimum(optclass, shared):
-    result = optclass("fit", shared / "data/study/diabetes.arff.gz", "--json", "--time-limit", "none").json
+    result = optclass(
+        "fit", shared / "data/study/diabetes.arff.gz", "--model", "hyperplane", "--json", "--time-limit", "none"
+    ).json
     assert (result["status"], result["objective"]) == ("optimal", pytest.approx(88.0736, abs=1e-4))
 
 
 def test_complete_numbers_stay_untouched_and_a_mixed_table_says_what_was_done(optclass):
-    assert optclass("fit", "plain.csv", "--json", "-o", "m.json").json["preparation"] is None
+    assert optclass("fit", "plain.csv", "--model", "hyperplane", "--json", "-o", "m.json").json["preparation"] is None
     assert list(load("m.json").feature_names_in_) == ["length", "width"]
     out = optclass("fit", "mixed.csv", "--model", "fisher", "-o", "m.json").out
     assert load("m.json")["prepare"].describe().splitlines()[0] in out
@@ -73,6 +79,29 @@ def test_an_instance_file_gives_the_model_and_options_override_it(optclass):
     assert "best_known" not in optclass("fit", "i.toml", "--json", "-k", 2, "-o", "m.json").json
     assert len(load("m.json").prototypes_) == 2
     assert optclass("fit", "i.toml", "--model", "nb").status == 0
+
+
+@pytest.mark.parametrize(
+    "options, name",
+    [
+        ("", next(iter(MODELS))),
+        ("--gauge l1", "hyperplane"),
+        ("-k 4 --time-limit 1", "prototypes"),
+        ("--family logistic", "likelihood"),
+        ("--discretizer mdl", "naive-bayes"),
+    ],
+)
+def test_the_default_is_the_first_model_that_takes_the_options(optclass, options, name):
+    assert optclass("fit", "plain.csv", "--json", *options.split()).json["model"] == name
+
+
+def test_an_instance_file_that_names_no_model_means_a_hyperplane_whatever_comes_first(optclass, monkeypatch):
+    monkeypatch.setattr("optclass.cli.parameters.MODELS", {"fisher": MODELS["fisher"], **MODELS})
+    Path("i.toml").write_text('format = 1\nfile = "plain.csv"\n')
+    assert [optclass("fit", data, "--json").json["model"] for data in ("plain.csv", "i.toml")] == [
+        "fisher",
+        "hyperplane",
+    ]
 
 
 def test_parameters_are_read_as_python_would():
@@ -117,7 +146,7 @@ def test_every_name_of_a_discretizer_is_taken(optclass, name):
 
 
 def test_verify_takes_no_time_limit_as_fit_does(optclass):
-    optclass("fit", "plain.csv", "-o", "m.json")
+    optclass("fit", "plain.csv", "--model", "hyperplane", "-o", "m.json")
     run = optclass("verify", "m.json", "plain.csv", "--time-limit", "none")
     assert (run.status, run.out.splitlines()[-1]) == (0, "Verified.")
 
@@ -173,6 +202,8 @@ NOTES = "".join(f"{i},note {i},{i % 2}\n" for i in range(12))
         (None, ["--gauge", "l7x"], "l7x"),
         (None, ["--model", "forest"], "Unknown model 'forest'"),
         (None, ["--model", "aode", "--gauge", "l2"], "--gauge is no option"),
+        (None, ["--gauge", "l2", "-k", "4"], "--gauge is for hyperplane, --n-prototypes is for prototypes"),
+        (None, ["--model", "tree", "--max-node", "1"], "Did you mean --max-nodes"),
         (None, ["--time-limt", "1"], "Did you mean --time-limit"),
         (None, ["--time-limit", "soon"], "'soon'"),
         (None, ["--time-limit", "-1"], "-1"),
@@ -236,7 +267,7 @@ def test_ctrl_c_prints_and_saves_the_best_answer(optclass, monkeypatch):
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(Budget, "record", record_and_press)
-    run = optclass("fit", ROOT / "instances/breast-cancer.csv", "--json", "-o", "m.json")
+    run = optclass("fit", ROOT / "instances/breast-cancer.csv", "--model", "hyperplane", "--json", "-o", "m.json")
     assert (run.status, run.json["status"]) == (130, "interrupted")
     assert load("m.json").certificate_.objective == run.json["objective"]
     assert run.json["accuracy"] > 0.8
@@ -275,15 +306,15 @@ def test_ctrl_c_keeps_what_a_stream_has_learned(optclass, stream, monkeypatch):
 
 
 def test_progress_is_shown_only_when_asked_for_or_on_a_terminal(optclass):
-    assert "best" not in optclass("fit", "plain.csv").err
-    assert "\r" in optclass("fit", "plain.csv", "--progress", "-o", "m.json").err
+    assert "best" not in optclass("fit", "plain.csv", "--model", "hyperplane").err
+    assert "\r" in optclass("fit", "plain.csv", "--model", "hyperplane", "--progress", "-o", "m.json").err
     assert load("m.json").verbose is False
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_parameter_of_every_model_is_an_option_with_hyphens(optclass, monkeypatch, name):
     built = []
-    monkeypatch.setattr("optclass.cli.fitting._learn", lambda model, *_: built.append(model) or sys.exit())
+    monkeypatch.setattr("optclass.cli.commands.fit._learn", lambda model, *_: built.append(model) or sys.exit())
     parameters = [p for p in MODELS[name].load()().get_params(deep=False) if p not in ("verbose", "discretizer")]
     options = [word for parameter in parameters for word in (f"--{parameter.replace('_', '-')}", "7")]
     with pytest.raises(SystemExit):
@@ -299,7 +330,7 @@ def test_the_light_preparation_keeps_every_digit_of_a_column_far_from_zero(optcl
     for origin in 0, 1_700_000_000_000:
         table = pd.DataFrame({"start": origin + start, "end": origin + start + long, "site": site, "class": label})
         table.to_csv("times.csv", index=False)
-        assert optclass("fit", "times.csv", "-o", "m.json").status == 0
+        assert optclass("fit", "times.csv", "--model", "hyperplane", "-o", "m.json").status == 0
         preparer, model = load("m.json")
         np.testing.assert_array_equal(preparer.transform(table.iloc[:, :3]).iloc[:, :2], table.iloc[:, :2])
         assert model.certificate_.status == "optimal"

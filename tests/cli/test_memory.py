@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from optclass import HyperplaneClassifier, LikelihoodClassifier, OptclassError, PrototypeClassifier, read_table
+from optclass import HyperplaneClassifier, LikelihoodClassifier, OptclassError, PrototypeClassifier, load, read_table
+from optclass.core.errors import OutOfMemoryError
+from optclass.core.registry import CERTIFIED, MODELS
 from optclass.core.search.budget import Budget
 
 
@@ -31,14 +33,14 @@ def test_the_commands_name_the_remedy_and_leave_the_files(optclass, monkeypatch)
     def cannot_fork(*_, **__):
         raise OSError(errno.ENOMEM, "Cannot allocate memory")
 
-    optclass("fit", "plain.csv", "-o", "m.json")
+    optclass("fit", "plain.csv", "--model", "hyperplane", "-o", "m.json")
     saved = Path("m.json").read_bytes()
     Path("s.toml").write_text('[[instances]]\nsklearn = "iris"\n[[methods]]\n')
     monkeypatch.setattr(Budget, "certificate", exhaust)
     monkeypatch.setattr(HyperplaneClassifier, "predict", exhaust)
     monkeypatch.setattr("optclass.experiments.running.runner.run_locally", cannot_fork)
     for line, remedy in [
-        ("fit plain.csv -o m.json", "fewer rows"),
+        ("fit plain.csv --model hyperplane -o m.json", "fewer rows"),
         ("predict m.json plain.csv", "smaller files"),
         ("verify m.json plain.csv", "Nothing was verified"),
         ("bench s.toml -o out", "finished runs are saved"),
@@ -47,4 +49,18 @@ def test_the_commands_name_the_remedy_and_leave_the_files(optclass, monkeypatch)
         assert (status, message.startswith("error: The memory ran out in"), remedy in message) == (2, True, True)
     assert Path("m.json").read_bytes() == saved
     monkeypatch.setattr("optclass.io.saving.models.decode", exhaust)
-    assert optclass("predict", "m.json", "plain.csv").err.startswith("error: The memory ran out in optclass predict")
+    assert optclass("predict", "m.json", "plain.csv").err.startswith("error: The memory ran out in loading a model")
+    with pytest.raises(OutOfMemoryError, match="in loading a model"):
+        load("m.json")
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in (*CERTIFIED, "fisher")])
+def test_every_other_way_to_fit_names_the_remedy_too(name):
+    class Exhausting:
+        __array__ = __len__ = exhaust
+
+    model = MODELS[name].load()()
+    for method in ("fit", "partial_fit", "fit_transform"):
+        if hasattr(model, method):
+            with pytest.raises(OutOfMemoryError, match=r"in the fit .Unable to allocate.*fewer rows"):
+                getattr(model, method)(Exhausting(), [0, 1])

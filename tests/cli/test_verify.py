@@ -123,21 +123,21 @@ def test_a_heuristic_answer_edited_to_optimal_is_not_verified_by_a_search_that_r
     random = np.random.default_rng(0)  # A proof on so many columns of noise would take years.
     table = pd.DataFrame(random.normal(size=(300, 25))).add_prefix("x").assign(kind=random.choice(["a", "b"], 300))
     table.to_csv("t.csv", index=False)
-    optclass("fit", "t.csv", "--method", "heuristic", "--time-limit", 1, "-o", "m.json")
+    optclass("fit", "t.csv", "--model", "hyperplane", "--method", "heuristic", "--time-limit", 1, "-o", "m.json")
     assert failures(optclass, "t.csv", call_optimal, "--time-limit", 0.2) == {"open search"}
     status, out, _ = optclass("verify", "altered.json", "t.csv", "--time-limit", 0.2)
     assert (status, "Verified." in out, "raise --time-limit" in out) == (3, False, True)
 
 
 def test_a_wide_gap_in_the_file_does_not_weaken_the_check(optclass):
-    optclass("fit", "plain.csv", "--rel-gap", 0.9, "-o", "m.json")
+    optclass("fit", "plain.csv", "--model", "hyperplane", "--rel-gap", 0.9, "-o", "m.json")
     assert failures(optclass, "plain.csv", untouched) == failures(optclass, "plain.csv", call_optimal) == set()
     assert "rel_gap=0.9" in optclass("verify", "m.json", "plain.csv").out
 
 
 def test_a_status_that_the_model_cannot_have_is_not_verified(optclass):
     pd.read_csv("mixed.csv")[["length", "width", "kind"]].to_csv("t.csv", index=False)
-    optclass("fit", "t.csv", "-o", "m.json")
+    optclass("fit", "t.csv", "--model", "hyperplane", "-o", "m.json")
     assert failures(optclass, "t.csv", lambda model: claim(model, status=Status.OPTIMAL)) == {"certificate"}
     optclass("fit", "plain.csv", "--model", "likelihood", "-o", "m.json")
     assert failures(optclass, "plain.csv", lambda model: claim(model, status=Status.SPLITS_OPTIMAL)) == {"certificate"}
@@ -176,7 +176,7 @@ def test_the_cross_fitted_matrix_is_rebuilt(optclass):
 
 
 def test_other_rows_are_not_verified(optclass):
-    optclass("fit", "plain.csv", "-o", "m.json")
+    optclass("fit", "plain.csv", "--model", "hyperplane", "-o", "m.json")
     pd.read_csv("plain.csv")[5:].to_csv("fewer.csv", index=False)
     status, out, _ = optclass("verify", "m.json", "fewer.csv")
     assert status == 1
@@ -237,7 +237,21 @@ def test_weights_that_the_fit_did_not_use_are_set_aside(optclass, rows):
 
 
 def test_fit_takes_a_column_of_weights_and_verify_remembers_it(optclass, rows):
-    run = optclass("fit", "t.csv", "--weight", "w", "--drop", "may", "--drop", "batch", "-o", "m.json", "--json")
+    run = optclass(
+        "fit",
+        "t.csv",
+        "--model",
+        "hyperplane",
+        "--weight",
+        "w",
+        "--drop",
+        "may",
+        "--drop",
+        "batch",
+        "-o",
+        "m.json",
+        "--json",
+    )
     expected = HyperplaneClassifier().fit(rows[["length", "width"]], rows["kind"], rows["w"]).certificate_.objective
     assert run.json["objective"] == pytest.approx(expected)
     assert failures(optclass, "t.csv", untouched) == set()
@@ -325,7 +339,7 @@ def test_an_objective_that_is_measured_otherwise_than_the_parameters_say_is_caug
         model.rule_.scales[:] *= 2
         claim(model, objective=model.certificate_.objective / 2, lower_bound=0.0, status=Status.HEURISTIC)
 
-    optclass("fit", "plain.csv", "-o", "m.json")
+    optclass("fit", "plain.csv", "--model", "hyperplane", "-o", "m.json")
     assert "problem" in failures(optclass, "plain.csv", shrunk)
     optclass("fit", "plain.csv", "--model", "prototypes", "-o", "m.json")
     assert failures(optclass, "plain.csv", lambda model: model.metrics_[0].scale.__imul__(2)) == {"problem"}

@@ -144,7 +144,7 @@ def test_the_stored_samples_give_what_they_gave_when_they_were_saved(name):
 def test_the_stored_sample_from_the_command_line_still_verifies():
     table = str(SAMPLES / "table.csv")
     if wanted(path := FOLDER / "command-line.json"):
-        assert run(["fit", table, "--drop", "age", "--output", str(path)]) == 0
+        assert run(["fit", table, "--model", "hyperplane", "--drop", "age", "--output", str(path)]) == 0
     assert {run(["verify", str(path), table]) for path in SAMPLES.glob("version-*/command-line.json")} == {0}
 
 

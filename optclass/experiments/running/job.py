@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optclass.experiments.running.manifest import Run
+from optclass.experiments.records.manifest import Run
 from optclass.experiments.suite import Method, Protocol
 from optclass.io.instances import Instance
 

@@ -15,9 +15,9 @@ import pandas as pd
 
 from optclass.core.checks.contract import contract_of
 from optclass.core.errors import InvalidInputError
-from optclass.experiments.reporting.problems import stated_by_answer
+from optclass.experiments.records.journal import pack
+from optclass.experiments.records.problems import stated_by_answer
 from optclass.experiments.running.job import Dataset, Job
-from optclass.experiments.running.journal import pack
 from optclass.experiments.running.meters import Meters, peak_megabytes, reset_peak_memory
 from optclass.experiments.task import Task
 from optclass.io.instances import stratified_sample

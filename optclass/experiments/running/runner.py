@@ -12,13 +12,8 @@ import pandas as pd
 from tqdm import tqdm
 
 from optclass.core.errors import InvalidInputError
-from optclass.experiments.reporting.results import Results
-from optclass.experiments.reporting.runs import FAILED
-from optclass.experiments.running import environment
-from optclass.experiments.running.backends import run_locally, run_on_cluster
-from optclass.experiments.running.job import Dataset, Job
-from optclass.experiments.running.journal import open_journal, pack, read_journal
-from optclass.experiments.running.manifest import (
+from optclass.experiments.records.journal import open_journal, pack, read_journal
+from optclass.experiments.records.manifest import (
     digest,
     has_manifest,
     matches,
@@ -26,6 +21,11 @@ from optclass.experiments.running.manifest import (
     read_manifest,
     write_manifest,
 )
+from optclass.experiments.reporting.results import Results
+from optclass.experiments.reporting.runs import FAILED
+from optclass.experiments.running import environment
+from optclass.experiments.running.backends import run_locally, run_on_cluster
+from optclass.experiments.running.job import Dataset, Job
 from optclass.experiments.running.splits import draw_splits, read_splits
 from optclass.experiments.suite import Method, Suite, read_suite
 from optclass.io.datasets import DataFolder, fingerprint

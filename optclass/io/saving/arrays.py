@@ -1,19 +1,17 @@
 """NumPy arrays of plain numbers or text as JSON, exactly."""
 
-import json
+import base64
 import math
-import secrets
 from typing import Any
 
 import numpy as np
-import pybase64
 from numpy.typing import NDArray
 
-_LISTED = 2_000
+_LISTED = 2_000  # The most elements of an array that is written as a list.
 
 
 def encode_array(array: NDArray[Any]) -> dict[str, Any]:
-    """A small array is a list that can be read; a large one is its little-endian bytes, for :func:`json_text`."""
+    """The fields that describe ``array``: a readable list if it is small, else its little-endian bytes in Base64."""
     dtype = array.dtype.newbyteorder("<")
     # The order in memory is kept, because it sets the order of the additions in a matrix product.
     order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
@@ -28,25 +26,16 @@ def encode_array(array: NDArray[Any]) -> dict[str, Any]:
     if dtype.kind in "iuf" and dtype.itemsize in (2, 4, 8):
         nonzero = values.view(f"u{dtype.itemsize}") != 0
         if np.count_nonzero(nonzero) < 0.8 * len(values):
-            fields["nonzero"], values = np.packbits(nonzero).data, values.compress(nonzero)
-    return fields | {"base64": values.view(np.uint8).data}
+            fields["nonzero"], values = _to_base64(np.packbits(nonzero)), values.compress(nonzero)
+    return fields | {"base64": _to_base64(values)}
 
 
-def json_text(content: Any) -> str:
-    """``content`` as a line of JSON, with bytes in Base64. That is put in afterwards, since it needs no escapes."""
-    mark, buffers = secrets.token_hex(16), []
-
-    def marked(buffer: memoryview) -> str:
-        buffers.append(buffer)
-        return mark
-
-    first, *rest = json.dumps(content, allow_nan=False, check_circular=False, default=marked).split(mark)
-    pairs = zip(map(pybase64.b64encode_as_string, buffers), rest, strict=True)
-    return "".join([first, *(text for pair in pairs for text in pair), "\n"])
+def _to_base64(values: NDArray[Any]) -> str:
+    return base64.b64encode(values.view(np.uint8).data).decode()
 
 
 def _from_base64(text: str, dtype: Any) -> NDArray[Any]:
-    return np.frombuffer(pybase64.b64decode_as_bytearray(text, validate=True), dtype)
+    return np.frombuffer(bytearray(base64.b64decode(text, validate=True)), dtype)
 
 
 def decode_array(fields: dict[str, Any]) -> NDArray[Any]:

@@ -33,7 +33,7 @@ _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
 def encode(value: Any, where: str) -> Any:
-    """``value`` as JSON values and bytes. ``where`` names it in a message about a part that cannot be saved."""
+    """``value`` as JSON values. ``where`` names it in a message about a part that cannot be saved."""
     return _Encoder().encode(value, where)
 
 

@@ -9,10 +9,9 @@ from sklearn.base import BaseEstimator
 
 from optclass import __version__
 from optclass.core.checks.parts import Part
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, as_out_of_memory
 from optclass.io.atomic import write_atomically
 from optclass.io.paths import as_path
-from optclass.io.saving.arrays import json_text
 from optclass.io.saving.codec import decode, encode
 from optclass.io.saving.migrations import FORMAT_VERSION
 from optclass.io.tables.options import ReadOptions
@@ -93,9 +92,10 @@ def to_json(saved: Saved) -> str:
     """The text of a model file."""
     content = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": f"optclass {__version__}"}
     content |= {name: encode(part, name) for name, part in saved._asdict().items() if part is not None}
-    return json_text(content)
+    return json.dumps(content, allow_nan=False) + "\n"
 
 
+@as_out_of_memory("in loading a model", "Close other programs, or use a machine with more memory.")
 def read_saved(path: str | os.PathLike[str]) -> Saved:
     """The model in a file, with what was noted about its training."""
     foreign = InvalidInputError(f"{path} is no saved model; give a file from optclass.save or optclass fit --output.")
@@ -113,7 +113,8 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         raise InvalidInputError(f"{path} is cut short or damaged ({error}); copy or save it again.") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise foreign
-    if (version := content.get("version")) not in range(1, FORMAT_VERSION + 1):
+    version: Any = content.get("version")
+    if version not in range(1, FORMAT_VERSION + 1):
         newer = isinstance(version, int) and version > FORMAT_VERSION
         raise InvalidInputError(
             f"{path} has format version {version!r}, and this optclass reads versions 1 to {FORMAT_VERSION}. "
@@ -125,6 +126,8 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
             raise InvalidInputError("it holds no estimator")
         if saved.training is not None:
             saved = saved._replace(training=_checked(saved.training))
+    except MemoryError:
+        raise
     except Exception as error:  # NumPy, pandas and networkx each refuse wrong parts with errors of their own.
         cause = error if isinstance(error, InvalidInputError) else f"{type(error).__name__}: {error}"
         raise InvalidInputError(f"{path} is damaged or was edited ({cause}); save the model again.") from error
@@ -132,6 +135,7 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
 
 
 def _checked(training: Any) -> Training:
+    """The loaded notes on the training, with their types checked."""
     part = Part(training, "training").of("Training")
     part["schema"].of("Schema")
     options = ReadOptions(**vars(training.options))  # An option that the file lacks has its default.

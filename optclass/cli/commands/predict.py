@@ -13,48 +13,71 @@ import numpy as np
 import pandas as pd
 
 from optclass.cli.console import say
-from optclass.cli.counts import count_correct, count_pairs
+from optclass.cli.data import TrainingData, blamed_on, is_instance, refuse_infinity
+from optclass.cli.learner import Confusion, count_correct, count_pairs
+from optclass.cli.options import Data, Flag, Output, Reading
 from optclass.cli.outputs import check_writable
-from optclass.cli.saved import blamed_on, fitted_classes, model_input, steps
-from optclass.cli.training import TrainingData, is_instance, refuse_infinity
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.spellings import NUMBER, known_positions
 from optclass.io import ReadOptions, Schema, Table, TableReader, write_atomically
+from optclass.io.saving.inputs import fitted_classes, model_input, steps
 from optclass.io.saving.models import Saved, read_saved
 from optclass.io.tables.cells import as_csv_text
 
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".arff", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 
 
-def write_predictions(
-    path: Path, data: Path, target: str | None, options: ReadOptions, probabilities: bool, output: Path | None
+def predict(
+    model: Path,
+    data: Data,
+    /,
+    *,
+    target: str | None = None,
+    probabilities: Flag = False,
+    output: Output = None,
+    reading: Reading = None,
 ) -> None:
-    """Write the predictions of the model at ``path``, chunk by chunk."""
+    """Print a saved model's label for each row of a table, as CSV. A transformer prints the new table.
+
+    Parameters
+    ----------
+    model
+        A file from optclass fit --output or optclass.save.
+    data
+        The table. Its columns are found by name, in any order; the class column and others may be there or not.
+    target
+        The class column, if it has another name than in training. The accuracy then goes to standard error.
+    probabilities
+        Add a header, and a column for each class with its probability.
+    output
+        Write to this CSV file instead of standard output.
+    """
     output = None if str(output) == "-" else output
     if output is not None and output.suffix.lower() in _NOT_CSV:
         raise InvalidInputError(f"--output {output}: predict writes plain CSV; end the name with .csv.")
-    check_writable("--output", output, path, data)
-    model, _ = saved = read_saved(path)
-    classifies = hasattr(model, "predict")
-    if probabilities and not hasattr(model, "predict_proba"):
-        raise InvalidInputError(f"The model in {path} gives no probabilities; leave out --probabilities.")
+    check_writable("--output", output, model, data)
+    estimator, _ = saved = read_saved(model)
+    classifies = hasattr(estimator, "predict")
+    if probabilities and not hasattr(estimator, "predict_proba"):
+        raise InvalidInputError(f"The model in {model} gives no probabilities; leave out --probabilities.")
     stream = sys.stdout if output is None else io.StringIO()
-    pairs: Counter[tuple[Any, Any]] = Counter()
-    with blamed_on(path):
-        for number, (table, y, _) in enumerate(_chunks(saved, data, target, options)):
-            X = model_input(model, _with_flags_as_numbers(table, saved))
+    pairs: Confusion = Counter()
+    with blamed_on(model):
+        for number, (table, y, _) in enumerate(_chunks(saved, data, target, reading or ReadOptions())):
+            X = model_input(estimator, _with_flags_as_numbers(table, saved))
             refuse_infinity(table, data)
             if not classifies:
-                new = pd.DataFrame(model.transform(X))
-                columns = dict(zip(model.get_feature_names_out(), (c for _, c in new.items()), strict=True))
+                new = pd.DataFrame(estimator.transform(X))
+                columns = dict(zip(estimator.get_feature_names_out(), (c for _, c in new.items()), strict=True))
                 columns |= {} if y is None else {y.name: y}
             else:
-                columns = {"predicted": (labels := model.predict(X))}
+                columns = {"predicted": (labels := estimator.predict(X))}
                 if probabilities:
-                    columns |= zip((f"P({label})" for label in model.classes_), model.predict_proba(X).T, strict=True)
+                    names = (f"P({label})" for label in estimator.classes_)
+                    columns |= zip(names, estimator.predict_proba(X).T, strict=True)
                 if y is not None:
-                    pairs += count_pairs(fitted_classes(model, y), labels)
+                    pairs += count_pairs(fitted_classes(estimator, y), labels)
             writer = csv.writer(stream, lineterminator="\n")
             if number == 0 and (probabilities or not classifies):
                 writer.writerow(map(as_csv_text, columns))
@@ -66,6 +89,7 @@ def write_predictions(
 
 
 def _chunks(saved: Saved, data: Path, target: str | None, options: ReadOptions) -> Iterator[Table]:
+    """The table in chunks, read for the columns that the model knows."""
     model, training = saved
     if is_instance(data):
         return iter([TrainingData(data, target, options).read()])

@@ -14,14 +14,12 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 
+from optclass.core.checks.contract import EFFORT
 from optclass.core.registry import CERTIFIED, model_name
-from optclass.experiments.running.manifest import Run, digest
+from optclass.experiments.records.manifest import Run, digest
 from optclass.io.instances import Instance
 from optclass.io.settings import KeyValues
 
-_GAPS = ("abs_gap", "rel_gap")
-# These parameters change how a problem is solved, and not its optimum.
-_EFFORT = ("method", "solver", "time_limit", "max_nodes", "n_starts", "n_jobs", "verbose", "random_state", *_GAPS)
 # These list the classes by position, so they mean something else if the classes are numbered in another order.
 _BY_CLASS_ORDER = ("cost_matrix", "constraints")
 
@@ -103,7 +101,7 @@ def posed(manifest: KeyValues, run: Run, stated: KeyValues | None) -> Posed:
     given = dict(zip(_defaults(named), method.get("args", []), strict=False)) | method.get("params", {})
 
     def statement(changes: KeyValues) -> KeyValues:
-        return {name: _plain(changes.get(name, value)) for name, value in own.items() if name not in _EFFORT}
+        return {name: _plain(changes.get(name, value)) for name, value in own.items() if name not in EFFORT}
 
     # A function is handed the instance's problem, and its params are its own, whatever their names.
     settings = statement(stated or ({} if "function" in method else given))
@@ -115,6 +113,6 @@ def posed(manifest: KeyValues, run: Run, stated: KeyValues | None) -> Posed:
     # With no model or no data, only its name says what an instance is.
     name = None if model and entry["sha256"] else run.instance
     as_instance = instance_model in (None, model) and settings == statement({}) and not any(changes_to_rows)
-    gaps = map((own | given | (stated or {})).get, _GAPS)
+    gaps = map((own | given | (stated or {})).get, ("abs_gap", "rel_gap"))
     abs_gap, rel_gap = (float(gap) if isinstance(gap, Real) else 0.0 for gap in gaps)
     return Posed(digest(name, entry["sha256"], changes_to_rows, model, settings), as_instance, abs_gap, rel_gap)

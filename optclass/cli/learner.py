@@ -5,16 +5,19 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from optclass.cli.catalog import with_labels
-from optclass.cli.counts import count_correct, count_pairs
-from optclass.cli.training import TrainingData
+from optclass.cli.data import TrainingData
 from optclass.core.errors import InvalidInputError, as_invalid_input
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.cells import is_plain
 from optclass.core.search.budget import Budget
 from optclass.io import Table
+
+Confusion = Counter[tuple[Any, Any]]
 
 
 class Learned(NamedTuple):
@@ -40,17 +43,13 @@ class Learned(NamedTuple):
     preparer: Any
     table: Table
     rows: int
-    confusion: Counter[tuple[Any, Any]] | None
+    confusion: Confusion | None
     interrupted: bool
 
     @property
     def whole(self) -> Any:
         """The estimator that takes the raw table."""
-        if self.preparer is None:
-            return self.model
-        from sklearn.pipeline import Pipeline
-
-        return Pipeline([("prepare", self.preparer), ("model", self.model)])
+        return self.model if self.preparer is None else Pipeline([("prepare", self.preparer), ("model", self.model)])
 
     @property
     def correct(self) -> int | None:
@@ -58,9 +57,22 @@ class Learned(NamedTuple):
         return None if self.confusion is None else count_correct(self.confusion)
 
 
+def count_pairs(y: Any, predicted: Any) -> Confusion:
+    """How often each true label meets each predicted one. A row whose true label is missing is not counted."""
+    (rows, true), (columns, guessed) = pd.factorize(y), pd.factorize(predicted)
+    pairs, counts = np.unique((rows * len(guessed) + columns)[rows >= 0], return_counts=True)
+    labels = zip(np.asarray(true)[pairs // len(guessed)].tolist(), guessed[pairs % len(guessed)].tolist(), strict=True)
+    return Counter(dict(zip(labels, counts.tolist(), strict=True)))
+
+
+def count_correct(pairs: Confusion) -> int:
+    """The rows in ``pairs`` whose labels agree, also where one is a number and the other its text."""
+    return sum(count for (true, guess), count in pairs.items() if true == guess or str(true) == str(guess))
+
+
 def streams(model: Any) -> bool:
-    """Whether ``model`` is one of the trees that learn in chunks. Asking does not import them."""
-    return any(cls.__name__ == "StreamingTree" for cls in type(model).__mro__)
+    """Whether ``model`` learns from one chunk of rows at a time."""
+    return hasattr(model, "fit_chunks")
 
 
 def weight_argument(model: Any, table: Table) -> dict[str, Any]:
@@ -82,7 +94,10 @@ def learn_whole(model: Any, table: Table, prepare: str) -> Learned:
     labels = y.unique().tolist()
     if classifies:
         _require_classes(labels, y.name)
-    model.set_params(**with_labels(model.get_params(deep=False), labels))
+    by_text = {str(label): label for label in labels}
+    for name, value in model.get_params(deep=False).items():
+        if isinstance(value, dict):  # A dict by class, in which the typed key 1 may mean the label "1".
+            model.set_params(**{name: {by_text.get(str(key), key): item for key, item in value.items()}})
     preparer = None
     complete_numbers = all(map(is_plain, raw.dtypes)) and not raw.isna().to_numpy().any()
     if prepare == "full" or (prepare == "light" and not complete_numbers):
@@ -136,8 +151,9 @@ def learn_stream(model: Any, data: TrainingData, progress: bool) -> Learned:
     return Learned(model, None, first, int(model.class_count_.sum()), confusion, budget.interrupted)
 
 
-def _count_stream(model: Any, chunks: Iterable[Table], budget: Budget) -> Counter[tuple[Any, Any]] | None:
-    confusion: Counter[tuple[Any, Any]] = Counter()
+def _count_stream(model: Any, chunks: Iterable[Table], budget: Budget) -> Confusion | None:
+    """The counts of true against predicted labels, or ``None`` after Ctrl-C."""
+    confusion: Confusion = Counter()
     for table in chunks:
         if budget.interrupted:
             return None

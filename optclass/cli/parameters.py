@@ -1,13 +1,17 @@
-"""The value of a model's parameter as it is typed: a Python literal in which words need no quotes."""
+"""A model and its parameters as they are typed. A value is a Python literal in which words need no quotes."""
 
 import ast
+import difflib
+import inspect
 import math
 import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from optclass.core.errors import InvalidInputError
-from optclass.core.registry import VALUES, saved_class
+from optclass.core.registry import MODELS, VALUES, saved_class
 
+_ALIASES = {"nb": "naive-bayes", "lda": "fisher", "incremental": "tree", "prototype": "prototypes"}
 _CONSTANTS = {"none": None, "null": None, "true": True, "false": False, "inf": math.inf}
 _NAMED_WITH_UNDERSCORES = ("method", "family", "discretizer")
 _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)(?P<exponent>e[-+]?\d+)?", re.I)
@@ -21,9 +25,64 @@ _TOKEN = re.compile(
 )
 
 
-def option_name(parameter: str) -> str:
-    """The parameter as the command line spells it."""
-    return f"--{parameter.replace('_', '-')}"
+def option_name(*parameters: str) -> str:
+    """The parameters as the command line spells them, with commas between."""
+    return ", ".join(f"--{parameter.replace('_', '-')}" for parameter in parameters)
+
+
+def read_model_name(typed: str) -> str:
+    """The key in :data:`MODELS` of a model's name or class name, in any letter case."""
+
+    def key(name: str) -> str:
+        return re.sub(r"[-_ ]|classifier", "", name.lower())
+
+    known = {key(word): name for name, model in MODELS.items() for word in (model.saved.rpartition(".")[2], name)}
+    known |= _ALIASES
+    if key(typed) not in known:
+        raise InvalidInputError(f"Unknown model {typed!r}; choose one of {', '.join(MODELS)}.")
+    return known[key(typed)]
+
+
+def _accepted(name: str) -> list[str]:
+    """The names of a model's parameters."""
+    return list(inspect.signature(MODELS[name].load()).parameters)
+
+
+def _refuse_unknown(parameters: Collection[str], accepted: Collection[str], whose: str, remedy: str) -> None:
+    """Raise an error for the first of ``parameters`` that is not ``accepted``, with the nearest one that is."""
+    for parameter in parameters:
+        if parameter not in accepted:
+            close = difflib.get_close_matches(parameter, accepted, 1)
+            hint = f" Did you mean {option_name(*close)}?" if close else ""
+            raise InvalidInputError(f"{option_name(parameter)} is no option of {whose}.{hint} {remedy}")
+
+
+def default_model(parameters: Collection[str]) -> str:
+    """The name of the first model in the registry that accepts all these parameters.
+
+    >>> default_model(["time_limit", "n_prototypes"])
+    'prototypes'
+    """
+    first: dict[str, str] = {}
+    for name in MODELS:
+        if set(parameters) <= set(accepted := _accepted(name)):
+            return name
+        first = dict.fromkeys(accepted, name) | first
+    _refuse_unknown(parameters, first, "any model", "See optclass fit --help.")
+    owners = ", ".join(f"{option_name(parameter)} is for {first[parameter]}" for parameter in parameters)
+    raise InvalidInputError(f"No model takes all of these options: {owners}. Leave some out.")
+
+
+def build(name: str, typed: Mapping[str, str], given: Mapping[str, Any]) -> Any:
+    """The unfitted model, with the ``typed`` parameters over those ``given`` by an instance file."""
+    accepted = _accepted(name)
+    remedy = f"The model's options are {option_name(*accepted) or 'none'}."
+    _refuse_unknown(typed, accepted, f"optclass fit --model {name}", remedy)
+    parameters = {**given, **{parameter: read_value(parameter, text) for parameter, text in typed.items()}}
+    try:
+        return MODELS[name].load()(**parameters)
+    except TypeError as error:
+        raise InvalidInputError(f"The instance's parameters do not suit --model {name}: {error}.") from error
 
 
 def read_value(parameter: str, text: str) -> Any:
@@ -50,6 +109,7 @@ def read_value(parameter: str, text: str) -> Any:
 
 
 def _as_python(token: re.Match[str]) -> str:
+    """The token as Python writes it, with quotes around a bare word."""
     if token["word"] is None:
         return token[0]
     word = token["word"].rstrip()
@@ -63,6 +123,7 @@ def _as_python(token: re.Match[str]) -> str:
 
 
 def _evaluate(node: ast.expr | None, parameter: str) -> Any:
+    """The value of a parsed literal. Only the classes that the registry lists for ``parameter`` may be called."""
     match node:
         case ast.Name(word) if word.lower() in _CONSTANTS:
             return _CONSTANTS[word.lower()]

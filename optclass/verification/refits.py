@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
-from optclass.cli.findings import Check, Evidence, differences, same
+from optclass.core.checks.agreement import differences, same
+from optclass.core.checks.contract import Check
+from optclass.verification.evidence import Evidence
 
 _TRIAL_SEEDS = 8  # If so many seeds give the same fit, the seed is taken to play no part.
 
@@ -107,8 +110,6 @@ def _refits(model: Any, given: Evidence, weights: dict[str, Any]) -> Iterator[An
 
 def _counted(model: Any, given: Evidence, frozen: bool) -> Any:
     """A copy of ``model`` that has counted all the rows in one call; if ``frozen``, in the saved bins."""
-    from sklearn.frozen import FrozenEstimator
-
     again, weights = _unfitted(model), given.choices(model, "sample_weight")[0]
     if frozen:
         again.set_params(discretizer=FrozenEstimator(model.discretizer_))

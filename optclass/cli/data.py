@@ -1,18 +1,21 @@
-"""The rows to learn from, and the checks that tell a table that was not meant as it was read."""
+"""The DATA of a command, and the errors for a table that was misread or does not suit a model."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 from tqdm import tqdm
 
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, OptclassError
 from optclass.core.inputs.cells import is_plain
 from optclass.io import ReadOptions, Schema, Table, TableReader
+from optclass.io.instances import read_instance
 from optclass.io.tables.cells import find_column, whole_numbers
 
 _log = logging.getLogger(__name__)
@@ -35,8 +38,6 @@ class TrainingData:
         self.options = options
         self.instance: Any = None
         if is_instance(path):
-            from optclass.io.instances import read_instance
-
             if target is not None or options != ReadOptions():
                 raise InvalidInputError(f"{path} is an instance file, which says itself how its table is read.")
             self.instance = read_instance(path)
@@ -87,6 +88,7 @@ class TrainingData:
             _log.info("%s of the %s rows had no class and were left out.", f"{rows - kept:,}", f"{rows:,}")
 
     def _checked(self, table: Table, first: bool) -> Table:
+        """The rows of ``table`` that have a class. The ``first`` rows of a file are also vetted."""
         X, y, weights = table
         if y is None:
             raise InvalidInputError(f"{self.path}: The class column is not there; name it with --target.")
@@ -124,6 +126,7 @@ def _holds_flags(column: pd.Series) -> bool:
 
 
 def _mostly_distinct(column: pd.Series) -> bool:
+    """Whether so many cells differ that the column looks like free text or identifiers."""
     distinct = column.nunique()
     return distinct >= 8 and distinct > column.count() * (0.5 if distinct > 100 else 0.8)
 
@@ -137,3 +140,18 @@ def refuse_infinity(X: pd.DataFrame, path: Path) -> None:
             f"{path}: Column {numbers.columns[j]!r} has an infinite value in data row {X.index[row] + 1}. "
             "Write a finite number there, or leave the cell empty if the value is not known."
         )
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Turn the faults of a model that was edited, or does not suit the table, into a message."""
+    try:
+        yield
+    except OptclassError:
+        raise
+    except NotFittedError as error:
+        raise InvalidInputError(f"The model in {path} is not fitted; fit it before saving.") from error
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InvalidInputError(
+            f"The model in {path} does not suit this table, or is unfitted or damaged ({error})."
+        ) from error

@@ -6,38 +6,31 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
-from optclass.cli.findings import ROUNDING, Check, Evidence, same
 from optclass.core.certificate import Certificate, Status
+from optclass.core.checks.agreement import ROUNDING, same
+from optclass.core.checks.contract import SOLVER_TOLERANCE, Check, contract_of
 from optclass.core.errors import InvalidInputError
-from optclass.core.inputs.coded_columns import category_text
+from optclass.verification.evidence import Evidence
 
-_SOLVER_TOLERANCE = 1e-6  # Relative. Solvers keep to constraints, and so agree on an optimum, only this closely.
 _PROVED = (Status.OPTIMAL, Status.SPLITS_OPTIMAL)
+_USUAL_EFFORT = {"solver": None, "max_nodes": None, "verbose": False, "n_jobs": None}  # A file does not choose these.
 
 
 def certificate_checks(model: Any, given: Evidence, time_limit: float) -> Iterator[Check]:
-    """The checks of a model that has a ``certificate_``."""
-    lacking, candidates = given.lacks(model), given.choices(model, "candidates")[0]
-    weights: dict[str, Any]
-    if "sample_weight" in lacking or not given.repeatable:
-        weights, objective = {}, Check("objective", None, f"it could not be recomputed: {given.why_open(model)}")
-    else:
-        weights, objective = _objective_check(model, given)
-    checks = [objective]
-    if hasattr(model, "prototype_indices_") and given.repeatable:
-        checks.append(_prototypes_check(model, given, candidates))
-    yield from (checks := [*checks, _consistency_check(model)])
+    """The checks of a certified classifier. The searches are left out once a fault is found without them."""
+    contract, candidates = contract_of(model), given.choices(model, "candidates")[0]
+    weights, objective = _objective_check(model, given)
+    answer = contract.answer_checks(given.X, given.y, **candidates) if given.repeatable else []
+    yield from (checks := [objective, *answer, _consistency_check(model)])
     if any(check.passed is False for check in checks):
         return
     if objective.passed is None:
         yield Check("search", None, "no better model could be looked for, so the lower bound is not checked")
         return
 
-    # The file chooses neither the solver nor the effort. A search that proves nothing is independent of any proof.
-    effort = {"solver": None, "max_nodes": None, "verbose": False, "n_jobs": None}
+    effort = {name: value for name, value in _USUAL_EFFORT.items() if name in model.get_params(deep=False)}
     started = time.monotonic()
 
     def fit_rival(method: str, **gaps: float) -> Any:
@@ -46,12 +39,13 @@ def certificate_checks(model: Any, given: Evidence, time_limit: float) -> Iterat
         return rival.fit(given.X, given.y, **weights, **candidates)
 
     def worded(check: Check, rival: Any) -> Check:
-        if "candidates" in lacking and rival.certificate_.objective < model.certificate_.objective and not check.passed:
+        beaten = rival.certificate_.objective < model.certificate_.objective and not check.passed
+        if beaten and "candidates" in given.lacks(model):
             check = Check(check.name, None, f"{check.detail}, but among all rows: {given.why_open(model)}")
         return check._replace(detail=check.detail + ", among the candidates" * bool(candidates))
 
-    rival = fit_rival("heuristic")
-    yield (problem := _problem_check(model, rival, given, weights))
+    rival = fit_rival("heuristic")  # A search that proves nothing is independent of any proof.
+    yield (problem := contract.problem_check(rival, given.X, given.y, **weights))
     if not problem.passed:
         return
     yield worded(_contest("heuristic", model, rival), rival)
@@ -73,14 +67,10 @@ def _asks_for_wide_gap(model: Any) -> bool:
     return any(getattr(model, name) > gap for name, gap in _narrow_gaps(model).items())
 
 
-def _split_certificates(model: Any) -> dict[tuple[int, ...], Certificate]:
-    """The certificate of each split of a tree of planes, under the sides on which the split puts the classes."""
-    nodes = model.tree_.nodes.values() if hasattr(model, "tree_") else ()
-    return {tuple(node["rule"].sides.tolist()): node["certificate"] for node in nodes if "rule" in node}
-
-
 def _objective_check(model: Any, given: Evidence) -> tuple[dict[str, Any], Check]:
     """Recompute the objective. Return the keywords for the weights that give the claimed value, and the check."""
+    if "sample_weight" in given.lacks(model) or not given.repeatable:
+        return {}, Check("objective", None, f"it could not be recomputed: {given.why_open(model)}")
     claimed, found = model.certificate_.objective, []
     for weights in given.choices(model, "sample_weight"):
         try:
@@ -93,23 +83,6 @@ def _objective_check(model: Any, given: Evidence) -> tuple[dict[str, Any], Check
     return max(found, key=lambda choice: bool(choice[1].passed))
 
 
-def _prototypes_check(model: Any, given: Evidence, candidates: dict[str, Any]) -> Check:
-    rows = model.prototype_indices_
-    real = rows.max() < len(given.X) and (not candidates or given.candidates[rows].all())
-    if real:
-        cells = given.X.iloc[rows] if hasattr(given.X, "iloc") else given.X[rows]
-        saved, found = (np.asarray(table, dtype=object).T for table in (model.prototypes_, cells))
-        real = same(model.prototype_labels_, np.asarray(given.y)[rows]) and all(map(_same_cells, saved, found))
-    among = " among the candidates" * bool(candidates)
-    return Check("prototypes", bool(real), f"they are {'' if real else 'not '}the rows that the model says{among}")
-
-
-def _same_cells(saved: Any, found: Any) -> bool:
-    """Whether two columns agree, also where one has a category's value and the other its text."""
-    first, second = ([None if pd.isna(cell) else category_text(cell) for cell in cells] for cells in (saved, found))
-    return first == second or same(saved, found)
-
-
 def _agrees_with_itself(claim: Certificate, model: Any, splits: int = 1) -> bool:
     """Whether the bound is at most the objective and, if a proof is claimed, within the model's gap of it."""
     slack = ROUNDING * abs(claim.objective)
@@ -119,11 +92,13 @@ def _agrees_with_itself(claim: Certificate, model: Any, splits: int = 1) -> bool
 
 
 def _consistency_check(model: Any) -> Check:
-    claim, is_tree = model.certificate_, hasattr(model, "tree_")
+    """Whether the status agrees with the objective and the bound, and a tree's certificate with those of its splits."""
+    claim, contract = model.certificate_, contract_of(model)
+    is_tree = (splits := contract.splits()) is not None
     if claim.status is (Status.OPTIMAL if is_tree else Status.SPLITS_OPTIMAL):
         kind = "a tree, of which only the splits are proved" if is_tree else "a model that is no tree of splits"
         return Check("certificate", False, f"{claim.status} cannot be the status of {kind}")
-    parts = list(_split_certificates(model).values())
+    parts = list((splits or {}).values())
     sound = _agrees_with_itself(claim, model, max(len(parts), 1))
     if sound and is_tree:
         sums = np.reshape([(part.objective, part.lower_bound) for part in parts], (-1, 2)).sum(axis=0)
@@ -135,59 +110,26 @@ def _consistency_check(model: Any) -> Check:
     detail = f"{claim.status} {'agrees' if sound else 'does not agree'} with the lower bound {claim.lower_bound:.10g}"
     if claim.status in _PROVED and _asks_for_wide_gap(model):
         detail += f", given the model's abs_gap={model.abs_gap:g} and rel_gap={model.rel_gap:g}"
-    rules = [rule for _, rule in model.tree_.nodes(data="rule")] if is_tree else [getattr(model, "rule_", None)]
-    if any(rule is not None and rule.steps is not None for rule in rules):
-        detail += "; in a rule of two steps, the bound is for the first plane and says nothing of the second"
-    return Check("certificate", bool(sound), detail)
+    return Check("certificate", bool(sound), "; ".join(filter(None, [detail, contract.caveat()])))
 
 
-def _problem_check(model: Any, rival: Any, given: Evidence, weights: dict[str, Any]) -> Check:
-    """Whether the saved answer is allowed, and is measured as a new fit, the ``rival``, measures its own."""
-    if hasattr(model, "metrics_"):
-        enough = len(model.prototype_indices_) <= len(rival.prototype_indices_)
-        what, holds = "the metric and the number of prototypes", enough and same(model.metrics_, rival.metrics_)
-    elif hasattr(model, "families_"):
-        what, holds = "the families, bounds and constraints", _is_allowed(model.theta_, rival)
-        if (holds or model.bounds is None) and not same(_domain(model), _domain(rival)):
-            return Check("problem", None, "its scales or bounds are not those that a new fit takes from the rows")
-    else:
-        from optclass.hyperplane.estimator import measured_by_gauges
-
-        what, holds = "the gauges", measured_by_gauges(model, given.X, given.y, **weights)
-    return Check("problem", holds, f"the answer {'keeps' if holds else 'does not keep'} to {what}")
-
-
-def _domain(model: Any) -> Any:
-    """What limits the parameters of a likelihood: its families, bounds and constraints."""
-    return model.families_, model.bounds_, model.constraints_
-
-
-def _is_allowed(theta: Any, rival: Any) -> bool:
-    """Whether the parameters ``theta`` keep to the bounds and constraints of the fitted ``rival``."""
-    (lower, upper), (matrix, low, high) = rival.bounds_, rival.constraints_
-    slack = _SOLVER_TOLERANCE * np.abs(theta).max()
-    sums, slacks = matrix @ theta.ravel(), slack * np.abs(matrix).sum(axis=1)
-    inside = (lower - slack <= theta) & (theta <= upper + slack)
-    return bool(inside.all() and ((low - slacks <= sums) & (sums <= high + slacks)).all())
-
-
-def _claims_and_findings(model: Any, rival: Any) -> list[tuple[Certificate, Certificate]] | None:
+def _claims_and_findings(model: Any, rival: Any) -> list[tuple[Certificate, Certificate]]:
     """Each certificate of the model beside the rival's for the same problem: the whole, and then each split of a tree.
 
-    Two trees that split the classes in different ways have no problem in common, and give ``None``.
+    Two trees that split the classes in different ways have no problem in common, and give an empty list.
     """
-    claims, findings = _split_certificates(model), _split_certificates(rival)
+    claims, findings = (contract_of(fit).splits() or {} for fit in (model, rival))
     if claims.keys() != findings.keys():
-        return None
+        return []
     return [(model.certificate_, rival.certificate_), *((claims[sides], findings[sides]) for sides in claims)]
 
 
 def _contest(name: str, model: Any, rival: Any) -> Check:
     """Whether the model's claims survive what a new fit, the ``rival``, has reached and proved."""
-    if (pairs := _claims_and_findings(model, rival)) is None:
+    if not (pairs := _claims_and_findings(model, rival)):
         return Check(name, None, "a new fit splits the classes in another way, so the bounds are not checked")
     for place, (claim, found) in enumerate(pairs):
-        slack = _SOLVER_TOLERANCE * abs(claim.objective)
+        slack = SOLVER_TOLERANCE * abs(claim.objective)
         result = f"reached {found.objective:.10g} ({found.status})" + " in one split" * bool(place)
         if found.objective < claim.lower_bound - slack:
             return Check(name, False, f"{result}, below the claimed lower bound")
@@ -195,7 +137,7 @@ def _contest(name: str, model: Any, rival: Any) -> Check:
             return Check(name, False, f"{result}, and proved that no model has the claimed objective")
     claim, found = pairs[0]
     result = f"reached {found.objective:.10g} ({found.status})"
-    better = found.objective < claim.objective - _SOLVER_TOLERANCE * abs(claim.objective)
+    better = found.objective < claim.objective - SOLVER_TOLERANCE * abs(claim.objective)
     if better and claim.status not in _PROVED:
         return Check(name, True, f"{result}: better than the saved model, which is not claimed to be optimal")
     return Check(name, True, f"{result}: no better" + ", within the gap allowed" * better)
@@ -205,11 +147,11 @@ def _search_check(model: Any, rival: Any) -> Check:
     """Passes only if the rival proved every claimed bound anew. To have found no better answer leaves a bound open."""
     if not (check := _contest("search", model, rival)).passed:
         return check
-    gaps, pairs, status = _narrow_gaps(model), _claims_and_findings(model, rival) or [], rival.certificate_.status
-    remedy = "; raise --time-limit" * (status is Status.TIME_LIMIT)
+    gaps, pairs, status = _narrow_gaps(model), _claims_and_findings(model, rival), rival.certificate_.status
+    remedy = "; raise time_limit" * (status is Status.TIME_LIMIT)
     for claim, found in pairs[1:] or pairs:
         # Two complete proofs of one optimum may end with bounds that differ by the gap.
-        slack = gaps["abs_gap"] + (gaps["rel_gap"] + _SOLVER_TOLERANCE) * abs(claim.objective)
+        slack = gaps["abs_gap"] + (gaps["rel_gap"] + SOLVER_TOLERANCE) * abs(claim.objective)
         if not found.lower_bound >= claim.lower_bound - slack:
             where = " in one split" * (len(pairs) > 1)
             proved = f"proved only the bound {found.lower_bound:.10g}{where}, not the claimed {claim.lower_bound:.10g}"

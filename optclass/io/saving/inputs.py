@@ -1,16 +1,13 @@
-"""A model file in use: its parts, and a table in the form that it takes."""
+"""A table from a file, put into the form that a fitted model was given in Python."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import repeat
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import NotFittedError
 
-from optclass.core.errors import InvalidInputError, OptclassError
+from optclass.core.errors import InvalidInputError
 from optclass.core.inputs.cells import as_numbers, as_times
 from optclass.core.inputs.coded_columns import category_text, time_columns
 from optclass.core.inputs.spellings import NUMBER, TRUTH_VALUES, known_positions
@@ -96,18 +93,3 @@ def _declared(column: pd.Series, texts: list[str], known: list[Any], new: Callab
     categories = pd.Index(list(dict.fromkeys([*known, *labels])))
     codes = np.append(categories.get_indexer(labels), -1)[codes]
     return pd.Series(pd.Categorical.from_codes(codes, categories), column.index, name=column.name)
-
-
-@contextmanager
-def blamed_on(path: Path) -> Iterator[None]:
-    """Turn the faults of a model that was edited, or does not suit the table, into a message."""
-    try:
-        yield
-    except OptclassError:
-        raise
-    except NotFittedError as error:
-        raise InvalidInputError(f"The model in {path} is not fitted; fit it before saving.") from error
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InvalidInputError(
-            f"The model in {path} does not suit this table, or is unfitted or damaged ({error})."
-        ) from error

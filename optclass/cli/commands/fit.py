@@ -1,19 +1,28 @@
-"""The arguments and help of ``fit``, ``predict`` and ``verify``."""
+"""``optclass fit``."""
 
+import sys
 from dataclasses import asdict, dataclass
+from json import dumps
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from optclass.io.tables.options import ReadOptions
+from optclass.cli import summary
+from optclass.cli.console import BAD_INPUT, INTERRUPTED
+from optclass.cli.data import TrainingData
+from optclass.cli.learner import Learned, learn_stream, learn_whole, streams
+from optclass.cli.options import Data, Flag, Output, Reading
+from optclass.cli.outputs import check_writable, write_or_rescue
+from optclass.cli.parameters import build, default_model, read_model_name
+from optclass.core.checks.contract import EFFORT
+from optclass.core.registry import MODELS
+from optclass.core.search.budget import Budget
+from optclass.io import ReadOptions
+from optclass.io.saving.models import Saved, Training, to_json
 
 _MODEL_GROUP = Group("Model options", sort_key=1)
-_READING_GROUP = Group("Reading DATA", "Repeat an option for each of its values: --drop id --drop date.", sort_key=2)
-
-Data = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
-Reading = Annotated[ReadOptions | None, Parameter(name="*", group=_READING_GROUP, show_default=False)]
+_INSTANCE_DEFAULT = "hyperplane"  # Part of the format: what an instance file means if it names no model.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +87,7 @@ def fit(
     model: str | None = None,
     target: str | None = None,
     prepare: Literal["light", "full", "none"] | None = None,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    output: Output = None,
     plot: Path | None = None,
     json: Flag = False,
     progress: Annotated[bool | None, Parameter(alias="--verbose")] = None,
@@ -95,7 +104,8 @@ def fit(
     data
         A CSV, TSV, ARFF or xlsx file, plain or compressed; an instance file (.toml); or - for standard input.
     model
-        Optimized: hyperplane (the default), prototypes, likelihood.
+        By default the first of these that takes all the options given.
+        Optimized: hyperplane, prototypes, likelihood.
         Baselines: fisher, naive-bayes, aode, haode, gaode, hode, tan, fbc.
         Streamed: tree, iimdt, ice.
         Transformers: preparer, mdl, least-loss, equal-width and others.
@@ -115,82 +125,44 @@ def fit(
     parameters
         Any other parameter of the model's class, such as --rel-gap 1e-3.
     """
-    from optclass.cli.fitting import Request, fit_and_report
-
+    check_writable("--output", output, data, plot)
+    check_writable("--plot", plot, data)
     typed = {name: text for name, text in asdict(common or ModelOptions()).items() if text is not None}
     typed |= {name.replace("-", "_"): text for name, text in parameters.items()}
-    request = Request(data, model, target, prepare, typed, reading or ReadOptions(), progress)
-    return fit_and_report(request, output, plot, json)
+    rows = TrainingData(data, target, reading or ReadOptions())
+    instance = rows.instance
+    name = read_model_name(model or (instance.model or _INSTANCE_DEFAULT if instance else default_model(typed)))
+    as_posed = instance is not None and name == instance.model
+    limit = {"time_limit": instance.time_limit} if as_posed and instance.time_limit is not None else {}
+    estimator = build(name, typed, limit | instance.parameters() if as_posed else {})
+    if plot is not None:
+        from optclass.cli.figure import check_plot, write_plot
+
+        check_plot(plot, name)
+
+    progress = sys.stderr.isatty() if progress is None else progress
+    learned = _learn(estimator, rows, prepare or MODELS[name].prepare, progress)
+    schema, written = rows.schema, True
+    # Save, print and draw in that order, so that a later fault loses nothing.
+    with Budget():  # Holds back one Ctrl-C, which would now only lose the answer.
+        if output is not None:
+            training = Training(schema, rows.options, learned.rows, learned.correct)
+            written = write_or_rescue(output, to_json(Saved(learned.whole, training)))
+        same_problem = as_posed and prepare is None and EFFORT.issuperset(typed)
+        result = summary.fields(name, learned, schema, instance.best if same_problem else None)
+        print(
+            dumps(result) if json else summary.text(result, data, getattr(estimator, "certificate_", None)), flush=True
+        )
+    if plot is not None:
+        write_plot(plot, name, learned)
+    return BAD_INPUT if not written else INTERRUPTED if learned.interrupted else 0
 
 
-def predict(
-    model: Path,
-    data: Data,
-    /,
-    *,
-    target: str | None = None,
-    probabilities: Flag = False,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    reading: Reading = None,
-) -> None:
-    """Print a saved model's label for each row of a table, as CSV. A transformer prints the new table.
-
-    Parameters
-    ----------
-    model
-        A file from optclass fit --output or optclass.save.
-    data
-        The table. Its columns are found by name, in any order; the class column and others may be there or not.
-    target
-        The class column, if it has another name than in training. The accuracy then goes to standard error.
-    probabilities
-        Add a header, and a column for each class with its probability.
-    output
-        Write to this CSV file instead of standard output.
-    """
-    from optclass.cli.predicting import write_predictions
-
-    write_predictions(model, data, target, reading or ReadOptions(), probabilities, output)
-
-
-def verify(
-    model: Path,
-    data: Data,
-    /,
-    *,
-    target: str | None = None,
-    candidates: str | None = None,
-    batches: str | None = None,
-    time_limit: str = "10",
-    json: Flag = False,
-    reading: Reading = None,
-) -> int:
-    """Check a saved model against its training table: recompute the objective, and try to beat it.
-
-    A model with no objective is fitted again, and must come out the same.
-
-    The exit status is 1 if a check fails, and 3 if one is left open: the new search did not prove the claimed bound
-    in time, or weights, candidates or batches were not given.
-
-    Parameters
-    ----------
-    model
-        A file from optclass fit --output or optclass.save.
-    data
-        The table or instance file that the model was fitted on.
-    target
-        The class column, if the model file does not name it.
-    candidates
-        The column that marks, with 1 or true, the rows that could become prototypes.
-    batches
-        The rows in each call of partial_fit, or a column whose value changes where a call ended.
-    time_limit
-        Seconds for the attempts to beat the objective; none lets them run to their end.
-    json
-        Print one JSON object instead of text.
-    """
-    from optclass.cli.values import read_value
-    from optclass.cli.verifying import Request, verify_and_report
-
-    request = Request(data, target, reading or ReadOptions(), candidates, batches)
-    return verify_and_report(model, request, read_value("time_limit", time_limit), json)
+def _learn(model: Any, data: TrainingData, prepare: str, progress: bool) -> Learned:
+    """Fit ``model``, as a stream if it can. Showing the progress leaves no trace in its parameters."""
+    if streams(model) and prepare == "none":
+        return learn_stream(model, data, progress)
+    shown = ["verbose"] if progress and "verbose" in model.get_params(deep=False) else []
+    learned = learn_whole(model.set_params(**dict.fromkeys(shown, True)), data.read(), prepare)
+    model.set_params(**dict.fromkeys(shown, False))
+    return learned

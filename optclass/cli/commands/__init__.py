@@ -1,0 +1,1 @@
+"""One module for each command. The docstring of its function is the command's help."""
