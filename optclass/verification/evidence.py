@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_consistent_length, has_fit_parameter
 
 from optclass.core.errors import InvalidInputError, as_invalid_input, check_integer
+from optclass.core.inputs.tables import as_table
 from optclass.io.saving.inputs import fitted_classes
 
 
@@ -48,7 +50,7 @@ def read_evidence(model: Any, X: Any, y: Any, sample_weight: Any, candidates: An
     """The arguments of ``verify``, checked, and in forms that can be cut into batches. ``model`` is the last step."""
     if y is None and is_classifier(model):
         raise InvalidInputError("A classifier is verified against its training classes; give y.")
-    X = X if hasattr(X, "shape") else pd.DataFrame(X)
+    X = X if sparse.issparse(X) else as_table(X)
     rows = np.arange(X.shape[0])
     if batches is not None and np.ndim(batches) == 0:
         batches = rows // check_integer("batches", batches)

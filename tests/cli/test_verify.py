@@ -17,7 +17,7 @@ from optclass.likelihood import LikelihoodClassifier
 from optclass.prepare import InformationSelector, LogisticSquasher, Preparer
 from optclass.prototypes import PrototypeClassifier
 from optclass.trees import ICEClassifier, IIMDTClassifier, IncrementalTreeClassifier
-from tests.io.test_every_estimator import CASES, SAMPLES
+from tests.io.saving.test_every_estimator import CASES, SAMPLES
 
 
 def failures(optclass, data, alter, *options):

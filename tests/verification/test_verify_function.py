@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from optclass import HyperplaneClassifier, InvalidInputError, PrototypeClassifier, verify
 from optclass.baselines import NaiveBayes
 from optclass.prepare import LogisticSquasher
-from tests.io.test_every_estimator import CASES, NUMBERS, OAK, fitted
+from tests.io.saving.test_every_estimator import CASES, NUMBERS, OAK, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 X, y = NUMBERS.to_numpy(), OAK.to_numpy()

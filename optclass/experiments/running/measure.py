@@ -84,11 +84,14 @@ def _seeded(model: Any, seed: int) -> Any:
 
 
 def _estimator(job: Job, task: Task) -> Any:
+    """The method's unfitted estimator, with the task's parameters, seed and time limit where it takes them."""
     method = job.method
     given = {"random_state": task.seed} | task.params | build(method.params)
     if task.time_limit is not None:
         given["time_limit"] = task.time_limit
     if method.estimator is None:
+        if "random_state" not in task.estimator().get_params().keys() | method.params.keys():
+            del given["random_state"]
         return task.estimator(**given)
     factory = _resolve(method.estimator)
     taken = {name: value for name, value in given.items() if name in method.params or name in _accepted(factory)}

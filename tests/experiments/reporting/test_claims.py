@@ -99,7 +99,7 @@ def test_held_out_runs_are_compared_fold_by_fold(write_suite):
 
 @pytest.mark.parametrize("edit", [{"lower_bound": 9.0}, {"lower_bound": None, "history": None}])
 def test_a_folder_of_format_1_is_checked_too(tmp_path, edit):
-    folder = shutil.copytree(Path(__file__).with_name("samples") / "version-1", tmp_path / "old")
+    folder = shutil.copytree(Path(__file__).parents[1] / "samples" / "version-1", tmp_path / "old")
     assert Results(folder).wrong.empty
     first = json.loads((folder / "runs.jsonl").read_text().splitlines()[0])
     with (folder / "runs.jsonl").open("a") as journal:

@@ -100,7 +100,7 @@ def test_a_table_larger_than_a_page_loses_no_cell_and_every_reference_compiles(t
     report.table("large", cells, "Large.")
     report.text("".join(map(chr, [*range(32, 0x400), *range(0x2010, 0x2030)])))
     (tmp_path / "report.tex").write_text(report.latex())
-    shutil.copy(Path(optclass.experiments.__file__).with_name("references.bib"), tmp_path)
+    shutil.copy(Path(optclass.experiments.__file__).parent / "reporting/references.bib", tmp_path)
     assert set(re.findall(r"r\d+c\d+x", compiled(tmp_path))) == set(cells.to_numpy().ravel())
 
 

@@ -22,7 +22,7 @@ from optclass.io.saving.migrations import FORMAT_VERSION
 from optclass.io.saving.models import Saved, to_json
 from optclass.prototypes import Combined, PrototypeClassifier
 from optclass.trees import IncrementalTreeClassifier
-from tests.io.test_every_estimator import CASES, KIND, MIXED, NUMBERS, OAK, fitted, outputs
+from tests.io.saving.test_every_estimator import CASES, KIND, MIXED, NUMBERS, OAK, fitted, outputs
 
 GONE = object()
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 25), np.array([0, 1, 1, 0] * 25)

@@ -27,7 +27,6 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, Polynomial
 from optclass import Certificate, InvalidInputError, Status, load, save
 from optclass.baselines import MDLDiscretizer, NaiveBayes
 from optclass.io import write_atomically
-from optclass.io.saving.arrays import json_text
 from optclass.io.saving.codec import decode, encode
 from optclass.io.saving.migrations import FORMAT_VERSION
 
@@ -36,7 +35,7 @@ Y = np.array([0, 0, 0, 1, 1, 1])
 
 
 def again(value):
-    return decode(json.loads(json_text(encode(value, "value"))), FORMAT_VERSION)
+    return decode(json.loads(json.dumps(encode(value, "value"))), FORMAT_VERSION)
 
 
 PLAIN = st.recursive(
@@ -76,7 +75,7 @@ def test_zeros_take_little_room_and_keep_their_sign():
     array = np.zeros((300, 301), order="F")
     array[3, 4], array[5, 6] = 0.1, -0.0
     assert again(array).tobytes("A") == array.tobytes("A")
-    assert len(json_text(encode(array, "value"))) < array.size / 4
+    assert len(json.dumps(encode(array, "value"))) < array.size / 4
 
 
 @pytest.mark.parametrize(
@@ -236,4 +235,4 @@ def test_a_model_with_a_frozen_discretizer_is_saved(tmp_path):
 
 def test_a_large_array_is_plain_base64_of_its_bytes():
     array = np.arange(1.0, 3000)
-    assert base64.b64decode(json.loads(json_text(encode(array, "")))["base64"]) == array.astype("<f8").tobytes()
+    assert base64.b64decode(json.loads(json.dumps(encode(array, "")))["base64"]) == array.astype("<f8").tobytes()

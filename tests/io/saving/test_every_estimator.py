@@ -4,7 +4,7 @@ The samples are files as each format version wrote them, with the output that ea
 fitted attribute is renamed, because users' saved models would fail too: add a step to ``io/saving/migrations.py``.
 A sample is never rewritten. This adds those that the present version lacks:
 
-    OPTCLASS_WRITE_SAMPLES=1 pytest tests/io/test_every_estimator.py
+    OPTCLASS_WRITE_SAMPLES=1 pytest tests/io/saving/test_every_estimator.py
 """
 
 import json
@@ -24,12 +24,12 @@ from sklearn.pipeline import make_pipeline
 
 from optclass import baselines, gauges, hyperplane, likelihood, load, prepare, prototypes, read_table, save, trees
 from optclass.cli.app import run
-from optclass.core.registry import MODELS
+from optclass.core.registry import MODELS, SAVED, saved_class, saved_name
 from optclass.io.saving.migrations import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-SAMPLES = Path(__file__).with_name("samples")
+SAMPLES = Path(__file__).parents[1] / "samples"
 FOLDER = SAMPLES / f"version-{FORMAT_VERSION}"
 MIXED, KIND = read_table(SAMPLES / "table.csv")
 NUMBERS = MIXED[["length", "width"]]
@@ -175,3 +175,9 @@ def test_a_saved_model_holds_no_padding_for_vector_registers(name, tmp_path):
     assert state["counts_"]["state"]["pairs"]["shape"] == [model.counts_.starts[-1]]
     if name == "haode":
         assert state["moments_"]["state"]["by_class"]["shape"][1] == 3 * model.categories_.count(None)
+
+
+def test_every_name_that_a_released_file_can_hold_finds_its_class():
+    released = [name for path in SAMPLES.glob("version-*-names.txt") for name in path.read_text().split()]
+    assert released and set(released) <= set(SAVED)
+    assert [saved_name(saved_class(name)) for name in SAVED] == list(SAVED)
