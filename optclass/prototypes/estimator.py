@@ -17,14 +17,12 @@ from optclass.core.inputs.labels import check_labels, encode_labels, require_two
 from optclass.core.inputs.seeds import draw_seed
 from optclass.core.inputs.tables import column_names
 from optclass.core.inputs.weights import cost_weights, row_weights
-from optclass.prototypes.formulations.pyomo import integer_program
-from optclass.prototypes.methods import METHODS
+from optclass.prototypes.describe import describe_rule, explain_rows
+from optclass.prototypes.methods import METHODS, WITH_SOLVER, solve
 from optclass.prototypes.metrics.measure import Measure, fit_metrics, is_precomputed, nearest_references
 from optclass.prototypes.metrics.rows import CodedRows, read_rows, take_rows
 from optclass.prototypes.problem import Problem, check_candidates, check_costs, check_count, total_cost
-from optclass.prototypes.search import Search
-
-_DESCRIBED_ROWS = 60
+from optclass.prototypes.search import SelectionSearch
 
 
 class PrototypeClassifier(CertifiedClassifier):
@@ -138,6 +136,7 @@ class PrototypeClassifier(CertifiedClassifier):
         return read_rows(self, X, reset=reset, precomputed=is_precomputed(self.metric))
 
     def _pose(self, X: Any, y: Any, sample_weight: Any, candidates: Any) -> tuple[Problem, CodedRows]:
+        """The checked problem and its table. The classes and the fitted metrics are noted on the estimator."""
         table = self._read(X, reset=True)
         self.classes_, codes = encode_labels(y, len(table.values))
         weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
@@ -152,21 +151,20 @@ class PrototypeClassifier(CertifiedClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Self:
         """Choose the prototypes. ``candidates``, row positions or a mask, limits which rows may be chosen."""
-        solve = METHODS[check_choice("method", self.method, METHODS)]
-        if self.solver is not None and not self.method.startswith("pyomo"):
+        method = check_choice("method", self.method, METHODS)
+        if self.solver is not None and method not in WITH_SOLVER:
             raise InvalidInputError(f"solver is {self.solver!r}, which only the Pyomo methods use; set method='pyomo'.")
         seed = draw_seed(self.random_state)
         with self._searching() as budget:
             self.__dict__.pop("certificate_", None)
             problem, table = self._pose(X, y, sample_weight, candidates)
-            search = Search(problem, budget, seed, self.solver or "highs")
-            method = solve(search)
+            solve(search := SelectionSearch(problem, budget, seed, self.solver), method)
             self.prototype_indices_ = problem.candidates[search.best]
             self.prototypes_ = take_rows(table, self.prototype_indices_)
             self.prototype_labels_ = self.classes_[problem.candidate_codes[search.best]]
             self._note_inputs(sample_weight=sample_weight is not None, candidates=candidates is not None)
-            doubt = search.doubt or max(metric.doubt() for metric in self.metrics_)
-            self.certificate_ = budget.certificate(search.value, method, floor=problem.floor, doubt=doubt)
+            search.doubt = search.doubt or max(metric.doubt() for metric in self.metrics_)
+            self.certificate_ = search.certificate(search.objective(), problem.floor)
         return self
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Problem:
@@ -175,8 +173,10 @@ class PrototypeClassifier(CertifiedClassifier):
 
     def formulation(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Any:
         """The unsolved Pyomo model: the assignment model if ``method`` names it, or else the cover model."""
-        kind = "assignment" if self.method == "pyomo_assignment" else "cover"
-        return integer_program(self.problem(X, y, sample_weight, candidates), kind)
+        from optclass.prototypes.formulations.pyomo import assignment_model, cover_model
+
+        build = assignment_model if self.method == "pyomo_assignment" else cover_model
+        return build(self.problem(X, y, sample_weight, candidates))
 
     def _references(self, X: Any) -> tuple[CodedRows, CodedRows, Indices, Indices]:
         """The rows and the prototypes as tables, with the prototypes' classes and training positions."""
@@ -205,19 +205,8 @@ class PrototypeClassifier(CertifiedClassifier):
         The columns are ``prediction``, ``prototype`` (its training row position) and ``dissimilarity``, then
         ``rival_class``, ``rival`` and ``rival_dissimilarity``.
         """
-        matrix, labels = self.dissimilarities(X), self.prototype_labels_
-        rows, nearest = np.arange(len(matrix)), matrix.argmin(axis=1)
-        same = labels[nearest][:, None] == labels
-        rival = np.where(same, np.inf, np.minimum(matrix, np.finfo(float).max)).argmin(axis=1)
-        columns = {
-            "prediction": labels[nearest],
-            "prototype": self.prototype_indices_[nearest],
-            "dissimilarity": matrix[rows, nearest],
-            "rival_class": labels[rival],
-            "rival": self.prototype_indices_[rival],
-            "rival_dissimilarity": matrix[rows, rival],
-        }
-        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return explain_rows(self.dissimilarities(X), self.prototype_labels_, self.prototype_indices_, index)
 
     def prototype_table(self) -> pd.DataFrame:
         """The prototypes in the user's own columns, indexed by training row position and class."""
@@ -232,11 +221,7 @@ class PrototypeClassifier(CertifiedClassifier):
         table = self.prototype_table()
         if is_precomputed(self.metric):
             table = table.index.to_frame(index=False).set_index("row")
-        names = [metric.describe() for metric in self.metrics_]
-        if len(names) > 1:
-            names = [f"{name} to those of class {label}" for name, label in zip(names, self.classes_, strict=True)]
-        shown = table.to_string(max_rows=_DESCRIBED_ROWS, line_width=120, sparsify=False, na_rep="?")
-        return f"A row takes the class of the nearest of {len(table)} prototypes, by {' and '.join(names)}.\n{shown}"
+        return describe_rule(table, self.metrics_, self.classes_)
 
     def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted cost of :meth:`predict` on these rows."""

@@ -1,4 +1,4 @@
-"""What the solvers of one fit share: the best selection so far, and the matrix if it is stored."""
+"""The best selection so far, which every method works on, and the matrix of dissimilarities if it is stored."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices, row_slices
 from optclass.core.search.budget import Budget
+from optclass.core.search.state import Search
 from optclass.prototypes.problem import Problem
 
 MAX_STORED = 2**24
@@ -24,29 +25,22 @@ _UNSURE_TIES = (
 )
 
 
-class Search:
-    """The state of one fit. Solvers :meth:`offer` selections and :meth:`prove` bounds.
+class SelectionSearch(Search[Problem, Indices]):
+    """A search for prototypes. Methods :meth:`offer` selections and :meth:`prove` bounds."""
 
-    ``doubt`` is the reason, if there is one, why the bounds cannot be trusted.
-    """
-
-    def __init__(self, problem: Problem, budget: Budget, seed: int, solver: str = "highs") -> None:
-        self.problem, self.budget, self.seed, self.solver = problem, budget, seed, solver
+    def __init__(self, problem: Problem, budget: Budget, seed: int = 0, solver: str | None = None) -> None:
+        super().__init__(problem, budget, seed, solver)
         self.matrix: Array | None = None
-        self.best: Indices = np.empty(0, np.intp)
-        self.value, self.doubt = math.inf, ""
         self._settled = False
         budget.record(bound=problem.floor)
 
-    def random(self, *stream: int) -> np.random.Generator:
-        """Random numbers that depend only on the seed and on ``stream``."""
-        return np.random.default_rng([self.seed, *stream])
-
     def offer(self, selection: Indices) -> None:
         """Score a selection, and keep it if it is the best so far."""
-        if (value := self.problem.objective(selection, self.matrix if self._settled else None)) < self.value:
-            self.best, self.value = np.sort(selection), value
-            self.budget.record(value=value)
+        self.keep(np.sort(selection), self.problem.objective(selection, self.matrix if self._settled else None))
+
+    def objective(self) -> float:
+        """The cost of the best selection as ``predict`` decides it, which a matrix with doubtful ties may not."""
+        return self.problem.objective(self.best) if self._settled and self.problem.measure.margin else self.value
 
     def _grain(self, value: float) -> float:
         """The problem's grain, or 0 if the rounding errors of ``value`` could hide it."""

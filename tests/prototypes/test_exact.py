@@ -18,7 +18,7 @@ from optclass.prototypes.exact import kernels as tree
 from optclass.prototypes.exact.bitsets import build_bitsets
 from optclass.prototypes.formulations import pyomo as formulations
 from optclass.prototypes.heuristics import local_search as heuristics
-from optclass.prototypes.search import Search
+from optclass.prototypes.search import SelectionSearch
 from tests.prototypes.oracle import brute_force, random_problem
 
 
@@ -182,7 +182,7 @@ def test_one_huge_cost_does_not_hide_the_others_from_a_solver(solver, solve, mon
 )
 def test_a_solvers_tolerance_does_not_close_a_real_gap(weights, diagonal, claimed, proved):
     estimator = PrototypeClassifier(2, cost_matrix=diagonal + 1 - np.eye(2))
-    search = Search(estimator.problem([[0.0], [9.0], [8.0], [1.0]], [0, 1, 0, 1], weights), Budget(), 0)
+    search = SelectionSearch(estimator.problem([[0.0], [9.0], [8.0], [1.0]], [0, 1, 0, 1], weights), Budget(), 0)
     search.offer(np.array([0, 1]))
     search.prove(claimed, 1e-9)
     assert search.budget.bound == proved

@@ -118,5 +118,5 @@ def test_a_matrix_too_slow_for_the_time_limit_is_given_up(noisy, monkeypatch):
     calls = []
     monkeypatch.setattr("optclass.core.search.clock.now", lambda: len(calls) * 1e-4)
     problem = PrototypeClassifier(3, lambda x, z: calls.append(0) or 1.0).problem(*noisy)
-    assert not search.Search(problem, Budget(time_limit=2), 0).store(if_quick=True)
+    assert not search.SelectionSearch(problem, Budget(time_limit=2), 0).store(if_quick=True)
     assert len(calls) < 3000

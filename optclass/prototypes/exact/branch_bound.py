@@ -12,13 +12,12 @@ from optclass.prototypes.exact import kernels as tree
 from optclass.prototypes.exact.bitsets import MAX_BYTES, Bitsets, build_bitsets, fits_in_memory
 from optclass.prototypes.exact.guide import Guide
 from optclass.prototypes.heuristics import local_search as heuristics
-from optclass.prototypes.problem import Problem
-from optclass.prototypes.search import MAX_STORED, ROUNDING, Search
+from optclass.prototypes.search import MAX_STORED, ROUNDING, SelectionSearch
 
 # Work is counted in bitset words, not in seconds, so that a run repeats exactly.
-_SLICE = 40_000_000
-_SMALL_TREE = 4_000_000
-_CALL = 50_000
+_SLICE = 40_000_000  # between two looks at the budget
+_SMALL_TREE = 4_000_000  # up to which choosing an order of the classes does not pay
+_CALL = 50_000  # for one call of the kernel from Python
 _ROUND_WORK = 10  # for each pair that a round of the heuristic prices
 _RUNGS, _LADDER_SHARE = 12, 1 / 9
 _HOPELESS, _HOPELESS_LADDER_SHARE = 1e14, 4.0  # about a day's work
@@ -49,7 +48,7 @@ def all_quotas(sizes: Indices, k: int, preferred: Indices) -> Iterator[Indices]:
 class _Lane:
     """A stack, on which one thread searches its stripe of one tree."""
 
-    def __init__(self, search: Search, bitsets: Bitsets) -> None:
+    def __init__(self, search: SelectionSearch, bitsets: Bitsets) -> None:
         self._search, self._bitsets, self._share = search, bitsets, (0, 1)
         self.stack, self.busy = tree.new_stack(bitsets, search.problem.k), False
         self.nodes = 0
@@ -84,7 +83,7 @@ class _Lane:
 class _Proof:
     """A search of all trees for selections that cost less than ``goal`` above the floor, or less than the best."""
 
-    def __init__(self, search: Search, bitsets: Bitsets, guide: Guide, goal: float = math.inf) -> None:
+    def __init__(self, search: SelectionSearch, bitsets: Bitsets, guide: Guide, goal: float = math.inf) -> None:
         self._search, self._guide, self._cutoff = search, guide, goal
         self._quotas = all_quotas(search.problem.class_sizes, search.problem.k, guide.quotas)
         self._lanes = [_Lane(search, bitsets) for _ in range(search.budget.threads)]
@@ -132,18 +131,31 @@ class _Proof:
         return spent
 
 
-def check_size(problem: Problem) -> None:
-    """Refuse a problem whose bitsets would not fit."""
-    if not fits_in_memory(problem):
+def branch_and_bound(search: SelectionSearch) -> None:
+    """The exact search alone. A problem whose bitsets would not fit is refused."""
+    if not fits_in_memory(problem := search.problem):
         raise InvalidInputError(
             f"{len(problem.codes):,} rows with {len(problem.candidates):,} candidates are too many for the exact "
             f"search, which takes {MAX_STORED:,} pairs and {MAX_BYTES >> 20} MB of bitsets. Pass fewer candidates, "
             "or use method='heuristic'."
         )
+    search.store(if_quick=False, for_proof=True)
+    _prove(search, anneal=False)
 
 
-def branch_and_bound(search: Search, *, anneal: bool) -> None:
-    """Prove or improve the best selection.
+def prove_if_possible(search: SelectionSearch) -> None:
+    """The exact search with the heuristic's help; or the heuristic alone, if the matrix is too large or too slow."""
+    provable = fits_in_memory(search.problem)
+    if search.store(if_quick=True, for_proof=provable) and provable:
+        search.method = "branch_bound"
+        _prove(search, anneal=True)
+    else:
+        search.method = "heuristic"
+        heuristics.local_search(search)
+
+
+def _prove(search: SelectionSearch, *, anneal: bool) -> None:
+    """Descend to a first selection, and prove or improve it.
 
     A depth-first search has no useful bound until it ends. So a tenth of the work goes to a *ladder* of easier proofs,
     each of which shows that nothing costs less than some share of the best value; a hopeless search gives it most.
@@ -151,6 +163,7 @@ def branch_and_bound(search: Search, *, anneal: bool) -> None:
     go first if the proof is expected to take much longer than all of them.
     """
     problem, budget = search.problem, search.budget
+    heuristics.descent(search, counted=False)
     if budget.proved or search.matrix is None or (bitsets := build_bitsets(problem, search.matrix, budget)) is None:
         return
     guide = Guide(search, bitsets)

@@ -8,26 +8,20 @@ import numpy as np
 from optclass.core.arrays import Indices
 from optclass.prototypes.exact import kernels as tree
 from optclass.prototypes.exact.bitsets import Bitsets
-from optclass.prototypes.search import Search
+from optclass.prototypes.search import SelectionSearch
 
-_CONTENDERS = 5
+_CONTENDERS = 5  # the most confused classes, among which orders are tried
 _FIRST_PATHS, _MOST_PATHS = 8, 512
-_FAVOUR = 0.5
+_FAVOUR = 0.5  # the factor on the first guess's estimate
 # Probing stops at this share of the work that the best order is expected to need.
 _SHARE = 0.1
 _MOST_WORK = 200_000_000
 
 
 class Guide:
-    """Orders for the trees of one problem.
+    """Chooses orders for the trees of one problem. ``quotas`` are those of the best selection at the start."""
 
-    Attributes
-    ----------
-    quotas
-        Those of the best selection at the start.
-    """
-
-    def __init__(self, search: Search, bitsets: Bitsets) -> None:
+    def __init__(self, search: SelectionSearch, bitsets: Bitsets) -> None:
         problem, classes = search.problem, len(search.problem.costs)
         self._search, self._bitsets, self._random = search, bitsets, search.random(3)
         self.quotas = np.bincount(problem.candidate_codes[search.best], minlength=classes)
@@ -40,6 +34,7 @@ class Guide:
         self._pair = [first, max(self._ranking[1:], key=confusion[first].__getitem__)]
 
     def _order(self, classes: list[int]) -> Indices:
+        """An order for the kernel: these classes first, and the rest left to the search."""
         return np.array(classes + [-1] * (len(self._ranking) - len(classes)))
 
     def first_guess(self, quotas: Indices) -> Indices:

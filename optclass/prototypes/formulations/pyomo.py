@@ -1,18 +1,20 @@
 """The two integer programs, as Pyomo models. ``x[s]`` is 1 if row s is a prototype."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.expr import LinearExpression
 
 from optclass.core.arrays import Array
-from optclass.core.errors import InvalidInputError, SolverError, check_choice
-from optclass.core.search import clock
-from optclass.core.search.budget import Budget
+from optclass.core.errors import InvalidInputError, SolverError
+from optclass.core.search.budget import stop_point
 from optclass.core.solvers import solve_pyomo
+from optclass.prototypes.heuristics.local_search import descent
 from optclass.prototypes.problem import Problem
-from optclass.prototypes.search import Search
+from optclass.prototypes.search import SelectionSearch
 
 MAX_NONZEROS = 10**7
 # A row or a variable takes about as much of Pyomo's memory as this many nonzeros.
@@ -23,29 +25,38 @@ _PRECISION = 1e-9
 _SCALED_VALUE = 2.0**20
 
 
-def check_size(problem: Problem, kind: str) -> None:
+class _Kind(NamedTuple):
+    """One of the two models: about how many nonzeros it has, and what adds its constraints and its ``excess``."""
+
+    name: str
+    nonzeros: Callable[[Problem], float]
+    constrain: Callable[[Any, Problem, Array, Array], None]
+
+
+def check_size(problem: Problem, kind: _Kind) -> None:
     """Refuse a model that would not fit in memory."""
-    check_choice("kind", kind, _CONSTRAINTS)
-    n, m, sizes = len(problem.codes), len(problem.candidates), problem.class_sizes.astype(float)
-    if kind == "assignment":
-        nonzeros = n * m * (m / 2 + 4 * _ROW)
-    else:
-        nonzeros = 0.0
-        for rows, costs in zip(np.bincount(problem.codes), problem.excess, strict=True):
-            order = np.argsort(costs)
-            cheaper = np.append(0, np.cumsum(sizes[order]))[np.searchsorted(costs[order], costs)]
-            nonzeros += rows * sizes @ np.where(costs > 0, cheaper / 2 + _ROW, 0)
-    if nonzeros > MAX_NONZEROS:
+    n, m = len(problem.codes), len(problem.candidates)
+    if (nonzeros := kind.nonzeros(problem)) > MAX_NONZEROS:
         raise InvalidInputError(
-            f"The {kind} model of {n:,} rows and {m:,} candidates would have about {nonzeros:,.0f} nonzeros and not "
-            f"fit in memory; the limit is {MAX_NONZEROS:,}. Pass fewer candidates, or use method='auto'."
+            f"The {kind.name} model of {n:,} rows and {m:,} candidates would have about {nonzeros:,.0f} nonzeros and "
+            f"not fit in memory; the limit is {MAX_NONZEROS:,}. Pass fewer candidates, or use method='auto'."
         )
 
 
-def _cover(model: Any, problem: Problem, matrix: Array, costs: Array) -> Iterator[None]:
-    import pyomo.environ as pyo
-    from pyomo.core.expr import LinearExpression
+def _cover_nonzeros(problem: Problem) -> float:
+    nonzeros, sizes = 0.0, problem.class_sizes.astype(float)
+    for rows, costs in zip(np.bincount(problem.codes), problem.excess, strict=True):
+        order = np.argsort(costs)
+        cheaper = np.append(0, np.cumsum(sizes[order]))[np.searchsorted(costs[order], costs)]
+        nonzeros += rows * sizes @ np.where(costs > 0, cheaper / 2 + _ROW, 0)
+    return nonzeros
 
+
+def _assignment_nonzeros(problem: Problem) -> float:
+    return len(problem.codes) * len(problem.candidates) * (len(problem.candidates) / 2 + 4 * _ROW)
+
+
+def _cover(model: Any, problem: Problem, matrix: Array, costs: Array) -> None:
     dearest = costs.max(axis=1)
     rows = np.flatnonzero(dearest).tolist()
     model.e = pyo.Var(rows, bounds=(0, 1))
@@ -66,14 +77,11 @@ def _cover(model: Any, problem: Problem, matrix: Array, costs: Array) -> Iterato
                     continue
                 exposed = LinearExpression([*threats[0 if single else j : j + 1], *shields[:count]])
                 model.cover.add((exposed if share == 1 else share * exposed) <= model.e[i])
-        yield
+        stop_point()
     model.excess = pyo.Expression(expr=pyo.quicksum(float(dearest[i]) * model.e[i] for i in rows))
 
 
-def _assignment(model: Any, problem: Problem, matrix: Array, costs: Array) -> Iterator[None]:
-    import pyomo.environ as pyo
-    from pyomo.core.expr import LinearExpression
-
+def _assignment(model: Any, problem: Problem, matrix: Array, costs: Array) -> None:
     rows, names = np.flatnonzero(costs.any(axis=1)).tolist(), problem.candidates.tolist()
     model.a = pyo.Var(rows, names, bounds=(0, 1))
     model.assigned, model.chosen, model.nearest = pyo.ConstraintList(), pyo.ConstraintList(), pyo.ConstraintList()
@@ -86,40 +94,35 @@ def _assignment(model: Any, problem: Problem, matrix: Array, costs: Array) -> It
             model.chosen.add(a[rank] <= x[rank])
             model.nearest.add(x[rank] <= LinearExpression([a[rank], *x[:rank]]))
             terms += [cost * a[rank]] if cost else []
-        yield
+        stop_point()
     model.excess = pyo.Expression(expr=pyo.quicksum(terms))
 
 
-_CONSTRAINTS = {"cover": _cover, "assignment": _assignment}
+_COVER, _ASSIGNMENT = _Kind("cover", _cover_nonzeros, _cover), _Kind("assignment", _assignment_nonzeros, _assignment)
 
 
-def _build(problem: Problem, matrix: Array, kind: str, costs: Array, constant: float, budget: Budget) -> Any:
-    """The model that minimizes ``constant`` plus ``costs[object, predicted class]``; ``None`` if the budget ends."""
-    with clock.paused():
-        import pyomo.environ as pyo
-
-    model = pyo.ConcreteModel(f"prototypes_{kind}")
+def _build(problem: Problem, matrix: Array, kind: _Kind, costs: Array, constant: float) -> Any:
+    """The model that minimizes ``constant`` plus ``costs[object, predicted class]``."""
+    model = pyo.ConcreteModel(f"prototypes_{kind.name}")
     model.x = pyo.Var(problem.candidates.tolist(), domain=pyo.Binary)
     model.count = pyo.Constraint(expr=pyo.quicksum(model.x.values()) == problem.k)
     model.classes = pyo.ConstraintList()
     for c in range(len(problem.costs)):
         model.classes.add(pyo.quicksum(model.x[s] for s in problem.candidates[problem.candidate_codes == c]) >= 1)
-    for _ in _CONSTRAINTS[kind](model, problem, matrix, costs):
-        if budget.stop:
-            return None
+    kind.constrain(model, problem, matrix, costs)
     model.objective = pyo.Objective(expr=constant + model.excess)
     return model
 
 
 def _object_costs(problem: Problem) -> Array:
+    """``[object, predicted class]``: the weighted cost above the object's cheapest."""
     return problem.weights[:, None] * problem.excess[problem.codes]
 
 
-def integer_program(problem: Problem, kind: str) -> Any:
-    """The unsolved ``"cover"`` or ``"assignment"`` model, whose optimum is the problem's."""
+def _unsolved(problem: Problem, kind: _Kind) -> Any:
+    """The unsolved model, whose optimum is the problem's."""
     check_size(problem, kind)
-    matrix = problem.measure.settled_columns()
-    return _build(problem, matrix, kind, _object_costs(problem), problem.floor, Budget())
+    return _build(problem, problem.measure.settled_columns(), kind, _object_costs(problem), problem.floor)
 
 
 def cover_model(problem: Problem) -> Any:
@@ -135,7 +138,7 @@ def cover_model(problem: Problem) -> Any:
     >>> len(cover_model(problem).x)
     4
     """
-    return integer_program(problem, "cover")
+    return _unsolved(problem, _COVER)
 
 
 def assignment_model(problem: Problem) -> Any:
@@ -143,28 +146,39 @@ def assignment_model(problem: Problem) -> Any:
 
     ``a[i, s] <= x[s]``, ``sum(a[i, :]) == 1`` and ``x[s] <= a[i, s] + sum(x[t] for t that i prefers to s)``.
     """
-    return integer_program(problem, "assignment")
+    return _unsolved(problem, _ASSIGNMENT)
 
 
-def solve_integer_program(search: Search, kind: str) -> None:
-    """Give a model to the solver, with the best selection as a warm start."""
+def solve_cover(search: SelectionSearch) -> None:
+    """The method ``"pyomo"``."""
+    _solve(search, _COVER)
+
+
+def solve_assignment(search: SelectionSearch) -> None:
+    """The method ``"pyomo_assignment"``."""
+    _solve(search, _ASSIGNMENT)
+
+
+def _solve(search: SelectionSearch, kind: _Kind) -> None:
+    """Give a model to the solver, with a descent's selection as a warm start."""
     problem, budget = search.problem, search.budget
+    check_size(problem, kind)
+    search.store(if_quick=False, for_proof=True)
+    descent(search, counted=False)
     while search.matrix is not None:
         # The solver's tolerances are absolute, so the costs are scaled to the best value. A cost above that value
         # rules a selection out however large it is, and is capped.
         costs, start = _object_costs(problem), search.value - problem.floor
         unit = start if start > 0 else float(costs.max()) or 1.0
         scale = 1.0 if problem.grain == 1 and unit < _SCALED_VALUE else 2.0 ** math.frexp(unit / _SCALED_VALUE)[1]
-        model = _build(problem, search.matrix, kind, np.minimum(costs, 2 * unit) / scale, 0.0, budget)
-        if model is None:
-            return
+        model = _build(problem, search.matrix, kind, np.minimum(costs, 2 * unit) / scale, 0.0)
         x = list(model.x.values())
         for variable, chosen in zip(x, np.isin(np.arange(len(x)), search.best).tolist(), strict=True):
             variable.value = int(chosen)
         part = budget.share()
         part.abs_gap /= scale
         try:
-            outcome = solve_pyomo(model, part, search.solver, warm_start=True)
+            outcome = solve_pyomo(model, part, search.solver or "highs", warm_start=True)
         except SolverError as error:
             search.doubt = f"The solver failed, so this is the best selection found without it. {error}"
             return

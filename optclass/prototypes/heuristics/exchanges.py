@@ -15,8 +15,7 @@ from optclass.prototypes.exact.bitsets import Bitsets
 from optclass.prototypes.heuristics.walker import Walker
 
 _MAX_SIZE, _MAX_GROUPS = 5, 200
-_MAX_WORK = 40_000_000
-_CALL = 30_000
+_MAX_WORK, _CALL = 40_000_000, 30_000  # in bitset words: for one group, and for one call of the kernel
 
 
 def _groups(k: int, size: int, random: np.random.Generator) -> Iterator[Indices]:

@@ -15,18 +15,18 @@ from optclass.prototypes.heuristics.exchanges import exchange
 from optclass.prototypes.heuristics.starts import class_medoids
 from optclass.prototypes.heuristics.walker import Walker
 from optclass.prototypes.problem import Problem
-from optclass.prototypes.search import Search
+from optclass.prototypes.search import SelectionSearch
 
-_DESCENT_PAIRS, _ROUNDS_PAIRS = 1e9, 5e8
+_DESCENT_PAIRS, _ROUNDS_PAIRS = 1e9, 5e8  # pairs of an object and a candidate to price: some seconds
 _DESCENT_SWEEPS = 30
 _MAX_ROUNDS, _MAX_SWEEPS = 60, 1500
-_HOT, _COLD = 2.0, 0.4
+_HOT, _COLD = 2.0, 0.4  # the first and last temperature, in the usual change that a swap makes
 _MAX_SHAKE = 4
 # A swap must gain this share of the cost, or rounding errors could make a descent go round in circles.
 _LEAST_GAIN = 1e-12
 _EXCHANGE_WORK = 6  # bitset words for each pair of the round
 # The share of a round's steps that anneals. The rounds of the mix take turns.
-MIX, ANNEALING, NEIGHBOURHOODS = (0.8, 0.0, 0.8), (0.9,), (0.0,)
+MIX = (0.8, 0.0, 0.8)
 
 
 def _affordable(problem: Problem, pairs: float) -> int:
@@ -87,13 +87,13 @@ def search_neighbourhoods(walker: Walker, steps: int) -> None:
             home, value = state.chosen.copy(), state.values[0]
 
 
-def _offer_first(search: Search, selection: Indices) -> None:
+def _offer_first(search: SelectionSearch, selection: Indices) -> None:
     """Score a first selection, and keep as much time back for scoring the last."""
     with search.budget.keeping_back(search.matrix is None):
         search.offer(selection)
 
 
-def greedy(search: Search) -> None:
+def greedy(search: SelectionSearch) -> None:
     """Take a medoid of each class, then add the candidate that lowers the cost most, until there are k."""
     problem = search.problem
     walker = Walker(search, search.random(1), counted=True)
@@ -111,7 +111,7 @@ def greedy(search: Search) -> None:
     search.offer(np.concatenate([chosen, spare[: problem.k - len(chosen)]]))
 
 
-def descent(search: Search, *, counted: bool = True) -> None:
+def descent(search: SelectionSearch, *, counted: bool = True) -> None:
     """Descend from the medoids of each class."""
     problem = search.problem
     _offer_first(search, class_medoids(search, problem.k))
@@ -121,7 +121,7 @@ def descent(search: Search, *, counted: bool = True) -> None:
         walker.report()
 
 
-def plan(search: Search) -> tuple[int, int]:
+def plan(search: SelectionSearch) -> tuple[int, int]:
     """How many rounds the problem's size allows, and the steps of each: many short ones for few prototypes."""
     m = len(search.problem.candidates)
     total = min(_MAX_SWEEPS * m, _affordable(search.problem, _ROUNDS_PAIRS))
@@ -129,7 +129,9 @@ def plan(search: Search) -> tuple[int, int]:
     return rounds, total // rounds
 
 
-def improve(search: Search, number: int, shares: Sequence[float], bitsets: Bitsets | None, *, counted: bool) -> None:
+def improve(
+    search: SelectionSearch, number: int, shares: Sequence[float], bitsets: Bitsets | None, *, counted: bool
+) -> None:
     """Round ``number``: anneal for its share of the steps, search neighbourhoods, and with ``bitsets`` exchange."""
     steps, walker = plan(search)[1], Walker(search, search.random(2, number), counted=counted)
     if walker.done or search.budget.proved or not walker.go_to(search.best):
@@ -144,7 +146,7 @@ def improve(search: Search, number: int, shares: Sequence[float], bitsets: Bitse
         exchange(walker, bitsets, _EXCHANGE_WORK * steps * len(search.problem.codes))
 
 
-def rounds(search: Search, shares: Sequence[float] = MIX) -> None:
+def local_search(search: SelectionSearch, shares: Sequence[float] = MIX) -> None:
     """A descent, then every round that the plan allows. On a large problem, only the descent."""
     problem, (count, steps) = search.problem, plan(search)
     descent(search)
@@ -154,3 +156,13 @@ def rounds(search: Search, shares: Sequence[float] = MIX) -> None:
             bitsets = build_bitsets(problem, search.matrix, search.budget)
         for number in range(count):
             improve(search, number, shares, bitsets, counted=True)
+
+
+def annealing(search: SelectionSearch) -> None:
+    """Rounds that mostly anneal."""
+    local_search(search, (0.9,))
+
+
+def variable_neighbourhoods(search: SelectionSearch) -> None:
+    """Rounds that only shake and descend."""
+    local_search(search, (0.0,))

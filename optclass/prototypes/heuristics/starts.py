@@ -3,10 +3,10 @@
 import numpy as np
 
 from optclass.core.arrays import Array, Indices
-from optclass.prototypes.search import Search
+from optclass.prototypes.search import SelectionSearch
 
 _MAX_SAMPLE = 1000
-_NANOSECONDS = 3e8
+_NANOSECONDS = 3e8  # for the samples of all classes, as estimated and not as measured
 # Stands for an infinite dissimilarity, so that sums can still be compared.
 _FARTHEST = 1e300
 
@@ -19,7 +19,7 @@ def _shares(sizes: Indices, k: int) -> Indices:
     return np.bincount(classes[np.argsort(-claims, kind="stable")[:k]], minlength=len(sizes))
 
 
-def _medoids(matrix: Array, count: int, search: Search) -> list[int]:
+def _medoids(matrix: Array, count: int, search: SelectionSearch) -> list[int]:
     """Add the row that most lowers the sum of the columns' minima, up to ``count`` times."""
     matrix = np.minimum(matrix, _FARTHEST)
     chosen: list[int] = []
@@ -31,7 +31,7 @@ def _medoids(matrix: Array, count: int, search: Search) -> list[int]:
     return chosen
 
 
-def class_medoids(search: Search, k: int) -> Indices:
+def class_medoids(search: SelectionSearch, k: int) -> Indices:
     """``k`` candidates that are greedy medoids of a sample of their class, or random ones once time is up."""
     problem, random, selection = search.problem, search.random(0), []
     for c, quota in enumerate(_shares(problem.class_sizes, k).tolist()):

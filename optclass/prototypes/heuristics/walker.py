@@ -6,7 +6,7 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices
 from optclass.prototypes.heuristics import moves
-from optclass.prototypes.search import SLICE_NANOSECONDS, Search
+from optclass.prototypes.search import SLICE_NANOSECONDS, SelectionSearch
 
 MAX_HELD = 2**25
 """The most dissimilarities to the chosen prototypes that are held. Beyond it, moves are priced on a sample of rows."""
@@ -17,7 +17,7 @@ _FOREVER = 2**62
 class Walker:
     """Makes moves on one selection. With ``counted``, each priced candidate is a node of the budget."""
 
-    def __init__(self, search: Search, random: np.random.Generator, *, counted: bool) -> None:
+    def __init__(self, search: SelectionSearch, random: np.random.Generator, *, counted: bool) -> None:
         self.search, self.random, self._counted = search, random, counted
         problem, rows = search.problem, max(MAX_HELD // search.problem.k, 1)
         if len(problem.codes) > rows:
