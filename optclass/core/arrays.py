@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Indices = NDArray[np.intp]
 
+_CACHED_CELLS = 65_536  # So many floats fit in a core's own cache.
+
 
 def plain_array(values: Any) -> Array:
     """``values`` in the one layout that kernels are compiled for: float64, C order, writable."""
@@ -19,19 +21,14 @@ def plain_array(values: Any) -> Array:
 
 def row_slices(n: int, width: int, least: int = 256) -> Iterator[slice]:
     """Slices of n rows of this width, small enough for the cache."""
-    step = max(65_536 // max(width, 1), least)
+    step = max(_CACHED_CELLS // max(width, 1), least)
     return (slice(start, start + step) for start in range(0, n, step))
-
-
-def copied_rows(X: Array) -> Iterator[slice]:
-    """Slices that fit in the cache beside a copy of themselves."""
-    return row_slices(len(X), 2 * X.shape[1], least=64)
 
 
 def by_columns(X: Array) -> Array:
     """A float64 copy of ``X`` in Fortran order. Copying by blocks keeps a change of layout inside the cache."""
     copy = np.empty(X.shape, order="F")
-    for rows in [slice(None)] if X.flags.f_contiguous else copied_rows(X):
+    for rows in [slice(None)] if X.flags.f_contiguous else row_slices(len(X), 2 * X.shape[1], least=64):
         copy[rows] = X[rows]
     return copy
 

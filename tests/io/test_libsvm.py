@@ -70,3 +70,8 @@ def test_a_fault_is_named(write, text, given, message):
 
 def test_times_of_day_are_no_pairs(read):
     assert read("1 12:30 p\n2 13:45 q\n3 13:45 q\n")[0]["x1"].tolist() == ["12:30", "13:45", "13:45"]
+
+
+def test_words_for_classes_are_refused_and_not_read_as_a_table_of_labels(read):
+    with pytest.raises(InvalidInputError, match=r"Line 1 is no LIBSVM row.*one number for the class"):
+        read("spam 1:0.5 3:1\nham 1:2 3:1\n" * 5)

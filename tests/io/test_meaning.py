@@ -71,6 +71,12 @@ def test_a_last_total_that_does_not_add_up_is_refused_unless_it_is_declared_a_ca
     assert len(read(text, categorical="site")[0]) == 31
 
 
+def test_a_note_below_the_table_is_no_row_even_if_a_spreadsheet_pads_it(read):
+    with pytest.raises(InvalidInputError, match=r"nothing but 'Source: a survey'.*--categorical 'site'"):
+        read(csv() + ",,,\nSource: a survey,,,\n")
+    assert len(read(csv() + "far west,,,\n", categorical="site")[0]) == len(read(csv() + "east,,,\n")[0]) == 31
+
+
 IDENTIFIERS = {
     "Id": range(1, 31),
     "PassengerId": RANDOM.permutation(900)[:30],

@@ -1,6 +1,6 @@
 """The checks of a table that every estimator shares, and the reading of a table of numbers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
-from optclass.core.arrays import Array, copied_rows, surely_finite
+from optclass.core.arrays import Array, surely_finite
 from optclass.core.errors import InvalidInputError, as_invalid_input
 from optclass.core.inputs.cells import InputTypeError, as_numbers, is_plain
 
@@ -89,22 +89,6 @@ def numeric_table(estimator: Any, X: Any, *, reset: bool, allow_missing: bool = 
     """``X`` as a float64 matrix, in any layout. ``reset`` notes its columns on ``estimator``, as ``fit`` must."""
     table = unchecked_table(estimator, X, reset=reset).astype(np.float64, copy=False)
     return check_cells(estimator, table, allow_missing=allow_missing)
-
-
-def linear_scores(estimator: Any, X: Any, score: Callable[[Array], Array], slopes: Array) -> Array:
-    """``score`` of the :func:`numeric_table`, with rows on its last axis. One of the scores has these ``slopes``.
-
-    A bad cell then shows in its row's score, so that the table is read only once.
-    """
-    X = unchecked_table(estimator, X, reset=False)
-    with np.errstate(all="ignore"):
-        if X.dtype == np.float64:
-            scores = score(X)
-        else:
-            scores = np.concatenate([score(X[rows].astype(np.float64)) for rows in copied_rows(X)], axis=-1)
-    if not (slopes.all() and surely_finite(scores)):  # BLAS may skip a column whose slope is 0.
-        check_cells(estimator, X)
-    return scores
 
 
 def unchecked_table(estimator: Any, X: Any, *, reset: bool) -> Array:

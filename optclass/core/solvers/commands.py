@@ -60,6 +60,7 @@ def _run(command: list[str], folder: Path, budget: Budget) -> str | None:
 
 
 def _last_number(pattern: str, log: str, default: float) -> float:
+    """The last number that ``pattern`` captures in ``log``, or else ``default``."""
     return float(found[-1]) if (found := re.findall(pattern, log)) else default
 
 
@@ -69,6 +70,7 @@ def _lowered(bound: float) -> float:
 
 
 def _cbc(program: LinearProgram, folder: Path, budget: Budget) -> tuple[Outcome, np.ndarray] | None:
+    """CBC's outcome and its point, still unchecked; None if it left no answer."""
     # By default CBC ignores a gain below 1e-5, and counts processor time. A tighter primal tolerance crashes it.
     options = {"increment": 0, "integerTolerance": FEASIBILITY, "timeMode": "elapsed"}
     options |= {"maxNodes": nodes_left(budget)} | ({"seconds": budget.remaining} if budget.remaining < math.inf else {})
@@ -92,6 +94,7 @@ def _cbc(program: LinearProgram, folder: Path, budget: Budget) -> tuple[Outcome,
 
 
 def _glpk(program: LinearProgram, folder: Path, budget: Budget) -> tuple[Outcome, np.ndarray] | None:
+    """GLPK's outcome and its point, still unchecked; None if it left no answer."""
     limit = ["--tmlim", str(math.ceil(budget.remaining))] if budget.remaining < 2**31 / 1000 else []  # Its longest.
     # Its presolver for integer models gives wrong optima where a row has coefficients of very different sizes.
     log = _run(["glpsol", "--freemps", "model.mps", "--nointopt", *limit, "--write", "answer"], folder, budget)
@@ -109,6 +112,7 @@ def _glpk(program: LinearProgram, folder: Path, budget: Budget) -> tuple[Outcome
 
 
 def _is_solution(program: LinearProgram, x: np.ndarray) -> bool:
+    """Whether ``x`` meets the rows, the bounds and the integrality of ``program``."""
     rows, sizes = program.matrix @ x, 1 + abs(program.matrix) @ np.abs(x)
     errors = (
         np.maximum(program.row_lower - rows, rows - program.row_upper) / sizes,

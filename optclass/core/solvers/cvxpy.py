@@ -41,6 +41,7 @@ _LINEAR_FORM = _LinearForm()  # CVXPY reuses a translation only for the same sol
 
 
 def _translate(problem: Any, solver: Any) -> tuple[Any, Any, Any]:
+    """The matrices for ``solver``, and the two objects with which CVXPY maps an answer back."""
     # The default backend's time grows as the square of the rows, and nothing can interrupt it.
     translation = problem.get_problem_data(solver, canon_backend="SCIPY", solver_opts={})
     stop_point()
@@ -48,6 +49,7 @@ def _translate(problem: Any, solver: Any) -> tuple[Any, Any, Any]:
 
 
 def _solve_by_highs(problem: Any, budget: Budget, unit: float) -> Outcome:
+    """Minimize a linear ``problem`` with HiGHS, and load the best solution into it."""
     data, chain, inverse = _translate(problem, _LINEAR_FORM)
     cost, sides = data[keys.C], data[keys.B]
     lower, upper = (
@@ -67,7 +69,7 @@ def _solve_by_highs(problem: Any, budget: Budget, unit: float) -> Outcome:
 
 
 def _run_clarabel(data: Any, budget: Budget) -> Any:
-    """Aiming at more digits can stall, so a second attempt takes shorter steps towards the usual tolerances."""
+    """Clarabel's answer. If aiming at more digits stalls, a second attempt aims at the usual ones in shorter steps."""
     size = len(data[keys.C])
     quadratic = sparse.triu(data.get(keys.P, sparse.csc_array((size, size)))).tocsc()
     cones = dims_to_solver_cones(data[keys.DIMS])
@@ -86,6 +88,7 @@ def _run_clarabel(data: Any, budget: Budget) -> Any:
 
 
 def _solve_by_other(problem: Any, budget: Budget, solver: str) -> Outcome:
+    """Minimize ``problem`` with any solver but HiGHS, and load its solution into it."""
     data, chain, inverse = _translate(problem, solver)
     if solver == "CLARABEL":
         answer = _run_clarabel(data, budget)

@@ -77,6 +77,7 @@ def solve_linear(model: Any, budget: Budget, solver: str, unit: float, warm_star
 
 
 def _find(name: str) -> Any:
+    """Pyomo's interface to the solver ``name``, which must be installed."""
     with clock.paused():
         if name in SolverFactory:
             if (engine := SolverFactory(name)).available():
@@ -107,6 +108,7 @@ def solve_by_interface(model: Any, budget: Budget, solver: str, unit: float, war
 
 
 def _solve_by_newer_interface(engine: Any, model: Any, budget: Budget, unit: float, warm_start: bool) -> Outcome:
+    """The outcome from an interface in ``pyomo.contrib.solver``, which may take gaps and a warm start."""
     wanted = zip(("rel_gap", "abs_gap", "warmstart_discrete_vars"), (*gaps(budget, unit), warm_start), strict=True)
     results = engine.solve(
         model,
@@ -129,7 +131,7 @@ def _solve_by_newer_interface(engine: Any, model: Any, budget: Budget, unit: flo
 
 
 def _solve_by_older_interface(engine: Any, model: Any, budget: Budget) -> Outcome:
-    """The older interface knows a time limit, but no gap."""
+    """The outcome from one of Pyomo's older interfaces, which take a time limit but no gap."""
     limit = None if budget.remaining == math.inf else math.ceil(budget.remaining)
     results = engine.solve(model, load_solutions=False, timelimit=limit)
     ending = str(results.solver.termination_condition)

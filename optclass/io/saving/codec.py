@@ -8,6 +8,7 @@ import dataclasses
 import datetime
 import math
 import sys
+from collections import UserList
 from collections.abc import Callable
 from decimal import Decimal
 from enum import Enum
@@ -51,7 +52,7 @@ class _Encoder:
         kind = type(value)
         if kind in _AS_IS or (kind is float and math.isfinite(value)):
             return value
-        if kind is list:
+        if kind is list or isinstance(value, UserList):  # scikit-learn 1.6 lists a remainder's columns in one.
             return self._items(value, where)
         if kind is dict and "$" not in value and all(type(key) is str for key in value):
             return {key: self.encode(item, f"{where}.{key}") for key, item in value.items()}

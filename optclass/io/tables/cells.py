@@ -44,6 +44,8 @@ def to_number(cell: str, decimal: str) -> float | None:
 
 def looks_numeric(cell: str) -> bool:
     """Whether ``cell`` is a number in either notation, perhaps with a currency, a per cent sign or brackets."""
+    if cell[:1].isalpha():
+        return cell.lower() in ("inf", "infinity")
     if cell.removeprefix("-").replace(".", "", 1).isdecimal():
         return True
     cell = _normalized(cell).strip(_DECORATION)

@@ -18,6 +18,7 @@ _NAME = re.compile(
 )
 _LEAST_NAMED = 4  # The rows needed to tell an identifier that is named as one,
 _LEAST_COUNTED = 20  # and one that only counts the rows.
+_LEAST_TICKET = 100  # Serial numbers start at 0, at 1, or at least here; a count from 18 may be an age.
 _YEARS = range(1500, 2200)
 
 
@@ -36,14 +37,11 @@ def is_identifier(name: str, column: Column, first: bool) -> bool:
         if not all(label.isdecimal() for label in column.names):
             return False
         column = np.array([*map(float, column.names), np.nan])[column.codes]
-    if len(column) < _LEAST_NAMED:
-        return False
-    if _NAME.fullmatch(name):
+    if len(column) >= _LEAST_NAMED and _NAME.fullmatch(name):
         known = column[np.isfinite(column)]
         return bool((known == np.round(known)).all()) and 2 * len(pd.unique(known)) > len(column)
     if len(column) < _LEAST_COUNTED or not (first or column.item(-1) - column.item(0) == len(column) - 1):
         return False
     values = np.sort(column) if first else column
-    return bool(
-        (values[0] in (0, 1) or (values[0] >= 100 and values[0] not in _YEARS)) and (np.diff(values) == 1).all()
-    )
+    starts = values[0] in (0, 1) or (values[0] >= _LEAST_TICKET and values[0] not in _YEARS)
+    return bool(starts and (np.diff(values) == 1).all())

@@ -22,9 +22,8 @@ from optclass.io.tables.formats.arff import ArffRows, is_arff
 from optclass.io.tables.formats.delimited import DelimitedRows
 from optclass.io.tables.formats.libsvm import LibsvmRows, is_libsvm
 from optclass.io.tables.formats.workbook import is_workbook, sheet_text
-from optclass.io.tables.frames import frame, joined
 from optclass.io.tables.options import ReadOptions
-from optclass.io.tables.rows import Block, Labels, Rows
+from optclass.io.tables.rows import Block, Labels, Rows, frame, joined
 from optclass.io.tables.schema import Schema
 from optclass.io.tables.selection import Selection
 from optclass.io.tables.source import text_blocks
@@ -134,6 +133,7 @@ class TableReader:
             start += len(table.X)
 
     def _blocks(self, whole: bool) -> Iterator[Block]:
+        """The file's tidy blocks. ``whole`` says that all of them will be kept. Each error names the file."""
         try:
             with ExitStack() as stack:
                 file: Any = sys.stdin.buffer if str(self.path) == "-" else stack.enter_context(self._open())
@@ -206,6 +206,7 @@ class TableReader:
         return Block(columns, weights)
 
     def _table(self, blocks: Sequence[Block], start: int) -> Table:
+        """The table of these ``blocks``, with its rows numbered from ``start``."""
         target, positions = self._chosen.target, self._chosen.positions
         index = pd.RangeIndex(start, start + sum(map(_length, blocks)))
         X = frame(blocks, {name: j for name, j in positions.items() if name != target}, index, self._sort)
@@ -219,4 +220,5 @@ class TableReader:
 
 
 def _length(block: Block) -> int:
+    """The number of rows in ``block``."""
     return len(next(iter(block.columns.values())))

@@ -1,8 +1,9 @@
-"""What the reader of each format hands over."""
+"""The blocks of rows that the reader of each format hands over, and the data frame that they make."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,9 +30,8 @@ class Labels:
     def __getitem__(self, rows: NDArray[Any]) -> "Labels":
         """These rows, with only the names that occur in them."""
         codes = self.codes[rows]
-        return Labels(codes, self.names).renamed(
-            self.names, [self.names[code] for code in np.unique(codes[codes >= 0])]
-        )
+        kept = [self.names[code] for code in np.unique(codes[codes >= 0])]
+        return Labels(codes, self.names).renamed(self.names, kept)
 
     def renamed(self, names: Sequence[str | None], kept: list[str] | None = None) -> "Labels":
         """The column with other names, sorted or in the order of ``kept``. Equal ones merge; ``None`` is missing."""
@@ -85,3 +85,26 @@ class Rows(ABC):
     @abstractmethod
     def blocks(self, numeric: Mapping[int, bool | None]) -> Iterator[Block]:
         """Read the columns at these positions: as numbers (True), as labels (False) or as they look (None)."""
+
+
+def joined(parts: Sequence[Column], sort: bool) -> Any:
+    """One column from its parts: floats, or categories that are sorted or else in their first order."""
+    labelled = [part for part in parts if isinstance(part, Labels)]
+    if not labelled:
+        return np.concatenate(parts)  # type: ignore[arg-type]
+    names = list(dict.fromkeys(chain.from_iterable(part.names for part in labelled)))
+    names = sorted(names) if sort else names
+    # A column of labels passes for numbers while all of its cells are missing.
+    codes = [p.renamed(p.names, names).codes if isinstance(p, Labels) else np.full(len(p), -1, np.int8) for p in parts]
+    return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(names, dtype="str"), validate=False)
+
+
+def frame(blocks: Sequence[Block], positions: dict[str, int], index: pd.RangeIndex, sort: bool) -> pd.DataFrame:
+    """The columns at these ``positions``, with the numbers in one matrix."""
+    labelled = {j for block in blocks for j, column in block.columns.items() if isinstance(column, Labels)}
+    numbers = {name: j for name, j in positions.items() if j not in labelled}
+    cells: list[Any] = [block.columns[j] for j in numbers.values() for block in blocks]
+    matrix = np.concatenate(cells or [[]]).reshape(len(numbers), len(index))
+    X = pd.DataFrame(matrix.T, index, pd.Index(list(numbers), dtype="str"), copy=False)
+    labels = {name: joined([b.columns[j] for b in blocks], sort) for name, j in positions.items() if j in labelled}
+    return pd.concat([X, pd.DataFrame(labels, index, copy=False)], axis=1)[list(positions)] if labels else X

@@ -132,6 +132,7 @@ class Selection:
 
 
 def _is_empty(column: Column) -> bool:
+    """Whether all cells are missing. Looking at the first one first saves time in a wide table."""
     if isinstance(column, Labels):
         return column.codes[0] < 0 and column.codes.max() < 0
     return column[0] != column[0] and bool(np.isnan(column).all())

@@ -11,6 +11,7 @@ from optclass.io.tables.cells import listed, name_key
 from optclass.io.tables.rows import Column, Labels
 
 _FEW = 10  # So many different values can be classes in a table of any size.
+_ROWS_A_LABEL, _ROWS_A_NUMBER = 2, 5  # More can be classes if each has so many rows on average.
 _CLASS_NAME = re.compile(r"\s*(?:class|target|label)\.?\s*", re.I)
 # Words that hint at a class column, and the names of columns that have few values but seldom are one.
 _HINT = re.compile(
@@ -29,10 +30,10 @@ def _classes(column: Column) -> int | None:
     """How many classes ``column`` would give, or ``None`` if it holds measurements or identifiers."""
     if isinstance(column, Labels):
         count = len(column.names)
-        return count if count <= max(_FEW, len(column) / 2) else None
+        return count if count <= max(_FEW, len(column) / _ROWS_A_LABEL) else None
     values = pd.unique(column[~np.isnan(column)])
     whole = len(values) and (values == np.round(values)).all()
-    return len(values) if whole and len(values) <= max(_FEW, len(column) / 5) else None
+    return len(values) if whole and len(values) <= max(_FEW, len(column) / _ROWS_A_NUMBER) else None
 
 
 def default_target(columns: Mapping[str, Column], declared: bool) -> str:

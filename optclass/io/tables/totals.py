@@ -25,6 +25,8 @@ _SUM_SLACK = 1e-3  # A sum of the values as they were before rounding may be off
 _COMMON_SHARE = 0.05  # A value that fills more of its column, as a flag's or a grade's does, adds up by chance.
 _TRIED = 20  # So many rows with a label, and so many numbers in each, are checked.
 _MOST_LABELS = 1_000  # A column of free text has only so many of its last rows searched.
+_LONGEST_LABEL = 60  # Longer text is a sentence, which may end in "total" by chance.
+_DECIMALS = 9  # A value with more was not rounded for display.
 _FOOT = 10  # The rows at the end in which the summaries of a whole table stand.
 _LEAST_ROWS = 5  # With fewer rows above it, a row may be their sum by chance.
 
@@ -33,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 def names_summary(label: str, *, surely: bool = False) -> bool:
     """Whether ``label`` could name a row of summaries. ``surely`` leaves out words such as "average" and "max"."""
-    return len(label) <= 60 and (_TOTAL if surely else _SUMMARY).search(label) is not None
+    return len(label) <= _LONGEST_LABEL and (_TOTAL if surely else _SUMMARY).search(label) is not None
 
 
 def note_left_out(labels: Iterable[str]) -> None:
@@ -80,8 +82,21 @@ def summary_rows(
         known = list(islice((column for column in numbers if not np.isnan(column[last])), _TRIED))
         if len(known) > (len(known) == len(columns)) and all(c[last] and _is_sum(c[last], c[:last]) for c in known):
             found.setdefault(last, "the last row")
+    if last not in found and 0 in texts and 0 not in exempt and _ends_with_note(columns):
+        raise InvalidInputError(
+            f"The last row has nothing but {texts[0].names[texts[0].codes[last]][:60]!r}. Delete it if it is a note, "
+            f"or give --categorical {names[0]!r} if it is data."
+        )
     note_left_out(found.values())
     return sorted(found)
+
+
+def _ends_with_note(columns: Mapping[int, Any]) -> bool:
+    """Whether the last row has only several words in its first cell, which are new in a column of few labels."""
+    first, *others = columns.values()
+    empty = (c.names[c.codes[-1]] == "" if isinstance(c, Labels) else np.isnan(c[-1]) for c in others)
+    new = " " in first.names[first.codes[-1]] and first.codes[-1] not in first.codes[:-1]
+    return len(others) > 1 and new and 2 * len(first.names) <= len(first) and all(empty)
 
 
 def _kinds(column: Labels) -> dict[bool, list[int]]:
@@ -102,6 +117,7 @@ def _confirmer(numbers: Sequence[NDArray[Any]], suspects: NDArray[Any], sums: bo
 
     @cache
     def common(j: int) -> set[float]:
+        """The values that are so frequent in column ``j`` that they confirm nothing."""
         values, counts = np.unique(numbers[j], return_counts=True)
         return set(values[counts > max(_LEAST_ROWS, _COMMON_SHARE * len(suspects))].tolist())
 
@@ -121,14 +137,15 @@ def _confirmer(numbers: Sequence[NDArray[Any]], suspects: NDArray[Any], sums: bo
     return confirms
 
 
-def _rounding(value: float, least_decimals: int) -> float:
-    """Half a unit in the last decimal place of ``value``."""
-    return 0.5 * 10.0 ** -next((d for d in range(least_decimals, 9) if round(value, d) == value), 9)
+def _rounding(value: float) -> float:
+    """Half a unit in the last decimal place of ``value``, which is taken to have at least one."""
+    return 0.5 * 10.0 ** -next((d for d in range(1, _DECIMALS) if round(value, d) == value), _DECIMALS)
 
 
 def _is_sum(value: float, values: NDArray[Any]) -> bool:
+    """Whether ``value`` is the sum of ``values``: exactly for whole numbers, and otherwise up to rounding."""
     values = values[np.isfinite(values)]
-    slack = 0 if (values == np.round(values)).all() else _rounding(value, 1) + _SUM_SLACK * np.abs(values).sum()
+    slack = 0 if (values == np.round(values)).all() else _rounding(value) + _SUM_SLACK * np.abs(values).sum()
     return bool(abs(value - values.sum()) <= slack)
 
 
@@ -136,4 +153,4 @@ def _sums_up(value: float, values: NDArray[Any], sums: bool) -> bool:
     """Whether ``value`` is the sum or the mean of ``values``, or, unless ``sums``, another statistic of them."""
     values = values[np.isfinite(values)]
     statistics = _STATISTICS[: 1 if sums else None] if len(values) > 1 else []
-    return _is_sum(value, values) or any(abs(value - of(values)) <= _rounding(value, 1) for of in statistics)
+    return _is_sum(value, values) or any(abs(value - of(values)) <= _rounding(value) for of in statistics)

@@ -93,7 +93,7 @@ class ArffRows(Rows):
 
     def __init__(self, first: str, rest: Iterator[str], whole: bool) -> None:
         header, first = _split_at_data(chain([first], rest))
-        if len(header) > 12 * MAX_COLUMNS and header.count("\n@") > MAX_COLUMNS + 1:
+        if header.count("\n@") > MAX_COLUMNS + 1:
             raise InvalidInputError(f"The ARFF header has more than {MAX_COLUMNS:,} attributes; use fewer.")
         lines = header.split("\n")
         self._attributes, self.inputs, self.outputs = _attributes(lines)
@@ -107,6 +107,7 @@ class ArffRows(Rows):
             _log.info("%r holds a bag of rows in each cell; its size, statistics and counts became columns.", name)
 
     def _within_limit(self, texts: Iterator[str]) -> Iterator[str]:
+        """``texts``, until their sparse rows would fill too many cells."""
         cells = 0
         for text in texts:
             cells += len(self.names) * len(_SPARSE_ROW.findall("\n" + text))
@@ -142,8 +143,8 @@ class ArffRows(Rows):
         values = grid.floats([j for j, own in enumerate(self._attributes) if own.kind == "numeric"], ("?", "<null>"))
         for j in set(range(width)) - values.keys():
             column = grid.labels(j)
-            names = column.names if quote in text else [name.strip() for name in column.names]
-            names = [name if self._attributes[j].kind == "string" else name.lstrip() for name in names]
+            as_written = quote in text and self._attributes[j].kind == "string"  # Its spaces may have been in quotes.
+            names = column.names if as_written else list(map(str.lstrip if quote in text else str.strip, column.names))
             if any(not name or name != name.strip() or name[0] in "'\"" for name in names):
                 return None
             try:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optclass.io.tables.cells import listed
-from optclass.io.tables.formats.bags import STATISTICS, summary
 from optclass.io.tables.formats.dates import DatePattern
 from optclass.io.tables.rows import Column, Labels
 
@@ -19,6 +18,7 @@ _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # A value in a list may hold spaces without quotes, as many writers leave them. Elsewhere a space ends a word.
 _WORDS = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+""")
 _VALUES = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%](?:[^,{{}}%\t]*[^\s,{{}}%])?""")
+_STATISTICS = ("mean", "std", "min", "max")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
 
 
@@ -79,7 +79,7 @@ class Attribute:
                 weights = np.array([fill_row(self.inner, row, line) for row, line in zip(rows, lines, strict=True)])
             except ValueError as error:
                 raise ValueError(f"in the bag {self.name!r}, {error}") from None
-            self.bags.append(summary(self._inner_columns(rows), weights))
+            self.bags.append(_bag_summary(self._inner_columns(rows), weights))
             return len(self.bags)
         if self.kind == "nominal":
             if text not in self.codes:
@@ -102,7 +102,7 @@ class Attribute:
             return [self.name]
         numbers = [name for inner in self.inner if inner.kind not in ("nominal", "string") for name in inner.names()]
         labels = [f"{inner.name}={label}" for inner in self.inner if inner.kind == "nominal" for label in inner.codes]
-        names = ["size", *(f"{name}.{statistic}" for name in numbers for statistic in STATISTICS), *labels]
+        names = ["size", *(f"{name}.{statistic}" for name in numbers for statistic in _STATISTICS), *labels]
         return [f"{self.name}.{name}" for name in names]
 
     def columns(self, values: NDArray[Any]) -> list[Column]:
@@ -121,6 +121,7 @@ class Attribute:
         return [labels]
 
     def _inner_columns(self, rows: NDArray[Any]) -> list[Column]:
+        """The columns of the ``rows`` in a bag, without those of strings."""
         columns = [(inner, inner.columns(values)) for inner, values in zip(self.inner, rows.T, strict=True)]
         return [column for inner, own in columns if inner.kind != "string" for column in own]
 
@@ -179,8 +180,25 @@ def fill_row(attributes: Sequence[Attribute], row: NDArray[Any], line: str) -> f
 
 
 def _without_weight(tokens: list[str]) -> tuple[list[str], float]:
+    """A row's values, and the weight in braces after them, or else 1."""
     if not (len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}"):
         return tokens, 1.0
     if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", tokens[-2]):
         raise ValueError(f"the row's weight is {tokens[-2]!r}; give a number of at least 0")
     return tokens[:-3], float(tokens[-2])
+
+
+def _bag_summary(columns: Sequence[Column], weights: NDArray[Any]) -> NDArray[Any]:
+    """A bag as one row: its size, the statistics of each column of numbers, and the count of each label.
+
+    A row counts as often as its weight says. A column with no known value has no statistics.
+    """
+    numbers: Any = [column for column in columns if not isinstance(column, Labels)]
+    values = np.array(numbers).reshape(len(numbers), len(weights))[:, weights > 0]
+    shares = np.where(np.isnan(values), 0.0, weights[weights > 0])
+    with np.errstate(all="ignore"):
+        mean = np.nansum(shares * values, axis=1) / shares.sum(axis=1)
+        deviation = np.sqrt(np.nansum(shares * (values - mean[:, None]) ** 2, axis=1) / shares.sum(axis=1))
+    extremes = (extreme.reduce(values, axis=1, initial=np.nan) for extreme in (np.fmin, np.fmax))
+    counts = (np.bincount(c.codes + 1, weights, len(c.names) + 1)[1:] for c in columns if isinstance(c, Labels))
+    return np.concatenate([[weights.sum()], np.column_stack([mean, deviation, *extremes]).ravel(), *counts])

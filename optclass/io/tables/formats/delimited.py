@@ -112,9 +112,8 @@ class DelimitedRows(Rows):
 
     def _find_codes(self, grid: Grid) -> None:
         """Mark as labels the columns of digits with leading zeros, and those with both 038.1 and 38.1."""
-        starts = {j: "\n".join(["", *self._sample[j]]) for j in sorted(self._inferred)}
-        whole = [j for j, cells in starts.items() if "." not in cells.replace("\n.", "") or re.search(r"\n0\d", cells)]
-        for j in np.compress(grid.have_leading_zero(whole), whole).tolist():
+        inferred = sorted(self._inferred)
+        for j in np.compress(grid.have_leading_zero(inferred), inferred).tolist():
             known = {cell for cell in _texts(grid, j).names if not names_summary(cell)} - self._number_marks
             padded = [cell for cell in known if re.fullmatch(r"0\d[\d.]*", cell)]
             if padded and (all(map(str.isdecimal, known)) or any(cell.lstrip("0") in known for cell in padded)):

@@ -12,8 +12,9 @@ from optclass.io.tables.formats.parser import Record, Records
 from optclass.io.tables.formats.quotes import without_single_quotes
 from optclass.io.tables.options import ReadOptions
 
-_SAMPLE_LINES = 60
-_SAMPLE_CHARACTERS = 50_000
+# The layout is judged by so many lines; or, once they pass so many characters, by the least number.
+_SAMPLE_LINES, _SAMPLE_CHARACTERS, _LEAST_LINES = 60, 50_000, 6
+_TYPED_ROWS = 8  # So many rows at the end of the sample tell which columns hold numbers.
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def find_layout(text: str, options: ReadOptions, marks: Set[str], expected: Coll
 
     width = _usual_width(rows)
     body = [row.cells for row in rows[len(rows) // 2 :] if len(row.cells) == width] or [[""] * width]
-    columns = list(zip(*body[-8:], strict=True))
+    columns = list(zip(*body[-_TYPED_ROWS:], strict=True))
     numeric = {j for j, cells in enumerate(columns) if is_number_column(cells, marks)}
     used = [j for j in range(width) if any(cells[j] for cells in body)]
     start = _table_start(rows, numeric, used, marks)
@@ -126,7 +127,7 @@ def start_of_text(text: str) -> str:
     """The first lines of ``text``: fewer of them if they are long."""
     end = 0
     for count in range(_SAMPLE_LINES):
-        if end == len(text) or (count > 5 and end > _SAMPLE_CHARACTERS):
+        if end == len(text) or (count >= _LEAST_LINES and end > _SAMPLE_CHARACTERS):
             break
         end = text.find("\n", end) + 1 or len(text)
     return text[:end]
@@ -144,6 +145,7 @@ def _separator(text: str) -> str:
     """The separator that splits most lines into equally many cells. Commas lose ties: they also occur in numbers."""
 
     def regularity(separator: str) -> float:
+        """The share of the lines that have the commonest number of cells, if that is more than one."""
         if separator not in text:
             return 0.0
         lines = re.sub(r" +\n", "\n", text) if separator == " " else text

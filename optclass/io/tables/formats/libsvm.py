@@ -12,6 +12,7 @@ from optclass.io.tables.source import BLOCK_CELLS, MAX_COLUMNS, MAX_SPARSE_CELLS
 
 # Comments and rows of zeros, and then a row with a pair. Times of day, such as 08:30, are no pairs.
 _START = re.compile(
+    r"[^\s,;:#]++(?:[ \t]++[1-9]\d*+:[-+\d.e]++){2,}+[ \t]*+\n|"  # A word for a class is refused by name.
     r"(?:[ \t]*+(?:[-+\d.e]++[ \t]*+)?(?:#.*+)?\n)*+[ \t]*+(?:[-+\d.,e]++[ \t]++)?+"
     r"(?:qid:\d++[ \t]++)?(?!0\d)\d++:[-+\w.]++(?:[ \t]++\d++:|[ \t]*+[#\n])"
 )

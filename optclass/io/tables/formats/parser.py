@@ -16,6 +16,7 @@ from optclass.io.tables.rows import Labels
 
 # Arrow's cost for each column outweighs that for the cells if a column has fewer characters than this.
 _SHORT_COLUMN = 2_000
+_GUIDING_CELLS = 1_000  # So many cells tell whether to look for spaces and marks at the first attempt.
 # Tidy text has none of these three characters.
 _CELL_END, _ROW_END, _NO_SEPARATOR = "\r", "\0", "\x1a"
 
@@ -51,7 +52,7 @@ def _unindented(text: str, separator: str, quote: str) -> str:
         while "  " in text:
             text = text.replace("  ", " ")
         return text.replace("\n ", "\n").removeprefix(" ")
-    if quote not in text or f" {quote}" not in text:
+    if quote not in text or " " not in text or f" {quote}" not in text:
         return text
     quoted = f"{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}?"
     return re.sub(rf"(?<![^\n{re.escape(separator)}]) *+({quoted})", r"\1", text)
@@ -162,20 +163,23 @@ class Grid:
 
 def _floats(cells: pa.Array, marks: Collection[str], decimal: str) -> Array:
     """``cells`` as floats, with NaN for the ``marks``. ``ArrowInvalid`` if a cell is neither."""
+    missing = pa.array(list(marks), pa.string())
 
-    def cast(cells: pa.Array) -> Array:
+    def cast(cells: pa.Array, padded: bool, marked: bool) -> Array:
+        cells = pc.ascii_trim_whitespace(cells) if padded else cells
+        cells = pc.if_else(pc.is_in(cells, missing), "nan", cells) if marked else cells
         if decimal == ",":  # Swapping the two marks keeps 1.234 from passing as a decimal.
             valid, offsets, data = cells.buffers()
             swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
             cells = pa.StringArray.from_buffers(len(cells), offsets, swapped, valid)
         return np.asarray(cells.cast(pa.float64()))
 
-    if not any(character.isdigit() for mark in marks for character in mark):  # Then no mark passes for a number.
+    if not re.search(r"\d|inf", "".join(marks), re.I):  # No mark passes for a number, so a few cells can be a guide.
+        few = cells[:: len(cells) // _GUIDING_CELLS + 1]
+        trimmed = pc.ascii_trim_whitespace(few)
         with suppress(pa.ArrowInvalid):
-            cast(pa.concat_arrays([cells[:: len(cells) // 100 + 1]]))  # A few cells first, since failing is slow.
-            return cast(cells)
-    cells = pc.ascii_trim_whitespace(cells)
-    return cast(pc.if_else(pc.is_in(cells, pa.array(list(marks), pa.string())), "nan", cells))
+            return cast(cells, padded=trimmed != few, marked=pc.is_in(trimmed, missing).true_count > 0)
+    return cast(cells, padded=True, marked=True)
 
 
 def split_cells(

@@ -23,9 +23,9 @@ def without_single_quotes(text: str, separator: str, width: int = 0) -> str:
         return '"' + plain.replace('"', '""') + '"'
 
     def widths(rows: str) -> int:
-        return len(
-            {line.count(separator) for line in re.sub(_DOUBLE_QUOTED, "x", rows).split("\n") if line} | {width - 1}
-        )
+        """How many different lengths these ``rows`` and the table have."""
+        lines = re.sub(_DOUBLE_QUOTED, "x", rows).split("\n")
+        return len({line.count(separator) for line in lines if line} | {width - 1})
 
     inside = rf"(?:[^'\\\n]++|\\.|''|'(?! *[\n{edge}]))*+"
     cells = rf"(?<![^\n{edge}])(?: *+{_DOUBLE_QUOTED}|{'' if separator == ' ' else ' *+'}'({inside})'(?= *[\n{edge}]))"

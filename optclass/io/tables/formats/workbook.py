@@ -64,6 +64,7 @@ def sheet_text(file: io.BufferedReader, sheet: str | None, decimal: str | None) 
 
 
 def _is_formula(cell: Any) -> bool:
+    """Whether ``cell`` is a formula: plain, or an object for one that fills a range."""
     return cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")
 
 
@@ -120,9 +121,7 @@ def _rows(sheet: Any) -> list[tuple[Any, ...]]:
     width = filled = 0
     for row in sheet.iter_rows(values_only=True):
         if row:
-            end = (
-                len(row) if row[-1] is not None else max((j for j, c in enumerate(row, 1) if c is not None), default=0)
-            )
+            end = next((j for j in range(len(row), 0, -1) if row[j - 1] is not None), 0)
             row, width, filled = row[:end], max(width, end), filled + (end > 0)
         rows.append(row)
         if width * filled > MAX_CELLS or len(rows) > _MAX_ROWS:
