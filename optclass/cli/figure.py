@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from sklearn.metrics import ConfusionMatrixDisplay
 
 from optclass.cli.learner import Learned
 from optclass.cli.summary import confusion_matrix
@@ -33,8 +34,6 @@ def write_plot(path: Path, name: str, learned: Learned) -> None:
     if (plots := MODELS[name].plots) is not None:
         from_module(plots, "plot_fit")(model, X, y, ax=axes[0])
     else:
-        from sklearn.metrics import ConfusionMatrixDisplay
-
         classes = model.classes_.tolist()
         matrix = np.array(confusion_matrix(learned.confusion or Counter(), classes))
         display = ConfusionMatrixDisplay(matrix, display_labels=list(map(literal, classes)))

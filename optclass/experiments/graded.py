@@ -1,4 +1,4 @@
-"""Seeded instances of graded difficulty for the three problems."""
+"""Seeded instances of graded difficulty."""
 
 from collections.abc import Iterable
 from dataclasses import replace

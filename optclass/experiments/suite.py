@@ -139,6 +139,7 @@ def _entries(tables: Any, where: str) -> Iterator[tuple[KeyValues, str, str]]:
 
 
 def _instances(tables: Any, where: str, folder: Path) -> Iterator[Instance]:
+    """The instances of a suite's tables. One that names instance files gives each of them, with its changes."""
     for table, ending, place in _entries(tables, where):
         if "instance" not in table:
             source = from_table(Instance, table, place, folder=folder).source or "instance"

@@ -1,4 +1,4 @@
-"""Seeded random tables, one family for each of the three problems."""
+"""Seeded random tables for the instances of each kind of problem."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,7 @@ def _start(rows: int, columns: int, classes: int, seed: int) -> tuple[np.ndarray
 
 
 def _table(X: np.ndarray, codes: np.ndarray) -> Data:
-    """Rounded, so that a CSV file holds the very same numbers."""
+    """The rows and classes with names. The numbers are rounded, so that a CSV file holds exactly the same."""
     labels = pd.Categorical.from_codes(codes, [f"c{code}" for code in range(codes.max() + 1)])
     names = [f"x{j}" for j in range(X.shape[1])]
     return pd.DataFrame(X.round(6, out=X), columns=names, copy=False), pd.Series(labels, name="class")

@@ -137,10 +137,12 @@ class Instance:
 
 
 def _generator(name: str) -> Any:
+    """The generator with this name or import path."""
     return resolve(name) if ":" in name else GENERATORS[check_choice("generator", name, GENERATORS)]
 
 
 def _position(column: int | str, X: pd.DataFrame) -> int:
+    """The position in ``X`` of a column that is given by name or by position."""
     if isinstance(column, str):
         return X.columns.get_loc(check_choice("column", column, list(X.columns)))
     if not 0 <= column < X.shape[1]:
@@ -149,6 +151,7 @@ def _position(column: int | str, X: pd.DataFrame) -> int:
 
 
 def _members(label: int | str, y: pd.Series) -> np.ndarray:
+    """A mask of the rows whose class prints as ``label``."""
     codes, labels = pd.factorize(y)
     names = list(map(str, labels))
     return codes == names.index(check_choice("class", str(label), names))

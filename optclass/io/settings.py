@@ -33,6 +33,7 @@ def read_toml(path: Path) -> KeyValues:
 
 
 def _in_words(kind: Any) -> str:
+    """A type annotation in words, for a message."""
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin is types.UnionType:
         return " or ".join(_in_words(part) for part in parts if part is not types.NoneType)
@@ -70,6 +71,7 @@ def to_table(item: Any) -> KeyValues:
 
 
 def _axes(each: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    """Each list under ``each``, with the keys that lead to it."""
     if isinstance(each, dict):
         for key, value in each.items():
             yield from _axes(value, (*path, key))

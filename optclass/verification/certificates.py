@@ -144,7 +144,7 @@ def _contest(name: str, model: Any, rival: Any) -> Check:
 
 
 def _search_check(model: Any, rival: Any) -> Check:
-    """Passes only if the rival proved every claimed bound anew. To have found no better answer leaves a bound open."""
+    """The check that the rival proved every claimed bound anew. It is open if the rival only found nothing better."""
     if not (check := _contest("search", model, rival)).passed:
         return check
     gaps, pairs, status = _narrow_gaps(model), _claims_and_findings(model, rival), rival.certificate_.status

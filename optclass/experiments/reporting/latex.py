@@ -34,6 +34,7 @@ _KNOWN = set("ĀāĂăĄąĆćČčĎďĐđĒēĖėĘęĚěĞğĪīİıĹĺĽľŁ
 
 
 def _spelled(character: str) -> str:
+    """The LaTeX that prints one character."""
     if character in _SPELLINGS:
         return _SPELLINGS[character]
     if (character.isprintable() and ord(character) < 256) or character in _KNOWN:

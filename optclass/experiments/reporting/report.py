@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from matplotlib import figure, rc_context
 
 from optclass.experiments.reporting.citations import bibtex
 from optclass.experiments.reporting.document import Figure, Report, ReportTable, to_csv
@@ -21,6 +22,7 @@ from optclass.plots.statistics import critical_difference_size, plot_critical_di
 
 
 def _solver_figures(results: Results, report: Report) -> None:
+    """Add the performance profile and the gap over time, where there is anything to draw."""
     if (costs := results.solved_seconds()).notna().any(axis=None):
         meaning = "proved" if results.runs["status"].isin(PROVED).any() else "finished"
         caption = f"Performance profile in CPU time, over {len(costs)} problems. Solved means {meaning}."
@@ -31,6 +33,7 @@ def _solver_figures(results: Results, report: Report) -> None:
 
 
 def _rank_tests(results: Results, report: Report) -> None:
+    """Add the tests that compare the methods' ranks by accuracy."""
     scores = results.table("accuracy").dropna(how="all", axis=1).dropna()
     if min(scores.shape) < 2:
         return
@@ -47,6 +50,7 @@ def _rank_tests(results: Results, report: Report) -> None:
 
 
 def _provenance(results: Results, report: Report) -> None:
+    """Add how the suite was run, and on which data."""
     manifest = results.manifest
     versions = dict(manifest["versions"])
     for method in manifest["methods"].values():
@@ -88,8 +92,7 @@ def build_report(results: Results) -> Report:
 
 
 def _figure_files(part: Figure) -> dict[str, bytes]:
-    from matplotlib import figure, rc_context
-
+    """The bytes of a figure as PDF and as PNG, by file name."""
     files = {}
     with rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts, which are the default.
         canvas = figure.Figure(part.size, layout="constrained")

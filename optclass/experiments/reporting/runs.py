@@ -42,6 +42,8 @@ class Runs:
         runs = runs.astype(dict.fromkeys([*_NUMBERS, "time_limit"], float) | dict.fromkeys(_TEXTS, object))
         problems = pd.DataFrame(posed(self.manifest, run, journal.get(run.key, {}).get("stated")) for run in planned)
         self.runs = check_claims(runs, problems, self.manifest["instances"], self.reporting.tolerance)
+        # The runs that count as taking their time limit. One that was tested on held-out rows has its own time.
+        self._timed_out = self.runs["status"].isin(["overrun"] if self.held_out else TIMED_OUT)
 
     @property
     def held_out(self) -> bool:
@@ -63,9 +65,8 @@ class Runs:
         runs = self.runs
         values = runs[check_choice("column", column, list(runs.select_dtypes(["number", "bool"])))].astype(float)
         if column in _TIMES and column != "predict_seconds":
-            stopped = runs["status"].isin(["overrun"] if self.held_out else TIMED_OUT)
             limit = runs["time_limit"].fillna(self.manifest["protocol"].get("kill_after", np.nan))
-            values = values.mask(stopped & limit.notna(), limit)
+            values = values.mask(self._timed_out & limit.notna(), limit)
         return values if column == "hit" else values.mask(runs["status"] == "wrong")
 
     def by_pair(self, values: pd.Series, how: Any = "mean") -> pd.DataFrame:

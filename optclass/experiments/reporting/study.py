@@ -46,6 +46,7 @@ def _scores(accuracy: pd.DataFrame, methods: pd.Series) -> pd.DataFrame:
 
 
 def _findings(scores: pd.DataFrame, found: Comparison) -> dict[str, object]:
+    """The results of the tests on ``scores``, as one row of a table."""
     pairs = [f"{a} > {b}" for a, b in combinations(found.ranks.index, 2) if found.nemenyi.loc[a, b] < found.alpha]
     return {
         "best mean": scores.mean().idxmax(),
@@ -79,6 +80,7 @@ def _tests(accuracy: pd.DataFrame, grid: pd.DataFrame, document: Report) -> pd.D
 
 
 def _beside_the_paper(findings: pd.DataFrame, document: Report) -> None:
+    """Add a table that sets these findings beside the published ones."""
     classifiers = _PAPER.index.intersection(findings.index)
     if len(classifiers):
         both = pd.concat({"here": findings[_PAPER.columns], "paper": _PAPER}, names=["source", "classifier"])

@@ -29,6 +29,7 @@ def _trimmed(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _overview(results: Runs, report: Report) -> None:
+    """Add a row for each method, with its counts of outcomes and its time relative to the baseline."""
     runs = results.runs
     status = runs["status"]
 
@@ -62,9 +63,10 @@ def _overview(results: Runs, report: Report) -> None:
 
 
 def _times(results: Runs, report: Report) -> None:
+    """Add the CPU times, with the time-outs marked."""
     if (table := _trimmed(results.table("cpu_seconds"))).empty:
         return
-    stopped = results.runs["status"].isin(["overrun"] if results.held_out else TIMED_OUT)
+    stopped = results._timed_out
     marks = results.by_pair(stopped, "any").reindex_like(table).map(lambda late: "> " if late is True else "")
     what = "to fit and predict" if results.held_out else "to solve"
     caption = f"CPU seconds {what}." + (" A > marks a time-out, counted as its limit." if stopped.any() else "")
@@ -72,6 +74,7 @@ def _times(results: Runs, report: Report) -> None:
 
 
 def _troubles(results: Runs, report: Report) -> None:
+    """Add the runs that failed, and those whose values could not be checked."""
     runs = results.runs
     bad = runs[runs["status"].isin([*FAILED, "overrun"]) & (runs["status"] != "pending")]
     if len(bad):

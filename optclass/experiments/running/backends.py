@@ -88,6 +88,7 @@ def run_on_cluster(jobs: list[Job], data: Datasets, scheduler: str) -> Records:
 
 
 def _run_with_client(client: Any, jobs: list[Job], data: Datasets) -> Records:
+    """Submit the jobs, and yield their records. If the caller stops early, the rest are cancelled."""
     from distributed import KilledWorker, as_completed
 
     command, expected = uuid.uuid4().hex, versions()

@@ -40,6 +40,7 @@ def machine() -> str:
 
 
 def _import_paths(value: Any) -> Iterator[str]:
+    """Every import path that a part of a suite names."""
     if isinstance(value, dict):
         for key, item in value.items():
             if key in ("estimator", "function", "call", "object") and isinstance(item, str):

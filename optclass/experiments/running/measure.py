@@ -28,7 +28,6 @@ _WARMUP_SECONDS = 0.3
 _START_SECONDS = 60.0  # What a warm-up may take beyond a run, to import a solver from a slow disk.
 _TIMINGS_SECONDS = 1.0
 
-_resolve = cache(resolve)
 _warm: set[tuple[str, str | None]] = set()
 
 
@@ -69,11 +68,6 @@ def _task(job: Job, train: Dataset | None, test: Dataset | None) -> Task:
     return Task(X, y, X_test, y_test, job.instance.parameters(), run.seed, run.time_limit, split, job.instance)
 
 
-@cache
-def _accepted(factory: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(factory).parameters)
-
-
 def _seeded(model: Any, seed: int) -> Any:
     """``model``, with the seed in every ``random_state`` that is still unset, such as those in a pipeline."""
     if hasattr(model, "get_params"):
@@ -93,8 +87,9 @@ def _estimator(job: Job, task: Task) -> Any:
         if "random_state" not in task.estimator().get_params().keys() | method.params.keys():
             del given["random_state"]
         return task.estimator(**given)
-    factory = _resolve(method.estimator)
-    taken = {name: value for name, value in given.items() if name in method.params or name in _accepted(factory)}
+    factory = resolve(method.estimator)
+    accepted = {*method.params, *inspect.signature(factory).parameters}
+    taken = {name: value for name, value in given.items() if name in accepted}
     return _seeded(factory(*build(method.args), **taken), task.seed)
 
 
@@ -102,7 +97,7 @@ def _attempt(job: Job, task: Task, meters: Meters, grace: float = 0.0) -> KeyVal
     """The method's own answer, with the time and memory that it took."""
     method = job.method
     if method.function:
-        function, args, params = _resolve(method.function), build(method.args), build(method.params)
+        function, args, params = resolve(method.function), build(method.args), build(method.params)
     else:
         model = _estimator(job, task)
     reset_peak_memory()
@@ -187,7 +182,7 @@ def _scores(job: Job, data: Dataset, test: Dataset | None, task: Callable[[], Ta
         if job.keep_predictions:
             scores["predictions"] = pack(predicted)
     if model is not None:
-        scores |= {name: float(_resolve(path)(model, *judged())) for name, path in job.protocol.measures.items()}
+        scores |= {name: float(resolve(path)(model, *judged())) for name, path in job.protocol.measures.items()}
     return scores
 
 

@@ -19,6 +19,8 @@ _MEMORY_WORDS = ("MemoryError", "bad_alloc", "Memory allocation")  # The last wo
 
 
 class _Worker:
+    """One worker process. It is sent an instance's rows only when the instance changes."""
+
     def __init__(self, threads: int) -> None:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the process)
         settings = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -86,7 +88,7 @@ class Pool:
         self._closed = False
 
     def run(self, job: Job, data: Dataset | None) -> KeyValues:
-        """The record of a job, whatever becomes of it."""
+        """Run a job and return its record, also if its process crashes."""
         with self._lock:
             if self._closed:
                 raise RuntimeError("The pool is closed.")

@@ -35,6 +35,7 @@ from optclass.io.settings import KeyValues, importable, to_table
 
 
 def _load(instance: Instance, suite: Suite, folder: DataFolder) -> Dataset | None:
+    """An instance's rows and splits, or ``None`` if it has no data."""
     if instance.source is None:
         return None
     try:
@@ -56,6 +57,7 @@ def _load(instance: Instance, suite: Suite, folder: DataFolder) -> Dataset | Non
 
 
 def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -> KeyValues:
+    """An instance's entry in the manifest. Its digest changes with anything that could change a result."""
     entry: KeyValues = {"spec": to_table(instance), "splits": [(None, None)], "sha256": None}
     if data is not None:
         entry |= {"sha256": fingerprint(data.X, data.y), "shape": data.X.shape}
@@ -72,6 +74,7 @@ def _describe_instance(instance: Instance, data: Dataset | None, suite: Suite) -
 
 
 def _describe_method(method: Method, suite: Suite) -> KeyValues:
+    """A method's entry in the manifest. Its digest changes with its settings and its code."""
     spec = to_table(method)
     code = environment.code_versions([spec, [{"call": path} for path in suite.protocol.measures.values()]], suite)
     code |= {name: environment.version(name) for name in method.requires}
@@ -107,6 +110,7 @@ def _manifest(suite: Suite, entries: KeyValues, output: Path, command: str | Non
 
 
 def _select(kind: str, names: Sequence[str], patterns: Sequence[str]) -> set[str]:
+    """The names that match a pattern. A pattern that matches none is an error."""
     patterns = [patterns] if isinstance(patterns, str) else patterns
     for pattern in patterns:
         if not any(matches(name, [pattern]) for name in names):

@@ -5,8 +5,9 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from sklearn.model_selection import RepeatedStratifiedKFold
 
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, as_invalid_input
 from optclass.experiments.suite import Holdout
 from optclass.io.instances import Instance, stratified_sample
 
@@ -20,10 +21,6 @@ def draw_splits(holdout: Holdout, codes: np.ndarray) -> np.ndarray:
             folds[:] = 0
             folds[stratified_sample(codes, len(codes) - size, holdout.seed + repeat)] = -1
         return splits
-    from sklearn.model_selection import RepeatedStratifiedKFold
-
-    from optclass.core.errors import as_invalid_input
-
     splitter = RepeatedStratifiedKFold(n_splits=holdout.folds, n_repeats=holdout.repeats, random_state=holdout.seed)
     with warnings.catch_warnings(), as_invalid_input():
         warnings.filterwarnings("ignore", "The least populated class")

@@ -55,11 +55,10 @@ def main() -> None:
             record = measure(job, data, meters)
         except Skip as reason:
             record = {"status": "skipped", "message": str(reason)}
-        except MemoryError as error:
-            message = str(out_of_memory(error, "in this run", MEMORY_REMEDY))
-            record = {"status": "error", "message": message, "log": traceback.format_exc()}
         except (Exception, SystemExit) as error:
             message = f"{type(error).__name__}: {error}"
+            if isinstance(error, MemoryError):
+                message = str(out_of_memory(error, "in this run", MEMORY_REMEDY))
             record = {"status": "error", "message": message, "log": traceback.format_exc()}
         pickle.dump(record | {"machine": machine()}, replies)
         replies.flush()

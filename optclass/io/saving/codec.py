@@ -44,6 +44,8 @@ def decode(value: Any, version: int) -> Any:
 
 
 class _Encoder:
+    """Encodes one model, and remembers which arrays and objects it has met."""
+
     def __init__(self) -> None:
         self._seen: dict[int, tuple[Any, dict[str, Any]]] = {}
         self._shared = 0
@@ -166,6 +168,7 @@ def _has_a_name(dtype: Any) -> bool:
 
 
 def _state(value: Any) -> dict[str, Any]:
+    """The attributes of an object, by name."""
     if isinstance(value, tuple):
         return dict(zip(value._fields, value, strict=True))  # type: ignore[attr-defined]
     if hasattr(value, "__dict__"):
@@ -174,6 +177,7 @@ def _state(value: Any) -> dict[str, Any]:
 
 
 def _refusal(value: Any, where: str) -> str:
+    """The message for a value that cannot be saved."""
     if hasattr(value, "best_estimator_"):
         return f"{where} is a {type(value).__name__}, which cannot be saved. Save its best_estimator_."
     named = callable(value) and hasattr(value, "__name__")
@@ -185,6 +189,8 @@ def _refusal(value: Any, where: str) -> str:
 
 
 class _Decoder:
+    """Decodes one model of a format ``version``, and migrates and checks each object as it is built."""
+
     def __init__(self, version: int) -> None:
         self._version = version
         self._shared: dict[int, Any] = {}
@@ -260,6 +266,7 @@ def _graph(kind: str, attributes: dict[Any, Any], nodes: list[Any], edges: list[
 
 
 def _bit_generator(state: dict[str, Any]) -> Any:
+    """NumPy's source of random bits, in this saved state."""
     bits = {name: getattr(np.random, name) for name in _BIT_GENERATORS}[state["bit_generator"]](0)
     positions = state["state"].get("pos", 0), state.get("buffer_pos", 0)  # NumPy would read there unchecked.
     if min(positions) < 0 or positions[0] > 624:

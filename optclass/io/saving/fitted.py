@@ -35,6 +35,7 @@ def check_fitted(estimator: Any) -> None:
 
 
 def _fisher(model: Part, width: int) -> None:
+    """Require the arrays with which Fisher's rule predicts and transforms."""
     n_rules = 1 if (n_classes := model["classes_"].labels()) == 2 else n_classes
     arrays = [model["coef_"].array(n_rules, width), model["intercept_"].array(n_rules)]
     model["_max_components"].number()
