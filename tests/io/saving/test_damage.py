@@ -15,7 +15,6 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 
 from optclass import InvalidInputError, load, save
 from optclass.baselines import FBC
-from optclass.io.saving.arrays import json_text
 from optclass.io.saving.classes import named_class
 from optclass.io.saving.codec import decode, encode
 from optclass.io.saving.migrations import FORMAT_VERSION
@@ -84,7 +83,7 @@ def edited(text, path, wrong):
         del parent[path[-1]]
     else:
         parent[path[-1]] = wrong
-    return json_text(content)
+    return json.dumps(content)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -157,7 +156,7 @@ def test_scikit_learns_compiled_models_load_only_whole(model, attribute, tmp_pat
 
 
 def test_a_random_generator_cannot_point_outside_its_state():
-    state = json.loads(json_text(encode(np.random.RandomState(0), "")))
+    state = json.loads(json.dumps(encode(np.random.RandomState(0), "")))
     state["state"]["state"]["pos"] = 10**9
     with pytest.raises(ValueError, match="out of range"):
         decode(state, FORMAT_VERSION)
