@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.core.arrays import Array, Indices, by_columns
+from optclass.core.conditioning.long_integers import from_origins, origins_of, set_origins
 from optclass.core.errors import InvalidInputError
 from optclass.core.inputs.coded_columns import category_text, coded_table, note_columns
 from optclass.core.inputs.labels import encode_labels
@@ -28,7 +30,7 @@ def training_columns(estimator: Any, X: Any, *, reset: bool) -> Array:
 
     New categories join ``estimator.categories_``. ``reset`` first notes the columns on ``estimator``.
     """
-    X = as_table(X, estimator)
+    given, X = X, as_table(X, estimator)
     if reset:
         note_columns(estimator, X)
         _choose_categories(estimator, X)
@@ -37,13 +39,16 @@ def training_columns(estimator: Any, X: Any, *, reset: bool) -> Array:
     if isinstance(X, pd.DataFrame):
         _add_declared(estimator.categories_, X)
     table = coded_table(estimator, X, reset=False, grow_to=sys.maxsize)
+    if frozen := reset and isinstance(getattr(estimator, "discretizer", None), FrozenEstimator):
+        set_origins(estimator, origins_of(estimator.discretizer.estimator))  # Its cuts count from them.
+    table = from_origins(estimator, table, given, reset=reset and not frozen)
     return (table if table.flags.f_contiguous and table.flags.writeable else by_columns(table)).T
 
 
 def new_columns(estimator: Any, X: Any) -> Array:
     """The coded table of new rows, transposed and in any layout. A category that the fit never saw is missing."""
     check_is_fitted(estimator)
-    return coded_table(estimator, X, reset=False, unseen=np.nan).T
+    return from_origins(estimator, coded_table(estimator, X, reset=False, unseen=np.nan), X).T
 
 
 def declared_classes(y: Any, classes: np.ndarray) -> np.ndarray:
@@ -82,6 +87,7 @@ def column_position(estimator: Any, column: Any, parameter: str) -> int:
 
 
 def _chosen_as_categorical(estimator: Any) -> range | set[int]:
+    """The positions in the ``categorical_features`` of ``estimator``, or else in those of its discretizer."""
     chosen, n_columns = estimator.categorical_features, estimator.n_features_in_
     if chosen is None:
         chosen = getattr(getattr(estimator, "discretizer", None), "categorical_features", None)

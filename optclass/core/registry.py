@@ -91,7 +91,7 @@ PARTS = {
     "optclass.baselines.bins.Bins": "optclass.baselines.discretizers.bins:Bins",
     "optclass.baselines.counts.Counts": "optclass.baselines.bayes.counts:Counts",
     "optclass.baselines.fbc.Forest": "optclass.baselines.bayes.fbc:Forest",
-    "optclass.baselines.gaussian.Moments": "optclass.baselines.bayes.gaussian:Moments",
+    "optclass.baselines.gaussian.Moments": "optclass.baselines.bayes.moments:Moments",
     "optclass.core.certificate.Certificate": "optclass.core.certificate:Certificate",
     "optclass.core.certificate.Status": "optclass.core.certificate:Status",
     "optclass.hyperplane.Domination": "optclass.hyperplane:Domination",

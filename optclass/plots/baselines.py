@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import entr
@@ -56,8 +57,6 @@ def plot_likelihoods(model: Any, column: int | str = 0, ax: Any = None) -> Any:
 
 def plot_tree(model: TAN, ax: Any = None) -> Any:
     """TAN's tree, a column on each line with its children indented below it. Thicker links carry more bits."""
-    import networkx as nx
-
     tree = model.tree_
     depths: dict[str, int] = {}
     ax = axes(ax, (6.4, 0.8 + 0.22 * len(tree)))

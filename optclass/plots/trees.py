@@ -3,6 +3,8 @@
 import textwrap
 from typing import Any
 
+import networkx as nx
+
 from optclass.core.errors import check_integer
 from optclass.plots.common import axes, literal
 from optclass.trees import StreamingTree
@@ -17,7 +19,6 @@ def plot_tree(model: StreamingTree, ax: Any = None, *, max_boxes: int = 10) -> A
     dashed box holds more of the tree. For all of it, use ``model.rules()`` or ``model.to_networkx()``.
     """
     import matplotlib as mpl
-    import networkx as nx
 
     graph = model.to_networkx()
     shown = _top(graph, check_integer("max_boxes", max_boxes, 3))
@@ -57,8 +58,6 @@ def plot_fit(model: StreamingTree, X: Any, y: Any, ax: Any = None) -> Any:
 
 def _top(graph: Any, max_boxes: int) -> Any:
     """The part of the tree that is drawn, with each node's ``text``, and whether it holds ``more``."""
-    import networkx as nx
-
     shown, closed, n_ends = nx.DiGraph(), {0: 1}, 1
     shown.add_node(0, **_box(graph, 0, "all rows"))
     while closed:
@@ -81,6 +80,7 @@ def _top(graph: Any, max_boxes: int) -> Any:
 
 
 def _box(graph: Any, node: int, condition: str) -> dict[str, Any]:
+    """A node's wrapped ``text``, its ``majority`` class, and whether ``more`` of the tree lies below it."""
     data = graph.nodes[node]
     share = data["counts"][data["majority"]] / data["rows"]
     lines = [*textwrap.wrap(condition, 26), f"{data['rows']:,.0f}: {share:.0%} class {data['majority']}"]

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.core.arrays import Array, by_columns
+from optclass.core.conditioning.long_integers import from_origins, origins_of, shifted_names
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.coded_columns import coded_table
@@ -45,10 +46,12 @@ class ColumnStep(TransformerMixin, DescribedEstimator):
     recipes_: list[Recipe]
 
     def _plan(self, table: Array, y: Any) -> Iterable[Plan]:
+        """The plan for each column of the coded ``table``."""
         raise NotImplementedError
 
     def _learn(self, X: Any, y: Any) -> tuple[Array, list[Plan]]:
-        table = coded_table(self, X, reset=True)
+        """Set ``recipes_``, and return the coded table with its plans."""
+        table = from_origins(self, coded_table(self, X, reset=True), X, reset=True)
         plans = list(self._plan(table, y))
         if all(isinstance(recipe, Drop) for recipe, _ in plans):
             raise InvalidInputError(
@@ -77,7 +80,7 @@ class ColumnStep(TransformerMixin, DescribedEstimator):
     def transform(self, X: Any) -> Array:
         """The matrix for new rows."""
         check_is_fitted(self, "recipes_")
-        table = coded_table(self, X, reset=False, checked=False)
+        table = from_origins(self, coded_table(self, X, reset=False, checked=False), X)
         table = table if table.flags.f_contiguous and table.dtype == np.float64 else by_columns(table)
         return _matrix(check_cells(self, table, allow_missing=True), [(recipe, None) for recipe in self.recipes_])
 
@@ -105,7 +108,7 @@ class ColumnStep(TransformerMixin, DescribedEstimator):
         """The new names of each column, with a prime added wherever one would clash with another."""
         taken = set(names)
         outputs: list[list[str]] = []
-        for name, recipe in zip(names, self.recipes_, strict=True):
+        for name, recipe in zip(shifted_names(self, names), self.recipes_, strict=True):
             outputs.append([])
             for output in recipe.names(name):
                 while output != name and output in taken:
@@ -121,9 +124,10 @@ class ColumnStep(TransformerMixin, DescribedEstimator):
     def report(self) -> pd.DataFrame:
         """A row for each column: its ``kind``, the ``treatment`` that it got, and the names of its ``outputs``."""
         names = input_names(self, None)
+        shifts = {j: f"counted from {origin:.0f}, then " for j, origin in origins_of(self).items()}
         columns = {
             "kind": ["numbers" if known is None else "categories" for known in self.categories_],
-            "treatment": [recipe.describe() for recipe in self.recipes_],
+            "treatment": [shifts.get(j, "") + recipe.describe() for j, recipe in enumerate(self.recipes_)],
             "outputs": self._outputs(names),
         }
         return pd.DataFrame(columns, index=pd.Index(names, name="column"))
@@ -142,6 +146,7 @@ class ColumnStep(TransformerMixin, DescribedEstimator):
 
 
 def _matrix(table: Array, plans: list[Plan]) -> Array:
+    """The new columns of all ``plans``, side by side."""
     parts = (recipe.apply(table[:, j]) if ready is None else ready for j, (recipe, ready) in enumerate(plans))
     matrix = np.empty((len(table), sum(len(recipe.names("")) for recipe, _ in plans)), order="F")
     for j, column in enumerate(column for part in parts for column in part):

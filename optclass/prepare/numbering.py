@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.arrays import Array, Indices
+from optclass.baselines import LeastLossDiscretizer
+from optclass.baselines.discretizers.base import cut_texts
+from optclass.baselines.discretizers.bins import Bins
+from optclass.core.arrays import Array, Indices, plain_array
 from optclass.core.inputs.labels import encode_labels
 from optclass.prepare.recipes import Drop, levels
 
 _LISTED = 12
+"""A description lists at most so many categories."""
 
 _NO_EFFECT = 1e-12
 """Means that differ by less than this share of the related variable's range differ only by rounding."""
@@ -75,8 +79,6 @@ class Numbering:
         return [name] if len(self.labels) == 1 else [f"{name}: {label}" for label in self.labels]
 
     def describe(self) -> str:
-        from optclass.baselines.discretizers.base import cut_texts
-
         if self.cuts is None:
             kind, parts = "categories", [repr(category) for category in self.categories or []]
         else:
@@ -108,7 +110,6 @@ def number_categories(codes: Array, categories: list[str], target: Target) -> Fi
 
 def number_bins(column: Array, target: Target, n_bins: int) -> Fitted:
     """Cut into the bins that keep most information on the class, and number them. Each fold has its own cuts."""
-    from optclass.baselines import LeastLossDiscretizer
 
     def cuts_of(rows: Any) -> Array:
         assert target.codes is not None
@@ -128,7 +129,9 @@ def number_bins(column: Array, target: Target, n_bins: int) -> Fitted:
 
 
 def _bins(column: Array, cuts: Array) -> Indices:
-    return np.where(np.isnan(column), len(cuts) + 1, np.searchsorted(cuts, column))
+    """Each number's bin; a missing cell gets the place after the last bin."""
+    layout = np.zeros(1, np.intp), np.array([0, len(cuts) + 2])
+    return Bins(cuts, np.array([len(cuts)])).slots(plain_array(column[None]), *layout)[:, 0].astype(np.intp)
 
 
 def _number(grouping: Callable[[Any], tuple[Indices, int]], target: Target) -> tuple[Array, Array]:

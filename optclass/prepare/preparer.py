@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.core.arrays import Array
+from optclass.core.conditioning.long_integers import origins_of
 from optclass.core.errors import check_choice, check_integer, check_number
 from optclass.core.inputs.seeds import draw_seed
 from optclass.prepare.base import ColumnStep, Plan
@@ -17,6 +18,7 @@ from optclass.prepare.selection import choose_columns
 from optclass.prepare.steps import SMOOTH, SPREAD, useless
 
 _ROWS_FOR_BINS = 100
+"""With fewer rows, held-out ones cannot show that bins do better."""
 
 
 class Preparer(ColumnStep):
@@ -95,7 +97,8 @@ class Preparer(ColumnStep):
     def changes_table(self) -> bool:
         """Whether the training matrix differs from the table that was fitted."""
         check_is_fitted(self, "recipes_")
-        return not all(isinstance(step, Fill) and not step.missing and step.then == Keep() for step in self.recipes_)
+        kept = all(isinstance(step, Fill) and not step.missing and step.then == Keep() for step in self.recipes_)
+        return not kept or bool(origins_of(self))
 
     def _plan(self, table: Array, y: Any) -> Iterator[Plan]:
         check_choice("numbers", self.numbers, ("auto", "squash", "bins", *SHAPES, "keep"))
@@ -123,6 +126,7 @@ class Preparer(ColumnStep):
                 yield number_categories(column, categories, target)
 
     def _plan_numbers(self, column: Array, target: Target) -> Plan:
+        """The recipe for a column of numbers, with its training columns if they are at hand."""
         if self.numbers in SHAPES:
             return Fill.learn(column, Reshape.learn(column, self.numbers)), None
         if self.numbers == "bins":

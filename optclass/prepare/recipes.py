@@ -5,6 +5,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.special import expit
+from sklearn.preprocessing import PowerTransformer, QuantileTransformer
 
 from optclass.core.arrays import Array, Indices
 
@@ -94,8 +95,6 @@ class Reshape(Keep):
 
     @classmethod
     def learn(cls, column: Array, shape: str) -> Keep:
-        from sklearn.preprocessing import PowerTransformer, QuantileTransformer
-
         known = column[~np.isnan(column), None]
         if not len(known) or known.min() == known.max():
             return Keep()

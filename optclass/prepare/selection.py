@@ -10,7 +10,9 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.baselines import EqualFrequencyDiscretizer
 from optclass.core.arrays import Array, Indices
+from optclass.core.conditioning.long_integers import from_origins, origins_of
 from optclass.core.errors import check_choice, check_integer
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.coded_columns import coded_table
@@ -67,8 +69,6 @@ def choose_columns(
 
 def _cells(column: Array, numeric: bool, n_bins: int) -> Indices:
     """Each row's category or equal-frequency bin; the missing cells form one more."""
-    from optclass.baselines import EqualFrequencyDiscretizer
-
     known = ~np.isnan(column)
     if numeric and known.any():
         cuts = EqualFrequencyDiscretizer(n_bins).fit(column[known, None]).cut_points_[0]
@@ -128,7 +128,7 @@ class InformationSelector(TransformerMixin, DescribedEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Choose the columns."""
         n_bins = check_integer("n_bins", self.n_bins, 2)
-        table = coded_table(self, X, reset=True)
+        table = from_origins(self, coded_table(self, X, reset=True), X, reset=True)
         _, codes = encode_labels(y, len(table))
         order, gains = choose_columns(
             table, self.categories_, codes, self.n_columns, n_bins, draw_seed(self.random_state)
@@ -144,6 +144,8 @@ class InformationSelector(TransformerMixin, DescribedEstimator):
         table, kept = coded_table(self, X, reset=False), np.sort(self.order_)
         if isinstance(X, pd.DataFrame):
             return X.iloc[:, kept]
+        if origins_of(self) and X.dtype.kind in "iu":  # Floats would merge its values.
+            return X[:, kept]
         return table[:, kept] if all(self.categories_[j] is None for j in kept) else np.asarray(X, object)[:, kept]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -141,6 +141,7 @@ class CategoryNumberer(ColumnStep):
         self.random_state = random_state
 
     def _target(self, table: Array, y: Any) -> Target:
+        """The variable that ``by`` names, by whose means the categories are numbered."""
         smooth, folds = check_number("smooth", self.smooth), check_integer("cv", self.cv, 2)
         self.seed_ = draw_seed(self.random_state)
         if self.by is None:

@@ -1,8 +1,9 @@
 """The frame of a tree that learns from chunks of rows."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -11,17 +12,15 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from optclass.core.arrays import Array, Indices, plain_array
+from optclass.core.conditioning.long_integers import from_origins, shifted_names
 from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.coded_columns import coded_table, note_kind
 from optclass.core.inputs.labels import encode_labels
 from optclass.core.inputs.seeds import draw_seed
-from optclass.core.inputs.tables import as_table, check_cells, column_names
-from optclass.trees.rules import Wording
+from optclass.core.inputs.tables import as_table, check_cells
+from optclass.trees.describe import Wording
 from optclass.trees.tree import Question, Tree, widened
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 MAX_CLASSES = 1_000
 MAX_CATEGORIES = 50_000
@@ -30,6 +29,7 @@ NEGLIGIBLE_SHARE = 0.002
 """A change in less than this share of the rows is not worth growing a tree again."""
 
 _CHUNK_CELLS = 1_000_000
+"""A larger table is learned in parts of so many cells."""
 
 
 def outgrown(then: Array, now: Array) -> bool:
@@ -98,6 +98,7 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
     def _feed(
         self, chunks: Iterable[tuple[Any, Any]], restart: bool, shuffle: bool = False, announced: Any = None
     ) -> Self:
+        """Learn from each chunk in turn, leave the tree ready to predict, and return the model."""
         if restart or not self.__sklearn_is_fitted__():
             for name in ("tree_", "memory_"):
                 self.__dict__.pop(name, None)
@@ -125,7 +126,7 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
             if self.empty_columns_ and (X := as_table(X, self)).shape[1] == self.n_features_in_:
                 for j in self.empty_columns_:  # No cell has shown their kind yet.
                     note_kind(self, j, X.iloc[:, j] if isinstance(X, pd.DataFrame) else pd.Series(X[:, j]))
-        table = coded_table(self, X, reset=first, grow_to=MAX_CATEGORIES)
+        table = from_origins(self, coded_table(self, X, reset=first, grow_to=MAX_CATEGORIES), X, reset=first)
         found, codes = encode_labels(y, len(table))
         classes = found if announced is None else _union(found, encode_labels(announced, len(announced))[0])
         classes = classes if first else _union(self.classes_, classes)
@@ -167,8 +168,9 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
         return self._answer(X, "node")
 
     def _answer(self, X: Any, question: Question) -> NDArray[Any]:
+        """The tree's answer for each row. Cells are searched for infinity only if routing has met a doubtful one."""
         tree = self._fitted_tree()
-        table = coded_table(self, X, reset=False, checked=False)
+        table = from_origins(self, coded_table(self, X, reset=False, checked=False), X)
         answers, finite = tree.answer(table, question)
         if not finite:
             check_cells(self, table, allow_missing=True)
@@ -192,7 +194,7 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
         """The size of the tree and its rules, shortened to about a page if they are long."""
         return self._wording(4, 4).summary()
 
-    def to_networkx(self) -> "nx.DiGraph":
+    def to_networkx(self) -> nx.DiGraph:
         """The tree as a directed graph, whose root is node 0.
 
         A node has ``rows``, ``counts`` by class, ``majority`` and ``rule``; an edge has its ``condition``. The rule
@@ -203,7 +205,7 @@ class StreamingTree(ClassifierMixin, DescribedEstimator):
 
     def _wording(self, max_terms: int | None, digits: int) -> Wording:
         tree = self._fitted_tree()
-        columns = column_names(self)
+        columns = shifted_names(self)
         return Wording(
             tree, columns, tree.encoding.names(columns, self.categories_), self.classes_.tolist(), max_terms, digits
         )

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from optclass.core.arrays import Array, Indices
+from optclass.core.arrays import Array, Indices, surely_finite
 from optclass.core.kernels.jit import kernel, subkernel
 from optclass.core.kernels.vectors import WIDTH, first, if_greater, load, maximum, splat, store, totals, transposed
 
@@ -43,7 +43,7 @@ class Encoding:
     def learn(cls, table: Array, categories: list[list[str] | None]) -> Self:
         """Features for the columns of ``table``. The commonest categories and kinds of gap get marks."""
         numeric = [j for j, known in enumerate(categories) if known is None]
-        gaps = _count_missing(table)
+        gaps = np.isnan(table).sum(axis=0) if not surely_finite(table) else np.zeros(table.shape[1], np.intp)
         marks: list[tuple[Any, Any, Any]] = [(gaps[j], j, MISSING) for j in np.flatnonzero(gaps)]
         for j, known in enumerate(categories):
             if known:
@@ -55,7 +55,8 @@ class Encoding:
         features = [(j, NUMBER) for j in numeric] + [mark[1:] for mark in kept] or [(0, MISSING)]
         source, level = np.array(features, np.intp).T.copy()
         center, scale, spread = np.zeros(len(source)), np.ones(len(source)), np.ones(len(source))
-        _standardize(table, source[: len(numeric)], center, scale)
+        for i, j in enumerate(numeric):
+            center[i], scale[i] = _mean_and_deviation(table[:, j])
         if kept:
             shares = np.array([count for count, *_ in kept]) / len(table)
             spread[len(numeric) :] = np.sqrt(shares * (1 - shares))
@@ -104,48 +105,22 @@ def _without_nan(features: Array) -> Array:
     return filled.reshape(features.shape)
 
 
-@kernel
-def _count_missing(table: Array) -> Indices:
-    """The number of NaN in each column."""
-    counts = np.zeros(table.shape[1], np.intp)
-    for i in range(table.shape[0]):
-        for j in range(table.shape[1]):
-            counts[j] += table[i, j] != table[i, j]
-    return counts
+def _mean_and_deviation(column: Array) -> tuple[float, float]:
+    """A column's mean and deviation in at most two thousand evenly spaced rows, or in all if those are equal.
 
-
-@kernel(fastmath=False)
-def _standardize(table: Array, columns: Indices, center: Array, scale: Array) -> None:
-    """Set the mean and deviation of each of ``columns``, from at most two thousand evenly spaced rows.
-
-    A column that is constant in those rows is read in full. If it is constant throughout, its scale stays 1.
+    The deviation of a constant column is given as 1.
     """
-    values = np.empty(len(table))
-    for j in range(len(columns)):
-        count, low, high = 0, np.inf, -np.inf
-        for step in ((len(table) // 1000) | 1, 1):
-            count = 0
-            for i in range(0, len(table), step):
-                value = table[i, columns[j]]
-                values[count] = value
-                count += value == value
-                low, high = value if value < low else low, value if value > high else high
-            if low < high:
-                break
-        if not low < high:
-            center[j] = low if count else 0.0
-            continue
-        # The least value is taken off first, so that a column far from 0 keeps its digits. Halves cannot overflow, and
-        # in units of the range neither can the squares.
-        unit, mean, square = max(high / 2 - low / 2, _LEAST_UNIT), 0.0, 0.0
-        for i in range(count):
-            values[i] = (values[i] / 2 - low / 2) / unit
-            mean += values[i]
-        mean /= count
-        for i in range(count):
-            square += (values[i] - mean) * (values[i] - mean)
-        center[j] = low + mean * unit + mean * unit
-        scale[j] = max(unit * (2 * np.sqrt(square / count)), _LEAST_UNIT)
+    for values in column[:: len(column) // 1000 | 1], column:
+        values = values[~np.isnan(values)]
+        low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+        if low < high:
+            # The least value is taken off first, so that a column far from 0 keeps its digits. Halves cannot overflow,
+            # and in units of the range neither can the squares.
+            unit = max(high / 2 - low / 2, _LEAST_UNIT)
+            values = (values / 2 - low / 2) / unit
+            half = values.mean() * unit
+            return low + half + half, max(unit * (2 * values.std()), _LEAST_UNIT)
+    return low, 1.0
 
 
 @kernel(fastmath=False, _nrt=False)

@@ -16,6 +16,8 @@ _UNCORRELATED_ROWS = 0.5
 """Correlations are shrunk as if, for each feature, so many more rows had shown none."""
 _MEAN_SHRINKAGE = 0.7
 """Class means move towards the overall mean by this share of what James and Stein's estimator would move them."""
+_MOST_LEVERAGE = 0.75
+"""Caps a row's pull on its own score where a node has hardly more rows than features."""
 
 _NO_SPREAD = 1e-200
 """A feature with a smaller sum of squares in a node is constant there; the reciprocal could overflow."""
@@ -78,7 +80,7 @@ def _accumulate(
 
 @inner_kernel
 def _solve(origin: Array, mass: Array, sums: Array, moments: Array, coef: Array, intercept: Array) -> float:
-    """Set Fisher's rule from a node's statistics, and return its effective number of features."""
+    """Set Fisher's rule from a node's statistics, and return its effective number of features: 0 for one class."""
     n_classes, width = sums.shape
     center, varying = np.zeros(width), np.zeros(width, np.uintp)
     total, present, n = 0.0, 0, 0
@@ -169,7 +171,7 @@ def fit_node(
     size = _solve(origin, mass, sums, moments, coef, intercept)
     if size == 0:
         return 0.0, 0.0
-    shifts, leverage, n_present = np.zeros((n_classes, n_classes)), min(size / len(rows), 0.75), 0
+    shifts, leverage, n_present = np.zeros((n_classes, n_classes)), min(size / len(rows), _MOST_LEVERAGE), 0
     for c in range(n_classes):
         if mass[c] > 0:
             n_present += 1

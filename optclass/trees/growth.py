@@ -85,7 +85,7 @@ def _branch(node: int, n_nodes: int, starts: Indices, links: Indices, guessed: I
 
 @subkernel
 def _pays(split: float, whole: float) -> bool:
-    """Whether the errors of a subtree are enough fewer than those of one leaf."""
+    """Whether a subtree's errors (``split``) are below one leaf's (``whole``) by more than chance explains."""
     return split + 1 + 0.25 * np.sqrt(whole) < whole
 
 

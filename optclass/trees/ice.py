@@ -1,9 +1,10 @@
 """ICE: a tree built from weighted representatives of each epoch of the data."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from sklearn.tree import DecisionTreeClassifier
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.errors import check_integer, check_number
@@ -11,9 +12,6 @@ from optclass.trees.base import StreamingTree, outgrown
 from optclass.trees.encoding import Encoding
 from optclass.trees.sample import Sample
 from optclass.trees.tree import Tree, widened
-
-if TYPE_CHECKING:
-    from sklearn.tree import DecisionTreeClassifier
 
 Rows = tuple[Array, Indices, Array]
 """A table, its classes and its weights."""
@@ -119,10 +117,8 @@ class ICEClassifier(StreamingTree):
         if len(pool.rows[0]) > self.max_rows:
             pool.rows = self._representatives(pool.rows, 0.5 * self.max_rows / len(pool.rows[0]))
 
-    def _cart(self, rows: Rows, max_leaves: int) -> tuple["DecisionTreeClassifier", Encoding, Array]:
+    def _cart(self, rows: Rows, max_leaves: int) -> tuple[DecisionTreeClassifier, Encoding, Array]:
         """A CART tree fitted on ``rows``, the encoding that it uses, and the rows' features."""
-        from sklearn.tree import DecisionTreeClassifier
-
         encoding = Encoding.learn(rows[0], self.categories_)
         features = encoding.apply(rows[0])[0]
         cart = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=max(max_leaves, 2), random_state=self.seed_)

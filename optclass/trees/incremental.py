@@ -15,8 +15,8 @@ from optclass.trees.tree import widened
 
 MAX_COLUMNS = 2_000
 
-_SAMPLE_CELLS = 4_000_000
-_SAMPLE_ROWS = 200_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 4_000_000
+"""The most rows, and the most cells, in a sample of the default size."""
 
 _GROWN_SHARE = 1.3
 """A class whose share of the rows has risen by more than this factor shows that the stream has changed."""

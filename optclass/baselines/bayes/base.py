@@ -1,23 +1,25 @@
 """What the Bayesian classifiers share: reading and binning a table, counting it, and turning scores into answers."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from optclass.baselines.bayes.counts import Counts, log_shares, pair_lengths
-from optclass.baselines.bayes.scoring import normalize, table_sums
+from optclass.baselines.bayes.scoring import row_shares, table_sums
 from optclass.baselines.discretizers.base import bin_labels
 from optclass.baselines.discretizers.bins import Bins, Slots
 from optclass.baselines.discretizers.estimators import fitted_discretizer
 from optclass.baselines.limits import fits_in_memory, too_large
 from optclass.baselines.table import column_position, declared_classes, new_columns, training_columns, weighted_rows
 from optclass.core.arrays import Array, Indices, by_columns
+from optclass.core.conditioning.long_integers import shifted_names
 from optclass.core.errors import InvalidInputError, check_number
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.labels import check_labels, encode_labels
@@ -68,17 +70,16 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; the first of them on a tie."""
-        columns = new_columns(self, X)
-        best = np.concatenate([self._scores(block)[:, self._listed()].argmax(axis=1) for _, block in batches(columns)])
+        best = self._answers(X, lambda scores: scores.argmax(axis=1))
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability of each class in ``classes_``."""
-        return self._normalized_scores(X, logarithms=False)
+        return self._answers(X, lambda scores: row_shares(scores)[0])
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of the probabilities, accurate even where these underflow."""
-        return self._normalized_scores(X, logarithms=True)
+        return self._answers(X, lambda scores: log_softmax(np.ascontiguousarray(scores), axis=1))
 
     def likelihoods(self, column: int | str) -> pd.DataFrame:
         """The smoothed probability of each bin or category of one column (rows), given each class (columns)."""
@@ -88,7 +89,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         shares = np.exp(log_shares(self.counts_.singles[low:high], np.array([0, high - low]), self.counts_.alpha))
         labels = self._value_labels(j)
         return pd.DataFrame(
-            shares[: len(labels), self._listed()], pd.Index(labels, name=column_names(self)[j]), self.classes_
+            shares[: len(labels), self._listed()], pd.Index(labels, name=shifted_names(self)[j]), self.classes_
         )
 
     def describe(self) -> str:
@@ -97,7 +98,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         sizes = zip(self.classes_, self.counts_.classes[self._listed()], strict=True)
         weights = (f"{label} ({weight:g})" for label, weight in sizes)
         lines = [f"{type(self).__name__}: {self._rule()}", f"Classes (rows): {', '.join(weights)}"]
-        lines += [f"  {name}{self._about(j)}" for j, name in enumerate(column_names(self)[:_MOST_DESCRIBED])]
+        lines += [f"  {name}{self._about(j)}" for j, name in enumerate(shifted_names(self)[:_MOST_DESCRIBED])]
         if self.n_features_in_ > _MOST_DESCRIBED:
             lines.append(f"  and {self.n_features_in_ - _MOST_DESCRIBED:,} more columns")
         return "\n".join(lines)
@@ -119,6 +120,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return slice(None) if everyone else np.searchsorted(self.declared_classes_, self.classes_)
 
     def _bins(self) -> Bins:
+        """The cuts by which numbers become slots."""
         return self.discretizer_.bins_
 
     def _fit_bins(self, columns: Array, codes: Indices, weights: Array) -> None:
@@ -155,8 +157,9 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return ": " + "  ".join(labels[:20]) + (f"  and {len(labels) - 20:,} more" if len(labels) > 20 else "")
 
     def _value_labels(self, j: int) -> list[str]:
+        """The bins or categories of column ``j``, as text."""
         known = self.categories_[j]
-        return bin_labels(self._bins().of(j)) if known is None else known
+        return bin_labels(self._bins().by_column()[j]) if known is None else known
 
     def _start(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         """Forget any earlier fit and learn from these rows. After an error the model is unfitted."""
@@ -178,6 +181,7 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         return self
 
     def _forget(self) -> None:
+        """Delete the fitted attributes."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
@@ -196,9 +200,11 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
         )
 
     def _slots(self, block: Array) -> Slots:
+        """The slots of the rows of ``block``, which is given by columns."""
         return self._bins().slots(block, self.counts_.places, self.counts_.first)
 
     def _naive_scores(self, slots: Slots) -> Array:
+        """The logarithms of the scores of naive Bayes."""
         table = log_shares(self.counts_.singles, self.counts_.first, self.counts_.alpha)
         table[: self.counts_.first[1]] += self.counts_.log_prior()
         return table_sums(table, slots)
@@ -209,14 +215,10 @@ class BayesClassifier(ClassifierMixin, DescribedEstimator):
             scores[orphans] = self._naive_scores(slots[orphans])
         return scores
 
-    def _normalized_scores(self, X: Any, logarithms: bool) -> Array:
-        columns = new_columns(self, X)
-        result = np.empty((columns.shape[1], len(self.classes_)))
-        for rows, block in batches(columns):
-            shares = result[rows]
-            shares[:] = self._scores(block)[:, self._listed()]
-            normalize(shares, logarithms)
-        return result
+    def _answers(self, X: Any, answer: Callable[[Array], Array]) -> Array:
+        """What ``answer`` makes of the rows' logarithmic scores for ``classes_``, taken a batch at a time."""
+        parts = [answer(self._scores(block)[:, self._listed()]) for _, block in batches(new_columns(self, X))]
+        return np.concatenate(parts, out=np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype))
 
 
 class IncrementalBayesClassifier(BayesClassifier):
@@ -251,6 +253,7 @@ class IncrementalBayesClassifier(BayesClassifier):
         return self
 
     def _grow(self, first: Indices, positions: Indices, n_classes: int) -> None:
+        """Move the statistics to the layout ``first``, with the old classes at ``positions`` among ``n_classes``."""
         self.counts_ = self.counts_.grown(first, positions, n_classes)
 
 

@@ -158,6 +158,7 @@ class _Grower:
         return root
 
     def forest(self, roots: Indices) -> Forest:
+        """The trees grown so far, with their counts smoothed."""
         n_children, sizes = (np.array([len(part) for part in parts]) for parts in (self.children, self.counts))
         smoothed, tables = np.concatenate(self.counts) + self.alpha, sizes.cumsum() - sizes
         log_shares = np.log(smoothed / np.add.reduceat(smoothed, tables).repeat(sizes))

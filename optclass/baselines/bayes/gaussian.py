@@ -1,70 +1,18 @@
 """One-dependence estimators whose numeric children are normal: HAODE and GAODE."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from optclass.baselines.bayes.base import IncrementalBayesClassifier, batches
-from optclass.baselines.bayes.counts import add_vectors
+from optclass.baselines.bayes.moments import Moments
 from optclass.baselines.bayes.one_dependence import one_dependence_scores
 from optclass.baselines.discretizers.bins import Bins, Slots
 from optclass.baselines.table import all_weights
 from optclass.core.arrays import Array, Indices
 from optclass.core.errors import check_number
 from optclass.core.kernels.jit import kernel
-
-_FARTHEST = 1e60
-"""Scaled values are held within this distance of 0, so that their squares over a small variance stay finite."""
-
-
-@dataclass
-class Moments:
-    """Sums over the known values of the numeric columns, each taken as ``(x - centre) / (2 * scale)``.
-
-    The last axis of the sums holds the columns' weights, then their sums, then their sums of squares.
-
-    Attributes
-    ----------
-    centre, scale : ndarray of shape (numeric columns,)
-    by_class : ndarray of shape (classes, sums)
-    by_slot : ndarray of shape (superparents' slots, classes, sums)
-    """
-
-    centre: Array
-    scale: Array
-    by_class: Array
-    by_slot: Array
-
-    def set_units(self, columns: Array, numeric: Indices) -> None:
-        """Give a centre and a scale to each column that has none yet, so that its sums of squares keep their digits.
-
-        A column that has been constant so far has that value as its centre and a scale of 0; one with no value has NaN.
-        """
-        for i in np.flatnonzero(self.scale == 0):
-            column = columns[numeric[i]]
-            low, high = np.fmin.reduce(column), np.fmax.reduce(column)
-            if np.isnan(self.centre[i]) and low <= high:
-                known = column[~np.isnan(column)] if np.isnan(column.min()) else column
-                self.centre[i] = np.clip((known * (1 / len(known))).sum(), low, high)
-            self.scale[i] = np.nan_to_num(max(high / 2 - self.centre[i] / 2, self.centre[i] / 2 - low / 2))
-
-    def scaled(self, block: Array, numeric: Indices) -> Array:
-        """The numeric columns of ``block`` by rows, about their centres and in their scales."""
-        return _scaled(block, numeric, self.centre, self.scale)
-
-    def class_normals(self, floor: float) -> tuple[Array, Array]:
-        """Each class's means and variances; and each column's least variance and overall standard deviation.
-
-        A class with fewer than two known values takes the overall variance, and one with none also the overall mean.
-        """
-        weights, sums, squares = np.split(np.vstack([self.by_class, self.by_class.sum(axis=0)]), 3, axis=1)
-        divisors = np.where(weights > 0, weights, 1.0)
-        means = sums / divisors
-        variances = np.maximum(squares / divisors - means * means, 0.0)
-        own = np.where(weights > 0, means, means[-1]), np.where(weights >= 2, variances, variances[-1])
-        return np.stack(own, axis=1)[:-1], np.array([floor * variances[-1], np.sqrt(variances[-1])])
 
 
 class _NormalChildren(IncrementalBayesClassifier):
@@ -112,8 +60,7 @@ class _NormalChildren(IncrementalBayesClassifier):
             values = moments.scaled(block, numeric)
             slots = self._slots(block)
             self.counts_.add(slots, codes[rows], weights[rows])
-            terms = _terms(values, codes[rows], weights[rows], moments.by_class)
-            add_vectors(slots, self._n_parents(), codes[rows], terms, moments.by_slot)
+            moments.add(values, slots, self._n_parents(), codes[rows], weights[rows])
             self._learn_values(values, codes[rows], weights[rows])
 
     def _learn_values(self, values: Array, codes: Indices, weights: Array) -> None:
@@ -344,32 +291,3 @@ def _log_densities(values: Array, lines: Array) -> Array:
                 total += math.exp(logs[j] - top)
         result[row] = top + np.log(total)
     return result
-
-
-@kernel(fastmath=False)
-def _scaled(block: Array, numeric: Indices, centre: Array, scale: Array) -> Array:
-    """The numeric columns by rows, in their own units, and held where their squares cannot overflow."""
-    values = np.empty((block.shape[1], len(numeric)))
-    for i in range(len(numeric)):
-        column, middle, unit = numeric[i], centre[i] / 2, scale[i]
-        for row in range(block.shape[1]):
-            x = block[column, row]
-            values[row, i] = (
-                x if np.isnan(x) else min(max((x / 2 - middle) / unit, -_FARTHEST), _FARTHEST) if unit else 0.0
-            )
-    return values
-
-
-@kernel
-def _terms(values: Array, codes: Indices, weights: Array, by_class: Array) -> Array:
-    """What each row adds to the sums of :class:`Moments`; it is added to ``by_class`` at once."""
-    n = values.shape[1]
-    terms = np.zeros((len(values), by_class.shape[1]))
-    for row in range(len(values)):
-        for i in range(n):
-            x, weight = values[row, i], weights[row]
-            if not np.isnan(x):
-                terms[row, i], terms[row, n + i], terms[row, 2 * n + i] = weight, weight * x, weight * x * x
-        for i in range(3 * n):
-            by_class[codes[row], i] += terms[row, i]
-    return terms

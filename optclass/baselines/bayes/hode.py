@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from optclass.baselines.bayes.base import BayesClassifier
 from optclass.baselines.bayes.counts import add_vectors, log_shares
-from optclass.baselines.bayes.scoring import table_sums
+from optclass.baselines.bayes.scoring import row_shares, table_sums
 from optclass.baselines.discretizers.bins import Slots
 from optclass.baselines.limits import fits_in_memory
 from optclass.baselines.table import all_weights
@@ -24,6 +24,8 @@ _EM_ROWS = 2**16
 
 @dataclass
 class _Mixture:
+    """What one run of EM found."""
+
     log_weights: Array
     log_tables: Array
     log_likelihood: float
@@ -127,6 +129,7 @@ class HODE(BayesClassifier):
         self.n_states_ = best.log_weights.shape[1]
 
     def _em(self, slots: Slots, codes: Indices, weights: Array, n_states: int, random: Any) -> _Mixture:
+        """The mixture of ``n_states`` that EM reaches from a random start."""
         counts, n_classes = self.counts_, len(self.declared_classes_)
         # The start depends on the counts alone, so that neither the order of the rows nor copies for weights matter.
         sums = counts.singles[:, :, None] * (
@@ -141,7 +144,7 @@ class HODE(BayesClassifier):
             sums = np.zeros((len(log_tables), n_classes, n_states))
             for start in range(0, len(slots), _EM_ROWS):
                 rows = slice(start, start + _EM_ROWS)
-                shares, log_sums = _shares(table_sums(table, cells[rows]) + log_weights.take(codes[rows], axis=0))
+                shares, log_sums = row_shares(table_sums(table, cells[rows]) + log_weights.take(codes[rows], axis=0))
                 likelihood += weights[rows] @ log_sums
                 add_vectors(
                     slots[rows], slots.shape[1], codes[rows], np.multiply(shares, weights[rows, None], order="C"), sums
@@ -155,19 +158,10 @@ class HODE(BayesClassifier):
     def _scores(self, block: Array) -> Array:
         joint = table_sums(self.log_tables_.reshape(len(self.log_tables_), -1), self._slots(block))
         joint = (joint + self.log_weights_.ravel()).reshape(-1, self.n_states_)
-        return _shares(joint)[1].reshape(block.shape[1], -1)
+        return row_shares(joint)[1].reshape(block.shape[1], -1)
 
     def _rule(self) -> str:
         return f"each class is a mixture of {self.n_states_} hidden states, in which the columns are independent."
-
-
-def _shares(logs: Array) -> tuple[Array, Array]:
-    """Each entry's share of its row's sum, and the logarithm of that sum, given the entries' logarithms."""
-    terms = logs.T.copy()  # NumPy reduces along a short last axis slowly.
-    top = terms.max(axis=0)
-    terms -= top
-    total = np.exp(terms, out=terms).sum(axis=0)
-    return (terms / total).T, top + np.log(total)
 
 
 def _work_space(n_slots: int, n_states: int) -> int:

@@ -1,13 +1,11 @@
-"""Sums of looked-up scores, and their conversion to probabilities, four classes at a time."""
-
-import math
+"""Sums of looked-up scores, and their conversion to probabilities."""
 
 import numpy as np
 
 from optclass.baselines.discretizers.bins import Slots
 from optclass.core.arrays import Array
 from optclass.core.kernels.jit import kernel
-from optclass.core.kernels.vectors import WIDTH, exp, load, padded, splat, store
+from optclass.core.kernels.vectors import WIDTH, load, padded, splat, store
 
 
 def table_sums(table: Array, cells: Slots) -> Array:
@@ -17,6 +15,7 @@ def table_sums(table: Array, cells: Slots) -> Array:
 
 @kernel(fastmath={"contract"})
 def _table_sums(table: Array, cells: Slots) -> Array:
+    """:func:`table_sums` of a padded table, four classes at a time."""
     width = table.shape[1]
     sums = np.empty((len(cells), width))
     for row in range(len(cells)):
@@ -28,23 +27,10 @@ def _table_sums(table: Array, cells: Slots) -> Array:
     return sums
 
 
-@kernel(fastmath={"contract"})
-def normalize(scores: Array, logarithms: bool) -> None:
-    """Turn the logarithms of each row's scores into its probabilities, or into their ``logarithms``."""
-    n_rows, n_classes = scores.shape
-    odds = np.zeros(scores.size + WIDTH)
-    for row in range(n_rows):
-        top = scores[row, 0]
-        for c in range(n_classes):
-            top = scores[row, c] if scores[row, c] > top else top
-        for c in range(n_classes):
-            odds[np.uintp(row * n_classes + c)] = scores[row, c] = scores[row, c] - top
-    for cell in range(0, scores.size, WIDTH):
-        store(odds, cell, exp(load(odds, cell)))
-    for row in range(n_rows):
-        own, total = np.uintp(row * n_classes), 0.0
-        for c in range(np.uintp(n_classes)):
-            total += odds[own + c]
-        scale = math.log(total) if logarithms else 1 / total
-        for c in range(np.uintp(n_classes)):
-            scores[row, c] = scores[row, c] - scale if logarithms else odds[own + c] * scale
+def row_shares(logs: Array) -> tuple[Array, Array]:
+    """Each entry's share of its row's sum, and the logarithm of that sum, given the entries' logarithms."""
+    terms = logs.T.copy()  # NumPy reduces along a short last axis slowly.
+    top = terms.max(axis=0)
+    terms -= top
+    total = sum(np.exp(terms, out=terms))  # Unlike NumPy's sum, this adds in the same order for any number of rows.
+    return np.divide(terms, total, out=terms).T, top + np.log(total)

@@ -1,8 +1,9 @@
 """Tree-augmented naive Bayes."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import networkx as nx
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from sklearn.utils.validation import check_is_fitted
@@ -12,9 +13,6 @@ from optclass.baselines.bayes.scoring import table_sums
 from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError
 from optclass.core.inputs.tables import column_names
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 class TAN(IncrementalBayesClassifier):
@@ -58,10 +56,8 @@ class TAN(IncrementalBayesClassifier):
         self.parents = parents
 
     @property
-    def tree_(self) -> "nx.DiGraph":
+    def tree_(self) -> nx.DiGraph:
         """The columns by name, with an edge from each parent to its child that carries their ``bits``."""
-        import networkx as nx
-
         check_is_fitted(self)
         names, tree = column_names(self), nx.DiGraph()
         tree.add_nodes_from(names)
@@ -127,6 +123,7 @@ def _spanning_tree(bits: Array) -> Indices:
 
 
 def _forest(parents: Any, n_columns: int) -> Indices:
+    """The user's ``parents`` as an array, unless they are out of range or form a cycle."""
     forest = np.array(parents)
     if forest.shape != (n_columns,) or forest.dtype.kind != "i" or forest.min() < -1 or forest.max() >= n_columns:
         raise InvalidInputError(f"parents is {parents!r}; give a position or -1 for each of the {n_columns} columns.")

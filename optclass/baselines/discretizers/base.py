@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from optclass.baselines.discretizers.bins import Bins
 from optclass.baselines.table import new_columns, training_columns, weighted_rows
 from optclass.core.arrays import Array, Indices, by_columns
+from optclass.core.conditioning.long_integers import origins_of, shifted_names
 from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.cells import is_plain
 from optclass.core.inputs.labels import encode_labels
-from optclass.core.inputs.tables import as_table, column_names
+from optclass.core.inputs.tables import as_table
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
     def cut_points_(self) -> list[Array]:
         """Each column's cuts, ascending; none for a column of categories."""
         check_is_fitted(self)
-        return np.split(self.bins_.cuts, np.maximum(self.bins_.n_cuts[:-1], 0).cumsum())
+        return [points + origins_of(self).get(j, 0.0) for j, points in enumerate(self.bins_.by_column())]
 
     def cut(self, column: Column) -> Array:
         """The ascending cuts of one column."""
@@ -103,8 +104,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
 
     def transform(self, X: Any) -> Any:
         """The bins, as floats with NaN for a missing value: a frame for a frame, and an array otherwise."""
-        X = as_table(X, self)
-        columns = by_columns(new_columns(self, X).T).T
+        columns, X = by_columns(new_columns(self, X).T).T, as_table(X, self)
         self.bins_.replace(columns)
         kept = [j for j, known in enumerate(self.categories_) if known is not None]
         if isinstance(X, pd.DataFrame):
@@ -123,7 +123,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, DescribedEstimator):
         """Each column's bins."""
         check_is_fitted(self)
         lines = [f"{type(self).__name__}, bins closed on the right:"]
-        for name, known, points in zip(column_names(self), self.categories_, self.cut_points_, strict=True):
+        for name, known, points in zip(shifted_names(self), self.categories_, self.bins_.by_column(), strict=True):
             text = "  ".join(bin_labels(points)) if known is None else f"{len(known)} categories, kept as they are"
             lines.append(f"  {name}: {text}")
         return "\n".join(lines)

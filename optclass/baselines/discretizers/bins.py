@@ -29,10 +29,9 @@ class Bins:
     cuts: Array
     n_cuts: Indices
 
-    def of(self, j: int) -> Array:
-        """The cuts of column ``j``."""
-        sizes = np.maximum(self.n_cuts[: j + 1], 0)
-        return self.cuts[sizes[:-1].sum() :][: sizes[-1]]
+    def by_column(self) -> list[Array]:
+        """The cuts of each column."""
+        return np.split(self.cuts, np.maximum(self.n_cuts[:-1], 0).cumsum())
 
     def replace(self, columns: Array) -> None:
         """Replace each number by its bin. NaN stays."""
@@ -57,7 +56,7 @@ def _count_cuts_below(
 ) -> None:
     """Set ``bins`` to how many of ``cuts[start:stop]`` lie below each of ``columns[j, low:high]``."""
     at, n = np.uintp(low), np.uintp(high - low)
-    if stop - start <= 64:  # Comparing with every cut vectorizes, and beats a search.
+    if stop - start <= 64:  # Comparing with every cut vectorizes, and beats a search. Five at once save passes.
         for i in range(start, max(stop, start + 1), 5):
             a, b, c = _cut(cuts, i, stop), _cut(cuts, i + 1, stop), _cut(cuts, i + 2, stop)
             d, e = _cut(cuts, i + 3, stop), _cut(cuts, i + 4, stop)
@@ -76,6 +75,7 @@ def _count_cuts_below(
 
 @kernel(fastmath=False)
 def _replace(columns: Array, cuts: Array, n_cuts: Indices) -> None:
+    """The loop of :meth:`Bins.replace`."""
     bins, start, n_rows = np.empty(_TILE, np.intp), 0, columns.shape[1]
     for j in range(len(columns)):
         for low in range(0, n_rows if n_cuts[j] >= 0 else 0, _TILE):
@@ -89,6 +89,7 @@ def _replace(columns: Array, cuts: Array, n_cuts: Indices) -> None:
 
 @kernel(fastmath=False)
 def _fill_slots(columns: Array, cuts: Array, n_cuts: Indices, places: Indices, first: Indices, slots: Slots) -> None:
+    """Set the ``slots``. NaN, and a category that the layout has no room for, get their column's last slot."""
     bins = np.empty(_TILE, np.intp)
     for low in range(0, len(slots), _TILE):
         start, high = 0, min(low + _TILE, len(slots))

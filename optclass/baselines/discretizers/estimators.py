@@ -15,6 +15,7 @@ from optclass.baselines.discretizers.base import Column, Discretizer
 from optclass.baselines.discretizers.least_loss import least_loss_cuts
 from optclass.baselines.limits import fits_in_memory, too_large
 from optclass.core.arrays import Array, Indices
+from optclass.core.conditioning.long_integers import origins_of, set_origins
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
 from optclass.core.inputs.tables import column_names
 
@@ -240,11 +241,13 @@ def fitted_discretizer(
         fitted.feature_names_in_ = classifier.feature_names_in_
     fitted.n_features_in_, fitted.categories_ = classifier.n_features_in_, classifier.categories_
     fitted._time_columns = classifier._time_columns
+    set_origins(fitted, origins_of(classifier))
     fitted.check_parameters()
     return fitted._fit_columns(columns, codes, weights)
 
 
 def _check_frozen(discretizer: Discretizer, classifier: Any) -> None:
+    """Refuse a frozen discretizer that is unfitted, or whose columns are not the classifier's."""
     check_is_fitted(discretizer)
     kinds = [[known is None for known in model.categories_] for model in (discretizer, classifier)]
     named = hasattr(discretizer, "feature_names_in_") and hasattr(classifier, "feature_names_in_")
@@ -258,6 +261,7 @@ def _n_log_n(column: Column) -> Array:
 
 
 def _check_bins(n_bins: Any, word: str) -> None:
+    """Refuse an ``n_bins`` that is neither a positive whole number nor this ``word``."""
     if isinstance(n_bins, str):
         check_choice("n_bins", n_bins, [word])
     else:

@@ -124,5 +124,7 @@ class Part:
         self["categories_"].items(width)
         if hasattr(self.value, "_time_columns"):
             self["_time_columns"].typed(dict[int, Literal["dates", "durations"]])
+        if hasattr(self.value, "origins_"):
+            self["origins_"].typed(dict[int, float])
         columns = self["categories_"].typed(list[list[str] | None])
         return np.array([-1 if known is None else len(known) for known in columns])

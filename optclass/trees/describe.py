@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import networkx as nx
 import numpy as np
 
 from optclass.core.arrays import Array
@@ -11,10 +12,8 @@ from optclass.core.errors import check_integer
 from optclass.trees.encoding import NUMBER
 from optclass.trees.tree import BY_SCORE, Tree
 
-if TYPE_CHECKING:
-    import networkx as nx
-
 _PAGE = 60
+"""The most lines of rules in a summary."""
 _INDENT = "    "
 
 
@@ -78,6 +77,7 @@ class Wording:
         return both
 
     def _column(self, j: int) -> str:
+        """The name of the column that feature ``j`` comes from."""
         return self.columns[self.tree.encoding.source[j]]
 
     def majority(self, node: int) -> Any:
@@ -90,6 +90,7 @@ class Wording:
         return f"{counts.sum():,.0f} rows, {counts.max() / counts.sum():.0%} {self.majority(node)}"
 
     def _lines(self, max_depth: int | None) -> Iterator[str]:
+        """The lines of the nested rules, with the branches below ``max_depth`` summed up."""
         stack = [(0, 0, "")]
         while stack:
             node, depth, condition = stack.pop()
@@ -131,10 +132,8 @@ class Wording:
         shortened = any(line.endswith("...") or line.lstrip().startswith("...") for line in lines)
         return "\n".join([head + " Shortened here; rules() gives all of it." * shortened, *lines])
 
-    def graph(self) -> "nx.DiGraph":
+    def graph(self) -> nx.DiGraph:
         """The tree as a graph with plain attributes."""
-        import networkx as nx
-
         tree, graph = self.tree, nx.DiGraph()
         for node in range(tree.n_nodes):
             counts = {label: n for label, n in zip(self.classes, tree.counts[node].tolist(), strict=True) if n}
