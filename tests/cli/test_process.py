@@ -46,7 +46,7 @@ def test_the_model_is_saved_though_the_report_cannot_be_printed(optclass):
 
 def test_compiling_is_explained_once_and_only_the_first_time(optclass, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
-    command = "-m", "optclass.cli", "fit", "plain.csv", "--model", "equal-width"
+    command = "-m", "optclass.cli", "fit", "plain.csv", "--model", "mdl"
     assert [process(*command).stderr.count(b"Compiling") for _ in range(2)] == [1, 0]
 
 

@@ -47,11 +47,6 @@ def troubled(write_suite):
         function = "own:looks"
         time_limit = 3
         [[methods]]
-        name = "{megabytes} MB"
-        function = "own:allocates"
-        warmup = "none"
-        each.params.megabytes = [200, 1]
-        [[methods]]
         function = "own:compiles"
         warmup = "none"
     """)
@@ -100,8 +95,17 @@ def test_a_method_cannot_spoil_the_data_of_the_next(troubled):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports it")
-def test_peak_memory_is_each_runs_own(troubled):
-    peaks = troubled[2]["peak_mb"]
+def test_peak_memory_is_each_runs_own(write_suite):
+    suite = write_suite("""
+        [[instances]]
+        sklearn = "iris"
+        [[methods]]
+        name = "{megabytes} MB"
+        function = "own:allocates"
+        warmup = "none"
+        each.params.megabytes = [200, 1]
+    """)
+    peaks = run_suite(suite, suite.parent / "peaks").runs.set_index("method")["peak_mb"]
     assert peaks["200 MB"] - peaks["1 MB"] == pytest.approx(200, abs=20)
 
 
