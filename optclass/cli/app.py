@@ -50,9 +50,6 @@ def run(arguments: Sequence[str]) -> int:
         problem = _stray(error.unused_tokens or ()) if isinstance(error, UnusedCliTokensError) else error
         say(f"error: {problem}\nSee optclass {' '.join([*(error.command_chain or ()), '--help'])}.")
     except OptclassError as error:
-        if isinstance(error.__cause__, MemoryError):  # A reader may have taken it for a fault of the file.
-            _say_out_of_memory(error if isinstance(error, MemoryError) else error.__cause__, arguments)
-            return BAD_INPUT
         say(f"error: {error}")
         return FAILED if isinstance(error, SolverError) else BAD_INPUT
     except MemoryError as error:
