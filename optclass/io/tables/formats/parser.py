@@ -162,17 +162,16 @@ class Grid:
 
 
 def _floats(cells: pa.Array, marks: Collection[str], decimal: str) -> Array:
-    """``cells`` as floats, with NaN for the ``marks``. ``ArrowInvalid`` if a cell is neither."""
+    """``cells``, which are no slice, as floats, with NaN for the ``marks``. ``ArrowInvalid`` if a cell is neither."""
     missing = pa.array(list(marks), pa.string())
 
     def cast(cells: pa.Array, padded: bool, marked: bool) -> Array:
         cells = pc.ascii_trim_whitespace(cells) if padded else cells
-        cells = pc.if_else(pc.is_in(cells, missing), "nan", cells) if marked else cells
+        _, offsets, data = cells.buffers()
+        known = pc.invert(pc.is_in(cells, missing)).buffers()[1] if marked else None
         if decimal == ",":  # Swapping the two marks keeps 1.234 from passing as a decimal.
-            valid, offsets, data = cells.buffers()
-            swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
-            cells = pa.StringArray.from_buffers(len(cells), offsets, swapped, valid)
-        return np.asarray(cells.cast(pa.float64()))
+            data = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+        return np.asarray(pa.StringArray.from_buffers(len(cells), offsets, data, known).cast(pa.float64()))
 
     if not re.search(r"\d|inf", "".join(marks), re.I):  # No mark passes for a number, so a few cells can be a guide.
         few = cells[:: len(cells) // _GUIDING_CELLS + 1]
