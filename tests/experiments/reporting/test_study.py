@@ -35,7 +35,7 @@ def test_the_tables_and_figures_follow_from_the_runs(small):
     means = tables["study-mean-accuracy"]
     assert means.loc["AODE", "EF5"] == pytest.approx(accuracy["AODE EF5"].mean())
     assert means.loc["GaussianNB"].tolist() == pytest.approx([accuracy["GaussianNB"].mean()] * 3)
-    assert means.isna().sum(axis=None) == 1
+    assert means.isna().to_numpy().sum() == 1
     expected = stats.friedmanchisquare(*accuracy[["NB EW5", "NB EF5", "NB MDL"]].round(9).T.to_numpy())
     assert tables["study-tests-of-discretizers"].loc["NB", "Friedman p"] == pytest.approx(expected.pvalue)
     assert tables["study-ranks-of-classifiers"].sum(axis=1).tolist() == pytest.approx([6, 6, 3])
