@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optclass.baselines import LeastLossDiscretizer
+from optclass.baselines import Column, LeastLossDiscretizer
 from optclass.baselines.discretizers.base import cut_texts
 from optclass.baselines.discretizers.bins import Bins
 from optclass.core.arrays import Array, Indices, plain_array
@@ -110,15 +110,17 @@ def number_categories(codes: Array, categories: list[str], target: Target) -> Fi
 
 def number_bins(column: Array, target: Target, n_bins: int) -> Fitted:
     """Cut into the bins that keep most information on the class, and number them. Each fold has its own cuts."""
+    ascending = column.argsort()[: np.count_nonzero(~np.isnan(column))]  # The known rows, sorted once for all folds.
 
     def cuts_of(rows: Any) -> Array:
         assert target.codes is not None
-        values, codes = column[rows], target.codes[rows]
-        known = ~np.isnan(values)
-        if not known.any():
+        chosen = np.zeros(len(column), bool)
+        chosen[rows] = True
+        own = ascending[chosen[ascending]]
+        if not len(own) or column[own[0]] == column[own[-1]]:
             return np.empty(0)
-        discretizer = LeastLossDiscretizer(n_bins, min_bin_size=max(1, round(known.sum() ** (1 / 3))))
-        return discretizer.fit(values[known, None], codes[known]).cut_points_[0]
+        discretizer = LeastLossDiscretizer(n_bins, min_bin_size=round(len(own) ** (1 / 3)))
+        return discretizer.cut(Column(column[own], target.codes[own], np.empty(0), len(target.labels) + 1))
 
     def binned(rows: Any) -> tuple[Indices, int]:
         used = cuts if isinstance(rows, slice) else cuts_of(rows)

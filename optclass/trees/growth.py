@@ -18,6 +18,10 @@ _ROWS_TO_SPLIT = 5
 """A node is split only if it has so many rows for each of its features and classes."""
 _GUESS_WEIGHT = 0.3
 """The gain of a branch for each guessed class counts by this factor, since many branches leave few rows in each."""
+_ENOUGH_ERRORS = 50
+"""Fewer errors among some of a node's rows estimate its rate too roughly, so all its rows are taken."""
+_POOR_LEAF = 0.25
+"""A leaf that errs on a larger share of its rows is split in the end, even if no split gains."""
 _POSTPONED = 1e-6
 """The factor that puts a leaf's urgency below that of every leaf which has not been tried."""
 _TREE_CELLS = 2**24
@@ -123,10 +127,11 @@ def _grow(
             while True:
                 some = spaced(own, count)
                 wrong, size = fit_node(features, codes, some, weight, coef[node], intercept[node], guesses)
-                if count == len(own) or wrong >= 50:
+                if count == len(own) or wrong >= _ENOUGH_ERRORS:
                     break
                 count = len(own)
             errors[node], links[node, N_FITTED] = wrong * len(own) / count, count
+            # A handful of errors, or a few for each weight of the rule, is not worth a split.
             if len(own) >= _ROWS_TO_SPLIT * size and errors[node] > max(2 + min(len(own) / 100, 6.0), size / 5):
                 urgency[node] = errors[node]
             below += errors[node]
@@ -144,7 +149,7 @@ def _grow(
         some = spaced(own, links[node, N_FITTED])
         by_guess = _GUESS_WEIGHT * len(own) * guess_gain(codes, some, guesses, n_classes, xlogx)
         feature, cut, values = choose_split(given, codes, own, n_classes, by_guess, insist, xlogx)
-        if feature == WEAK and errors[node] > 0.25 * len(own):
+        if feature == WEAK and errors[node] > _POOR_LEAF * len(own):
             # As in exclusive or, a split that gains nothing may open the way. It waits until all others are made.
             urgency[node] = _POSTPONED * errors[node]
         if feature < BY_GUESS:
@@ -161,6 +166,7 @@ def _grow(
         below = 0.0 if links[node, N_CHILDREN] else np.inf
         for child in range(links[node, FIRST_CHILD], links[node, FIRST_CHILD] + links[node, N_CHILDREN]):
             below += errors[child]
+        # The errors of a node that was fitted on some rows may be off by three standard errors and a twentieth.
         doubt = 3 * np.sqrt(errors[node] * len(own) / links[node, N_FITTED]) + 0.05 * errors[node]
         if links[node, N_FITTED] < len(own) and below > errors[node] - doubt:
             # The rule that sent rows to the children must stay if they do.

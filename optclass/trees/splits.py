@@ -21,6 +21,8 @@ _SOME_GAIN = 1e-6
 """A branch for each guess must gain more than this, which is above what a useless cut is given."""
 _SAME_SHARE = 1e-9
 """Values that differ by less than this share are equal but for rounding."""
+_CLEAR_FACTOR, _CLEAR_GAIN = 1.2, 20.0
+"""A branch for each guess that beats the sampled cuts by this factor, and gains so many nats, ends the search."""
 _OFF_GRID = 0.9873
 """Where the bins start. The odd value keeps data on a grid off the edges, where rounding would decide their bins."""
 
@@ -58,7 +60,7 @@ def _best_cut(values: Array, labels: Indices, low: float, high: float, xlogx: Ar
                 left, whole = np.uintp(counts[start + b]), np.uintp(counts[start + np.uintp(_BINS - 1)])
                 gain += xlogx[left] + xlogx[whole - left]
             if edge < 0 or gain > best + _SAME_GAIN:
-                best, edge = max(gain, _SAME_GAIN), np.intp(b)
+                best, edge = max(gain, _SAME_GAIN), int(np.intp(b))
     return best, low + (edge + 1 - _OFF_GRID) / density
 
 
@@ -117,7 +119,7 @@ def choose_split(
     gather(features, spaced(rows, count), block)
     for j in range(width):
         gains[j] = _best_cut(block[j], some_labels, low[j], high[j], xlogx, room)[0]
-    if by_guess > gains[largest(gains)] * (n / count) * 1.2 and by_guess > 20:
+    if by_guess > max(gains[largest(gains)] * (n / count) * _CLEAR_FACTOR, _CLEAR_GAIN):
         return BY_GUESS, 0.0, gains
     finalists = np.empty(min(width, 3) if count < n else 1, np.uintp)
     values, best, winner, cut = np.empty((len(finalists), n)), -1.0, 0, 0.0

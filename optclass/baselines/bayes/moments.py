@@ -83,12 +83,13 @@ def _scaled(block: Array, numeric: Indices, centre: Array, scale: Array) -> Arra
 def _terms(values: Array, codes: Indices, weights: Array, by_class: Array) -> Array:
     """What each row adds to the sums of :class:`Moments`; it is added to ``by_class`` at once."""
     n = values.shape[1]
-    terms = np.zeros((len(values), by_class.shape[1]))
+    terms = np.empty((len(values), by_class.shape[1]))
     for row in range(len(values)):
+        weight, own, sums = weights[row], terms[row], by_class[codes[row]]
         for i in range(n):
-            x, weight = values[row, i], weights[row]
-            if not np.isnan(x):
-                terms[row, i], terms[row, n + i], terms[row, 2 * n + i] = weight, weight * x, weight * x * x
+            x = values[row, i]
+            share, x = (weight, x) if x == x else (0.0, 0.0)
+            own[i], own[np.uintp(n + i)], own[np.uintp(2 * n + i)] = share, share * x, share * x * x
         for i in range(3 * n):
-            by_class[codes[row], i] += terms[row, i]
+            sums[i] += own[i]
     return terms

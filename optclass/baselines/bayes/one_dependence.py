@@ -118,14 +118,15 @@ def _without_child(t: _Tables, j: int, slot: int, c: int, i: int) -> Any:
 @kernel(fastmath=_KEEP_ORDER)
 def _shared_terms(t: _Tables, slots: Slots, min_count: float, start: float) -> Array:
     """For each superparent among ``slots``, ``start`` times its prior over its children's denominators; else 0."""
-    n, shared, used = slots.shape[1], np.zeros(t.weights.shape), np.zeros(len(t.weights), np.bool_)
-    for slot in slots.reshape(slots.size):
-        used[np.uintp(slot)] = True
+    n, width = slots.shape[1], t.weights.shape[1]
+    shared, used = np.zeros((len(t.weights), width)), np.zeros(len(t.weights), np.bool_)
+    for cell in slots.reshape(slots.size):
+        used[np.uintp(cell)] = True
     for j in range(n):
         for slot in range(t.first[j], t.first[j + 1] - 1):
-            for c in range(0, shared.shape[1] if used[slot] and t.totals[slot] >= min_count else 0, WIDTH):
+            for c in range(0, width if used[slot] and t.totals[slot] >= min_count else 0, WIDTH):
                 term = _prior(t, j, slot, c) * splat(start) / _denominators(t, j, slot, c, 0, n // 2)
-                store(shared, slot * shared.shape[1] + c, term / _denominators(t, j, slot, c, n // 2, n))
+                store(shared, slot * width + c, term / _denominators(t, j, slot, c, n // 2, n))
     return shared
 
 
