@@ -86,5 +86,7 @@ class SelectionSearch(Search[Problem, Indices]):
                 return False
             if not problem.measure.only(rows).settle(matrix[:, rows], np.arange(m)):
                 self.doubt = _UNSURE_TIES
+        if for_proof and problem.measure.ties_may_hide_a_column(matrix, problem.candidate_codes):
+            self.doubt = _UNSURE_TIES
         self.matrix, self._settled = matrix, for_proof or problem.measure.margin is None
         return True

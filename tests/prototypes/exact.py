@@ -47,8 +47,18 @@ def _warped(x, z):
     return least(len(x) - 1, len(z) - 1)
 
 
+def _gower_with_gaps(X):
+    known = ~np.isnan(X)
+    cells = np.array([[as_written(cell) for cell in row] for row in np.where(known, X, np.nanmin(X, axis=0)).tolist()])
+    both = (known[:, None] & known).astype(int).astype(object)
+    totals = (abs(cells[:, None] - cells) * both) @ [span and 1 / span for span in np.ptp(cells, axis=0)]
+    return totals / both.sum(axis=2)
+
+
 def exact_ranks(X, metric, counts):
     """`[i, s]`: how many different dissimilarities from row i are below that to row s."""
+    if metric == "gower" and np.isnan(X).any():
+        return np.array([np.unique(row, return_inverse=True)[1] for row in _gower_with_gaps(X)])
     X, counts = np.array([[as_written(cell) for cell in row] for row in X.tolist()]), counts.astype(object)
     gaps = X[:, None] - X
     if metric in ("standardized", "seuclidean"):

@@ -19,6 +19,9 @@ from tests.prototypes.oracle import brute_force
 STANDARDIZING = ["standardized", "gower", "seuclidean", "mahalanobis"]
 BY_COLUMNS = ["standardized", "gower", "seuclidean", "euclidean", "sqeuclidean", "manhattan", "cubic", "chebyshev"]
 METRICS = [*BY_COLUMNS, "standardized", "gower", "mahalanobis", "hamming", "dtw"]
+WHOLE_ROW = Combined([("standardized", slice(None), 1.0)])
+# These order the rows as the named metric does, but cannot compare them column by column.
+WRAPPED = {"standardized": WHOLE_ROW, "euclidean": dict.fromkeys(range(3), "euclidean")}
 
 
 def named(metric):
@@ -43,16 +46,24 @@ def test_everyday_tables_get_the_exact_optimum_however_they_are_written(seed):
     rng, metric = np.random.default_rng(seed), METRICS[seed % len(METRICS)]
     classes = int(rng.integers(2, 4))
     table, k = columns.everyday_table(rng, int(rng.integers(8, 13)), 4, classes), classes + int(rng.integers(3))
+    if rng.random() < 0.4:  # Rows that differ in one small column only, where ties and near ties are common.
+        few = table.X[rng.integers(len(table.y) // 2, size=len(table.y))]
+        table.X = np.column_stack([few, rng.permutation(np.arange(len(few)) % 4) / 10])
+    if metric == "gower" and rng.random() < 0.5:  # Missing cells, but none in the first row or column.
+        table.X[1:, 1:][rng.random(table.X[1:, 1:].shape) < 0.2] = np.nan
     order = exact_ranks(table.X, metric, table.counts)
     optimum = brute_force(order, table.y, k, table.counts)
 
-    def check(found):
+    def check(found, always_proved=metric in BY_COLUMNS):
         assert found.lower_bound <= optimum, (metric, table.kinds)
-        if metric in BY_COLUMNS or found.status == "optimal":
+        if always_proved or found.status == "optimal":
             assert (found.status, found.objective) == ("optimal", optimum), (metric, table.kinds)
 
     check(fitted(table, metric, k, method="pyomo" if seed % 100 == 1 else "auto"))
-    changes = [columns.shifted, columns.columns_reordered] * (metric != "dtw")
+    if metric in WRAPPED:
+        check(fitted(table, WRAPPED[metric], k), always_proved=False)
+    changes = [columns.columns_reordered] * (metric != "dtw")
+    changes += [columns.shifted] * (metric != "dtw" and not np.isnan(table.X).any())
     changes += [columns.rescaled] * (metric in STANDARDIZING)
     if np.diff(np.sort(order)).all():  # With ties, the order of the rows is part of the problem.
         changes.append(columns.rows_reordered)
@@ -107,6 +118,12 @@ def test_gower_ties_between_rows_that_lack_different_cells():
     assert np.ptp(dissimilarity(rows)[3, :3]) == 0
 
 
+@pytest.mark.parametrize("metric", ["gower", "standardized"])
+def test_a_column_that_a_row_lacks_breaks_no_tie(metric):
+    for X in ([[0.1, 0.5], [0.2, 0.5], [0.4, 0.9]], [[0.2, 0.5], [0.1, 0.5], [0.4, 0.9]]):
+        assert PrototypeClassifier(3, metric).fit(X, [0, 1, 2]).predict([[np.nan, 0.3]]) == [0]
+
+
 @pytest.mark.parametrize("metric", ["standardized", "gower", "manhattan", "mahalanobis"])
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, np.ndarray.tolist])
 @pytest.mark.parametrize("name", ["kelvin", "nanoseconds", "code 1e+09"])
@@ -141,6 +158,42 @@ def test_ties_that_floats_cannot_settle_prove_nothing(X):
     with pytest.warns(ConvergenceWarning, match="too close"):
         found = PrototypeClassifier(2, "dtw").fit(X, [0, 1, 0, 1, 1, 0]).certificate_
     assert (found.status, found.lower_bound) == ("heuristic", 0)
+
+
+ONE_CODE = np.array([[1e9, 0], [50, 1], [50, 2], [50, 3], [50, 5], [50, 4]])
+BESIDE_STAMPS = np.column_stack([1_700_000_000_000 + 10**9 * np.array([0, 1, 1, 2, 3, 3]), [0, 1, 2, 0, 1, 2]])
+
+
+@pytest.mark.parametrize("X", [ONE_CODE, BESIDE_STAMPS], ids=["code", "stamps"])
+@pytest.mark.parametrize(
+    "metric", ["dtw", Combined([("euclidean", [0, 1], 1.0)]), {0: "euclidean", 1: "euclidean"}], ids=str
+)
+def test_a_tie_that_hides_a_column_proves_nothing(X, metric):
+    y = np.array([0, 1, 0, 1, 1, 0])
+    with pytest.warns(ConvergenceWarning, match="too close"):
+        model = PrototypeClassifier(2, metric).fit(X, y)
+    found = model.certificate_
+    assert (found.status, found.lower_bound, found.objective) == ("heuristic", 0, model.objective_value(X, y))
+
+
+@pytest.mark.parametrize("metric", ["dtw", "mahalanobis", WHOLE_ROW, {0: "sqeuclidean", 1: "chebyshev"}], ids=str)
+def test_true_ties_and_repeated_rows_leave_the_proof(metric):
+    grid, fine = dict(grids())["decimals"], np.random.default_rng(0).normal(size=(12, 3))
+    fine[0, 0] = fine[1, 0] + 1e-9
+    for X in (grid, np.repeat(fine, 2, axis=0)):
+        assert PrototypeClassifier(2, metric).fit(X, np.arange(24) % 2).certificate_.status == "optimal"
+
+
+def test_chebyshev_tells_a_row_from_its_neighbours_beside_a_coarse_column():
+    X = np.array([[0, 0], [0, 0.3], [0, 0.1], *([1.7e18 + 1280 * i, 0.2] for i in range(5))])
+    assert dissimilarity(X, metric="chebyshev")[0, :3].tolist() == [0, 0.3, 0.1]
+
+
+def test_a_few_fractions_in_a_long_column_tie_wherever_they_stand():
+    for place in range(4):
+        Z = 1024 + 6.0 * (np.arange(4000) % 2)
+        Z[place : place + 2] = 1023.9, 1024.1
+        assert np.ptp(dissimilarity([[1024.0]], Z[:, None], "manhattan")[0, place : place + 2]) == 0
 
 
 def test_a_failed_solver_leaves_the_model(monkeypatch):

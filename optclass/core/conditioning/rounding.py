@@ -41,12 +41,16 @@ def column_rounding(X: Array, origin: Array) -> Array:
     It is 0 for whole numbers, also in a unit that is a power of two. A repeated value, such as a code, counts once.
     """
     rounding = np.zeros(X.shape[1])
+    fractional = np.floor(X) < X  # A sample can miss a column's few fractions, so they get a sample of their own.
     for j, column in enumerate(X[spread_rows(len(X), _SAMPLE_ROWS)].T):
+        if not (np.floor(column) < column).any():
+            column = np.append(column, X[np.flatnonzero(fractional[:, j])[:_SAMPLE_ROWS], j])
         values = np.unique(column[~np.isnan(column)])[:, None]
         if not (values % 1).any() and origin[j] % 1 == 0:
             continue
         grain, typical = grains(values)[0], typical_sizes(values)[0]
-        if grain > max(np.spacing(np.abs(values + origin[j]).max()), _FINE_GRAIN * typical):
+        given = values + origin[j]  # The origin is round in decimals, and would hide a coarse binary grain.
+        if grains(given)[0] > max(np.spacing(np.abs(given).max()), _FINE_GRAIN * typical):
             continue
         step = np.diff(values[:, 0]).min(initial=np.inf)
         rounding[j] = max(min(_TRUSTED * typical, _OF_A_STEP * step), grain, np.spacing(abs(origin[j])))

@@ -53,6 +53,17 @@ class Dissimilarity:
         """The dissimilarity as a sum over the prepared columns, if it is one. That decides within the margin."""
         return None
 
+    def finest_step(self, table: CodedRows) -> tuple[float, float]:
+        """The value between two rows that differ least, in one column, and the power in which such steps add up.
+
+        Ties prove nothing at values so large that this step would not show. An infinite step means no such limit.
+        """
+        if (terms := self.terms(table)) is None:
+            return np.inf, 1.0
+        power = terms.power if terms.power < np.inf else 1.0
+        weights = terms.weights / terms.weights.sum() if terms.averaged else terms.weights
+        return _finest(table, terms.factors * weights), power
+
     def doubt(self) -> str:
         """Why a bound that was proved on these values may not hold for the user's numbers; empty if it does."""
         return ""
@@ -79,6 +90,11 @@ def _row_errors(X: Array, table: CodedRows, factors: Any) -> Array:
     """For each row of ``X``, the sum of its cells' possible errors times the ``factors`` of their columns."""
     X = X if X.flags.f_contiguous and X.flags.writeable else plain_array(X)
     return row_errors(X, plain_array(table.rounding), plain_array(factors * np.ones(X.shape[1])))
+
+
+def _finest(table: CodedRows, factors: Array) -> float:
+    """The least step of any column that counts, times that column's factor."""
+    return float((scales.least_steps(table)[factors > 0] * factors[factors > 0]).min(initial=np.inf))
 
 
 def _terms(table: CodedRows, power: float, factors: Any, weights: Any = 1.0, *, averaged: bool = False) -> Terms:
@@ -238,7 +254,10 @@ class DynamicTimeWarping(Dissimilarity):
 
     def margin(self, table: CodedRows) -> Margin:
         steps = 2 * len(table.names)  # A path is no longer than this, and may stay on one cell.
-        return _margin(_row_errors(table.values, table, np.sqrt(steps)), steps)._replace(drowning=True)
+        return _margin(_row_errors(table.values, table, np.sqrt(steps)), steps)
+
+    def finest_step(self, table: CodedRows) -> tuple[float, float]:
+        return _finest(table, np.ones(len(table.names))), 2.0
 
     def effort(self, columns: int) -> float:
         return 4.0 + columns * min(columns, columns if self.window is None else 2 * self.window + 1) / 2
@@ -395,6 +414,12 @@ class SciPy(Dissimilarity):
     def terms(self, table: CodedRows) -> Terms | None:
         return _terms(table, *self._norm()) if self.name in _NORMS and self._norm()[0] >= 1 else None
 
+    def finest_step(self, table: CodedRows) -> tuple[float, float]:
+        if self.whitening is not None:
+            return _finest(table, np.linalg.norm(self.whitening, axis=1)), 2.0
+        step, power = super().finest_step(table)
+        return (step**2, 1.0) if self.name == "sqeuclidean" else (step, power)
+
     def effort(self, columns: int) -> float:
         return 4.0 + columns * (20 if self.name == "minkowski" else 1)
 
@@ -473,7 +498,11 @@ class Combined(Dissimilarity):
             if weight and (part := metric.margin(table.select(columns))):
                 absolute, root = total.absolute + weight * part.absolute, total.root + np.sqrt(weight) * part.root
                 total = Margin(absolute, root, max(total.relative, part.relative))
-        return total._replace(drowning=True)
+        return total
+
+    def finest_step(self, table: CodedRows) -> tuple[float, float]:
+        parts = [(weight, *metric.finest_step(table.select(own))) for metric, own, weight in self.parts if weight]
+        return min((weight * step for weight, step, _ in parts), default=np.inf), max([1.0, *(p for *_, p in parts)])
 
     def doubt(self) -> str:
         return max(metric.doubt() for metric, _, _ in self.parts)

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from optclass.core.arrays import Array, Indices, plain_array, row_slices
@@ -57,6 +58,8 @@ class Measure:
 
     Attributes
     ----------
+    table
+        The table that the objects came from.
     metrics, objects, references
         Each dissimilarity, and the rows as it has prepared them.
     owners
@@ -69,6 +72,7 @@ class Measure:
         What decides between nearly equal values; see :mod:`optclass.prototypes.metrics.ties`.
     """
 
+    table: CodedRows
     metrics: list[Dissimilarity]
     objects: list[Rows]
     references: list[Rows]
@@ -100,11 +104,12 @@ class Measure:
         effort = max(metric.effort(len(table.names)) for metric in metrics)
         margin, terms = None, metrics[0].terms(table) if len(metrics) == 1 else None
         if margins := [own for metric in metrics if (own := metric.margin(table))]:
-            absolute, root, relative, drowning = (reduce(np.maximum, parts) for parts in zip(*margins, strict=True))
-            margin = Margin(absolute, root, float(relative), bool(drowning))
+            absolute, root, relative = (reduce(np.maximum, parts) for parts in zip(*margins, strict=True))
+            margin = Margin(absolute, root, float(relative))
         if margin and terms and is_exact(terms, margin, objects[0], targets[0]):
             margin = None
-        return cls(metrics, objects, targets, owners, np.arange(len(table.values)), positions, effort, margin, terms)
+        rows = np.arange(len(table.values))
+        return cls(table, metrics, objects, targets, owners, rows, positions, effort, margin, terms)
 
     def only(self, rows: Indices | slice) -> "Measure":
         """The same for some of the objects."""
@@ -141,20 +146,37 @@ class Measure:
         greatest = ascending[:, -1]
         if np.isinf(greatest).any():
             greatest = ascending.max(axis=1, where=ascending < np.inf, initial=0.0)
-        widths = self.margin.absolute + self.margin.root * np.sqrt(greatest) + self.margin.relative * greatest
+        widths = self.margin.width(greatest)
         with np.errstate(invalid="ignore"):
             close = np.flatnonzero(np.fmin.reduce(np.diff(ascending), axis=1, initial=np.inf) <= widths)
         values, part = plain_array(matrix.T[close]), self.only(close)
         sure = settle(values, values.argsort(axis=1), self.margin.only(close), *part._tie_breakers(chosen))
         matrix[:, close] = values.T
-        if self.margin.drowning:  # A tie means little if the least step seen would not show in a sum of squares.
-            values.sort(axis=1)
-            tied = values[:, 1:].max(
-                axis=1, where=(values[:, 1:] == values[:, :-1]) & (values[:, 1:] < np.inf), initial=0.0
-            )
-            least = values.min(axis=1, where=values > 0, initial=np.inf)
-            sure = sure and bool((least > np.sqrt(self.margin.relative) * tied).all())
         return sure and (self.terms is not None or not ((widths > _COARSE * greatest) & (greatest > 0))[close].any())
+
+    def ties_may_hide_a_column(self, matrix: Array, codes: Indices) -> bool:
+        """Whether the settled ``matrix`` of a training table has a tie so coarse that a column's step would not show.
+
+        Beside a code such as 1e9, a sum of squares loses the other columns. With ``terms`` they still decide. A tie
+        between references of one class, by ``codes``, changes no label, and one between equal rows is true.
+        """
+        if self.margin is None or self.terms is not None:
+            return False
+        steps, powers = zip(*(metric.finest_step(self.table) for metric in self.metrics), strict=True)
+        if (step := min(steps)) == np.inf:
+            return False
+        cells = pd.DataFrame(self.table.shifted[self.positions])
+        first = ~cells.duplicated().to_numpy()  # It stands for its repeats, and so may have any class.
+        codes = np.where(cells.duplicated(keep=False), -1 - np.arange(len(codes)), codes)[first]
+        for rows in row_slices(len(self.rows), len(matrix), least=16):
+            order = (values := matrix[first, rows]).argsort(axis=0)
+            values = np.take_along_axis(values, order, axis=0)
+            equal = (values[1:] == values[:-1]) & (values[1:] < np.inf) & (np.diff(codes[order], axis=0) != 0)
+            tied = values[1:].max(axis=0, where=equal, initial=0.0)
+            shown = step * (step / np.maximum(tied, step)) ** (max(powers) - 1) / max(powers)
+            if (equal.any(axis=0) & (shown <= self.margin.only(rows).width(tied))).any():
+                return True
+        return False
 
     def settled_columns(self) -> Array:
         """The :meth:`columns` of all references, in which ties are equal floats and nothing else is."""

@@ -35,6 +35,13 @@ def deviations(table: CodedRows) -> Array:
     return np.where(np.isfinite(spans), np.sqrt(X.sum(axis=0)), 1.0) * spans
 
 
+def least_steps(table: CodedRows) -> Array:
+    """For each column, the least difference between two values that is more than rounding; infinity if none is."""
+    ascending = np.sort(table.shifted, axis=0)
+    steps, noise = np.diff(ascending, axis=0), 2 * table.rounding + CELL_ERROR * np.abs(ascending[1:])
+    return steps.min(axis=0, where=(steps > noise) | (steps >= 1), initial=np.inf)
+
+
 def sample_correction(table: CodedRows) -> float:
     """The factor n / (n - 1) from a population's variance to a sample's."""
     n = max(table.counts.sum(), np.count_nonzero(table.counts), 2)

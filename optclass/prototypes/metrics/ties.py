@@ -22,6 +22,7 @@ TERM_ERROR = 32 * EPSILON
 """The relative error of one column's term, most of which is that of the learned scale."""
 # Whole sums below this are exact, and stay apart after a root or a division by the sum of the weights.
 _EXACT_SUM = 2.0**48
+_TILE = 256  # rows that stay in the cache, in either layout
 
 
 class Margin(NamedTuple):
@@ -30,11 +31,14 @@ class Margin(NamedTuple):
     absolute: Array
     root: Array
     relative: float
-    drowning: bool = False  # whether a column of large differences can hide all that a column of small ones adds
 
     def only(self, rows: Indices | slice) -> "Margin":
         """The margin of some of the objects."""
         return self._replace(absolute=self.absolute[rows], root=self.root[rows])
+
+    def width(self, values: Array) -> Array:
+        """How far rounding can move each object's entry of ``values`` past another."""
+        return self.absolute + self.root * np.sqrt(values) + self.relative * values
 
 
 class Terms(NamedTuple):
@@ -75,10 +79,10 @@ def _cell_error(x: float, rounding: float) -> float:
 def row_errors(X: Array, rounding: Array, factors: Array) -> Array:
     """For each row, the sum of its cells' possible errors, each times its column's factor."""
     errors = np.zeros(len(X))
-    for start in range(0, len(X), 256):
-        part = errors[start : start + 256]
+    for start in range(0, len(X), _TILE):
+        part = errors[start : start + _TILE]
         for j in range(len(factors)):
-            column, least, factor = X[start : start + 256, j], rounding[j], factors[j]
+            column, least, factor = X[start : start + _TILE, j], rounding[j], factors[j]
             for i in range(len(part)):
                 part[i] += factor * _cell_error(column[i], least)
     return errors
@@ -93,8 +97,11 @@ def _reach(margin: Margin, i: int, value: float) -> float:
 
 
 @_inner
-def _term(terms: Terms, j: int, x: float, s: float, t: float, s_share: float, t_share: float) -> tuple[float, float]:
-    """What column j adds from x to s less what it adds from x to t, and how far rounding can have moved that."""
+def _term(terms: Terms, j: int, x: float, s: float, t: float, t_share: float) -> tuple[float, float]:
+    """What column j adds from x to s less what it adds from x to t, and how far rounding can have moved that.
+
+    ``t_share`` is the weight of the columns known from x to s, over that of those known from x to t.
+    """
     a, b, rounding, factor = abs(x - s), abs(x - t), terms.rounding[j], terms.factors[j]
     gap, error = a - b, _cell_error(s, rounding) + _cell_error(t, rounding)
     both = error + 2 * _cell_error(x, rounding)
@@ -105,8 +112,8 @@ def _term(terms: Terms, j: int, x: float, s: float, t: float, s_share: float, t_
         gap = s - t if x < s else t - s
     else:
         error = both
-    if s_share != t_share or gap != gap:  # The two pairs lack different cells.
-        a, b = a * s_share if a == a else 0.0, b * t_share if b == b else 0.0
+    if t_share != 1 or a != a or b != b:  # A cell is missing, here or so that the two means differ in their weight.
+        a, b = a if a == a else 0.0, b * t_share if b == b else 0.0
         return (a - b) * factor * terms.weights[j], (both + TERM_ERROR * (a + b)) * factor * terms.weights[j]
     if abs(gap) <= error:
         return 0.0, 0.0
@@ -118,7 +125,7 @@ def _term(terms: Terms, j: int, x: float, s: float, t: float, s_share: float, t_
         else:
             kept = math.expm1(terms.power * math.log1p(max(-abs(gap) / max(a, b), -1.0)))
             term = math.copysign((max(a, b) * factor) ** terms.power * kept, gap)
-    term *= terms.weights[j] * s_share
+    term *= terms.weights[j]
     return term, abs(term) * share
 
 
@@ -132,8 +139,9 @@ def _compare_greatest(terms: Terms, x: Array, s: Array, t: Array) -> float:
             a, j = to_s, column
         if terms.factors[column] > 0 and to_t > b:
             b, k = to_t, column
-    if j == k:
-        return _term(terms, j, x[j], s[j], t[j], 1.0, 1.0)[0]
+    if j == k or a == 0 or b == 0:  # A row that equals x has no greatest column, and so no column's rounding.
+        j = k if a == 0 else j
+        return _term(terms, j, x[j], s[j], t[j], 1.0)[0]
     error = _cell_error(x[j], terms.rounding[j]) + _cell_error(s[j], terms.rounding[j])
     error += _cell_error(x[k], terms.rounding[k]) + _cell_error(t[k], terms.rounding[k])
     return a - b if abs(a - b) > error else 0.0
@@ -147,7 +155,7 @@ def _compare(terms: Terms, X: Array, Z: Array, i: int, s: int, t: int) -> float:
     """
     if terms.power == np.inf:
         return _compare_greatest(terms, X[i], Z[s], Z[t])
-    s_share = t_share = 1.0
+    t_share = 1.0
     if terms.averaged:
         s_known = t_known = 0.0
         for j in range(len(terms.weights)):
@@ -160,8 +168,8 @@ def _compare(terms: Terms, X: Array, Z: Array, i: int, s: int, t: int) -> float:
     for _ in range(len(terms.weights)):
         total, error, least, most = 0.0, 0.0, np.inf, 0.0
         for j in range(len(terms.weights)):
-            if Z[s, j] != Z[t, j] or s_share != t_share:
-                term, moved = _term(terms, j, X[i, j], Z[s, j], Z[t, j], s_share, t_share)
+            if Z[s, j] != Z[t, j] or t_share != 1:
+                term, moved = _term(terms, j, X[i, j], Z[s, j], Z[t, j], t_share)
                 if term != 0 and abs(term) < ceiling:
                     total, error, least, most = total + term, error + moved, min(least, abs(term)), max(most, abs(term))
         if abs(total) > error:
