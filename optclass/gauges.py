@@ -16,6 +16,11 @@ from optclass.core.errors import InvalidInputError, as_invalid_input, check_numb
 
 __all__ = ["Ellipsoidal", "Gauge", "Lp", "Polyhedral"]
 
+# The step of a finite difference, near the root of a float's precision; and what a check of a gauge lets pass.
+_STEP, _ROUNDING = 1e-7, 1e-9
+# A computed inverse is symmetric to about half of the digits.
+_ASYMMETRY = 1e-8
+
 
 class Gauge(ABC):
     """A distance. To add one, subclass this and write :meth:`dual`; the other members are optional.
@@ -42,7 +47,7 @@ class Gauge(ABC):
 
     def contact(self, u: Array) -> Array:
         """A point of the ball at which :meth:`dual` is reached: its gradient. By default, by finite differences."""
-        steps = 1e-7 * np.abs(u).max(axis=-1)[..., None, None] * np.eye(u.shape[-1])
+        steps = _STEP * np.abs(u).max(axis=-1)[..., None, None] * np.eye(u.shape[-1])
         rise = self.dual(u[..., None, :] + steps) - self.dual(u[..., None, :] - steps)
         return rise / (2 * steps[..., 0, :1])
 
@@ -67,11 +72,11 @@ class Gauge(ABC):
             slope = self.contact(lowest)
             lowest = lowest - step * slope / np.linalg.norm(slope, axis=1, keepdims=True)
             lowest /= np.linalg.norm(lowest, axis=1, keepdims=True)
-        if not np.allclose(self.dual(3 * u), 3 * values, rtol=1e-9, atol=0):
+        if not np.allclose(self.dual(3 * u), 3 * values, rtol=_ROUNDING, atol=0):
             raise InvalidInputError(f"{name}.dual is not homogeneous: dual(3 * u) must be 3 * dual(u).")
-        if (self.dual(u[1:] + u[:-1]) > (1 + 1e-9) * (values[1:] + values[:-1])).any():
+        if (self.dual(u[1:] + u[:-1]) > (1 + _ROUNDING) * (values[1:] + values[:-1])).any():
             raise InvalidInputError(f"{name}.dual is not convex: dual(u + v) must not exceed dual(u) + dual(v).")
-        if self.is_norm and not np.allclose(self.dual(-u), values, rtol=1e-9, atol=0):
+        if self.is_norm and not np.allclose(self.dual(-u), values, rtol=_ROUNDING, atol=0):
             raise InvalidInputError(f"{name} says is_norm, but dual(-u) differs from dual(u).")
 
 
@@ -82,6 +87,7 @@ def check_positive(gauge: Gauge, dual_values: Array) -> None:
 
 
 def _off_centre(gauge: Gauge) -> InvalidInputError:
+    """The error for a ball that does not hold 0."""
     return InvalidInputError(
         f"The ball of this {type(gauge).__name__} gauge does not hold 0 strictly inside, so some moves would cost "
         "infinitely much. Shift or enlarge the ball."
@@ -89,6 +95,7 @@ def _off_centre(gauge: Gauge) -> InvalidInputError:
 
 
 def _numbers(name: str, values: Any, ndim: int) -> Array:
+    """``values`` as a finite array with ``ndim`` axes."""
     with as_invalid_input():
         array = np.array(values, dtype=np.float64)
     if array.ndim != ndim or array.size == 0 or not np.isfinite(array).all():
@@ -210,7 +217,7 @@ class Ellipsoidal(Gauge):
         if matrix.shape != center.shape * 2:
             raise InvalidInputError(f"matrix has shape {matrix.shape}; it must be square, and as long as the center.")
         size = np.sqrt(np.abs(np.diag(matrix)))
-        if (np.abs(matrix - matrix.T) > 1e-8 * np.outer(size, size)).any():
+        if (np.abs(matrix - matrix.T) > _ASYMMETRY * np.outer(size, size)).any():
             raise InvalidInputError("matrix is not symmetric; give a symmetric, positive definite one.")
         object.__setattr__(self, "matrix", (matrix + matrix.T) / 2)
         object.__setattr__(self, "center", center)

@@ -1,6 +1,7 @@
 """Dual gauges inside the hull of the rows, in the three forms that the solvers tell apart.
 
-Inside the hull, the dual of a normal is the least dual of all normals that score the rows alike.
+Inside the hull, the dual of a normal is the least dual of all normals that score the rows alike. Each form has
+its ``value`` and ``gradient`` at a normal, a CVXPY ``expression``, and ``after(change)`` for other coordinates.
 """
 
 import itertools
@@ -21,6 +22,10 @@ from optclass.hyperplane.least_dual import hidden_normals, least_dual
 
 _FROM_DATA = ("standardized", "mahalanobis")
 _MOST_VERTICES = 5000
+# A sum below this share of its terms' sizes is 0 but for rounding: a vertex's height, and a coordinate of a crossing.
+_FLAT, _CANCELLED = 1e-12, 1e-13
+# The step of a finite difference, which must be far above the error of a least dual that is found by a search.
+_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,6 @@ class Power:
         return self.norm.dual_expression(self.matrix @ u) + self.shift @ u
 
     def after(self, change: Array) -> "Power":
-        """The function ``u -> self.value(change @ u)``."""
         return Power(self.norm, self.matrix @ change, self.shift @ change)
 
 
@@ -81,7 +85,7 @@ class Opaque:
     def gradient(self, u: Array) -> Array:
         if self.normals.size == 0:
             return self.gauge.contact(self.matrix @ u) @ self.matrix
-        steps = 1e-4 * np.abs(u).max() * np.eye(len(u))
+        steps = _STEP * np.abs(u).max() * np.eye(len(u))
         above, below = self.value(np.stack([u + steps, u - steps]))
         return (above - below) / (2 * steps[0, 0])
 
@@ -180,6 +184,7 @@ def lift(gauge: Gauge | str, hull: Hull, u: Array) -> Array:
 
 
 def _vertices(gauge: Gauge, columns: int) -> Array | None:
+    """The vertices of the gauge's ball, or ``None`` if it is no polytope or has too many."""
     if isinstance(gauge, Polyhedral):
         return gauge.vertices
     if gauge == Lp(1):
@@ -195,7 +200,7 @@ def _section(vertices: Array, hull: Hull) -> Array | None:
 
     for normal in hull.normals(hull.others).T:
         height = vertices @ normal
-        height[np.abs(height) <= 1e-12 * (np.abs(vertices) @ np.abs(normal))] = 0
+        height[np.abs(height) <= _FLAT * (np.abs(vertices) @ np.abs(normal))] = 0
         up, down = height > 0, height < 0
         if up.sum() * down.sum() * max(len(normal), 10) > 500 * _MOST_VERTICES:
             return None
@@ -203,7 +208,7 @@ def _section(vertices: Array, hull: Hull) -> Array | None:
         over, under = height[up][:, None, None], height[down][None, :, None]
         crossings = (over * vertices[down] - under * vertices[up][:, None]) / (over - under)
         # Opposite vertices meet at 0. Its rounding must not pass for a vertex, whose program would be infeasible.
-        crossings[np.abs(crossings) <= 1e-13 * np.abs(over / (over - under) * vertices[down])] = 0
+        crossings[np.abs(crossings) <= _CANCELLED * np.abs(over / (over - under) * vertices[down])] = 0
         vertices = np.unique(np.vstack([vertices[height == 0], crossings.reshape(-1, len(normal))]), axis=0)
     points = vertices @ hull.embedding
     points = points[points.any(axis=1)]

@@ -7,6 +7,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.certificate import Certificate, Status
@@ -27,6 +28,16 @@ from optclass.hyperplane.rules.splits import group_classes, rules_of, tree_statu
 from optclass.hyperplane.search import PlaneSearch
 
 MOST_COLUMNS = 2000
+# The tilt moves a row by this share of the scores' spread: too little to cost anything, yet far more than rounding.
+_TILT, _ROUNDING_OF_A_SCORE = 1e-9, 200 * EPSILON
+# A term below this share of the scores' spread is rounding, and is left out of a printed step.
+_NEGLIGIBLE = 1e-12
+# A row is in the support if its cost is within the first share of the largest, or its distance within the second.
+_SAME_COST, _SAME_MARGIN = 1e-6, 1e-3
+_BLURRED = (
+    "A few extreme values hide differences between the other rows, so nothing is proved. Look for codes, such as 0 for "
+    "an unknown time, and put a duration in the place of an end time."
+)
 
 
 @dataclass(frozen=True)
@@ -117,7 +128,7 @@ def given_rule(problem: Problem, hull: Hull, groups: Indices, line: Array) -> Ru
 
 def certify(search: PlaneSearch, value: float, rows: Rows, hull: Hull) -> Certificate:
     """The certificate of a plane that was sought in ``hull`` and has this ``value`` on the rows themselves."""
-    search.doubt = hull.doubt(rows.columns)
+    search.doubt = hull.doubt(rows.columns) or search.doubt
     return search.certificate(value, search.problem.objective.floor)
 
 
@@ -131,7 +142,7 @@ def fit_rule(rows: Rows, sides: Indices, task: Task, budget: Budget) -> tuple[Ru
     # The size of a typical row's terms. Unlike the deviation of the scores, one outlier does not set it.
     sizes = typical_sizes(X[spread_rows(len(X), 1000)])
     typical = float(np.abs(first[:-1]) @ np.where(sizes > 0, sizes, hull.deviation))
-    move = max(1e-9 * min(problem.spread(plane.normal), typical), 200 * EPSILON * typical)
+    move = max(_TILT * min(problem.spread(plane.normal), typical), _ROUNDING_OF_A_SCORE * typical)
     # Beside an optimum of 0 any rise is infinitely large, so there the tilt's own scores do not count as costs.
     lean = tilt(problem, plane, np.inf if search.costless else budget.tolerance(plane.value) / 4, move)
     dead_zone = 2 * move if search.costless else 0.0
@@ -139,9 +150,11 @@ def fit_rule(rows: Rows, sides: Indices, task: Task, budget: Budget) -> tuple[Ru
     scales = problem.scales(plane.normal + lean.size * lean.normal)[groups]
     unit = scales[sides.argmax()]
     line = (first + lean.size * second) / unit
-    # In print, the first step is clearer without the terms that are only rounding.
-    first *= np.abs(first) * np.append(hull.deviation, 1.0) > 1e-12 * problem.spread(plane.normal)
+    first *= np.abs(first) * np.append(hull.deviation, 1.0) > _NEGLIGIBLE * problem.spread(plane.normal)
     points = hull.coordinates(X)
+    on = (np.abs(points @ plane.normal - plane.offset) <= problem.band(plane.normal)) & (weights > 0)
+    if search.costless and not _lie_on_a_plane(rows, on, hull, plane.normal):
+        dead_zone, search.doubt = 0.0, _BLURRED
     rule = Rule(
         line[:-1],
         rows.origin,
@@ -154,13 +167,23 @@ def fit_rule(rows: Rows, sides: Indices, task: Task, budget: Budget) -> tuple[Ru
     )
     certificate = certify(search, task.objective.of_rule(rule, X, codes, weights), rows, hull)
     if rule.stages is not None:
-        off = np.abs(points @ plane.normal - plane.offset)[weights > 0] > problem.band(plane.normal)
-        certificate = certificate.noting(_coverage(int(off.sum()), len(off), certificate.status is Status.OPTIMAL))
+        total = np.count_nonzero(weights)
+        certificate = certificate.noting(_coverage(total - int(on.sum()), total, certificate.status is Status.OPTIMAL))
     return rule, certificate
 
 
+def _lie_on_a_plane(rows: Rows, on: NDArray[np.bool_], hull: Hull, normal: Array) -> bool:
+    """Whether the rows ``on`` a plane lie on one by their own rounding, not just as seen from a far row."""
+    columns = hull.kept[np.abs(normal) > _NEGLIGIBLE * np.abs(normal).max()]
+    if len(near := np.flatnonzero(on)) <= len(columns):
+        return True
+    sample = near[spread_rows(len(near), 1000 + 2 * len(columns))]
+    own = affine_hull(rows.X[np.ix_(sample, columns)], rows.origin[columns])
+    return len(own.kept) + len(own.unresolved) < len(columns)
+
+
 def _coverage(decided: int, total: int, proved: bool) -> str:
-    """Says how many training rows the first of a rule's two steps decides."""
+    """A sentence on how many training rows the first of a rule's two steps decides."""
     return (
         f"The {'proof covers a' if proved else 'search found a'} plane that decides only {decided:,} of {total:,} "
         f"training rows ({decided / total:.1%}). The other {total - decided:,} lie on it, and an ordinary regression "
@@ -169,14 +192,15 @@ def _coverage(decided: int, total: int, proved: bool) -> str:
 
 
 def _support(search: PlaneSearch, points: Array, signs: Indices, weights: Array, groups: Indices) -> Indices:
+    """The positions of the rows that fix the best plane; see :class:`Rule`."""
     problem, plane = search.problem, search.best
     scores, band = points @ plane.normal, problem.band(plane.normal)
     if not problem.objective.adds_up and not search.costless:
         costs = weights * signs * (plane.offset - scores) / problem.scales(plane.normal)[groups]
-        return np.flatnonzero(costs >= plane.value * (1 - 1e-6))
+        return np.flatnonzero(costs >= plane.value * (1 - _SAME_COST))
     away = np.where(weights > 0, np.abs(scores - np.where(signs > 0, *problem.thresholds(plane))), np.inf)
     nearest = [away.min() if away.min() <= band else away[signs == side].min() for side in (1, -1)]
-    return np.flatnonzero(away <= np.where(signs > 0, *nearest) * (1 + 1e-3) + band)
+    return np.flatnonzero(away <= np.where(signs > 0, *nearest) * (1 + _SAME_MARGIN) + band)
 
 
 def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", Certificate]:

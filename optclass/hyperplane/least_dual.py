@@ -14,6 +14,10 @@ from optclass.core.solvers import solve_cvxpy
 from optclass.gauges import Gauge, Lp
 
 _MOST_HIDDEN_DIMENSIONS = 12
+# The ellipsoid method starts with this radius, and ends once the dual can fall by only this share.
+_FIRST_RADIUS, _SETTLED = 1e6, 1e-12
+# A solver's answer is taken if its multipliers prove it to within the least gap that a user can ask for.
+_PROVED = 1e-9
 
 
 def hidden_normals(gauge: Gauge, hull: Hull) -> Array:
@@ -44,7 +48,7 @@ def least_dual(gauge: Gauge, u: Array, normals: Array, hull: Hull) -> Array:
             f"{_MOST_HIDDEN_DIMENSIONS}. Drop them, or write that method."
         )
     # The ellipsoid method needs no smoothness. The minimum stays in {point + axes @ w : |w| <= 1}.
-    point, axes = flat, np.tile(1e6 * normals, (len(flat), 1, 1))
+    point, axes = flat, np.tile(_FIRST_RADIUS * normals, (len(flat), 1, 1))
     best, least = flat.copy(), gauge.dual(flat)
     along, across = k / (k + 1), k / math.sqrt(k * k - 1) if k > 1 else 0.0
     for _ in range(100 * k * (k + 1)):
@@ -55,13 +59,13 @@ def least_dual(gauge: Gauge, u: Array, normals: Array, hull: Hull) -> Array:
         best[better], least[better] = point[better], value[better]
         slope = np.einsum("mp,mpk->mk", gauge.contact(point), axes)
         fall = np.linalg.norm(slope, axis=1)
-        if (fall <= 1e-12 * least).all():
+        if (fall <= _SETTLED * least).all():
             break
         slope /= np.maximum(fall, 1e-300)[:, None]
         step = np.einsum("mpk,mk->mp", axes, slope)
         point = point - step / (k + 1)
         axes = across * axes + (along - across) * step[:, :, None] * slope[:, None, :]
-        axes[fall <= 1e-12 * least] = 0
+        axes[fall <= _SETTLED * least] = 0
     return (size * best).reshape(u.shape)
 
 
@@ -78,7 +82,7 @@ def _for_lp_norm(gauge: Lp, rows: Array, hull: Hull) -> Array | None:
         normal += (row - normal) @ frame.T @ frame
         normal += hull.embedding @ ((row - normal) @ hull.basis)  # Now it scores the rows as before, to rounding.
         # A move inside the hull has the same product with all these normals, which bounds each one's dual from below.
-        if not gauge.dual(normal) * Lp(gauge.q).dual(move) <= abs(move @ normal) * (1 + 1e-9):
+        if not gauge.dual(normal) * Lp(gauge.q).dual(move) <= abs(move @ normal) * (1 + _PROVED):
             return None
         solved.append(normal)
     return np.array(solved)
@@ -122,6 +126,7 @@ def _descend(gauge: Lp, frame: Array, wanted: Array) -> tuple[Array, Array]:
 
 
 def _by_cvxpy(gauge: Gauge, rows: Array, normals: Array) -> Array | None:
+    """The normal of least dual for each row, or ``None`` if CVXPY cannot state or solve the problem."""
     with clock.paused():
         import cvxpy as cp
 

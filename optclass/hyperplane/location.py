@@ -10,6 +10,7 @@ from optclass.core.arrays import Array
 from optclass.core.certificate import Certificate
 from optclass.core.conditioning.hull import affine_hull
 from optclass.core.conditioning.shift import column_origins, shift_columns
+from optclass.core.errors import InvalidInputError
 from optclass.core.estimator import conclude
 from optclass.core.inputs.seeds import draw_seed
 from optclass.core.inputs.tables import column_names, numeric_table
@@ -73,6 +74,7 @@ def _locate(
     random_state: Any = 0,
     **limits: Any,
 ) -> Hyperplane:
+    """The plane that is best for ``objective`` if every row of ``X`` is in both classes."""
     method = choose_method(method)
     with Budget(time_limit, max_nodes, rel_gap=rel_gap, **limits) as budget:
         table = numeric_table(reader := BaseEstimator(), X, reset=True)
@@ -82,7 +84,9 @@ def _locate(
         rows = Rows(shift_columns(table, origin, X), origin, column_names(reader), np.zeros(1), codes, weights, weights)
         hull = affine_hull(rows.counted().X, origin)
         if len(hull.others):  # Some plane holds every row, which is no use to a classifier but is the answer here.
-            normal = hull.normals(hull.others[:1])[:, 0]
+            if len(flat := np.setdiff1d(hull.others, hull.unresolved)) == 0:
+                raise InvalidInputError(hull.doubt(rows.columns))
+            normal = hull.normals(flat[:1])[:, 0]
             normal /= np.linalg.norm(normal)
             budget.record(bound=0.0)
             return Hyperplane(normal, float(normal @ (hull.mean + origin)), budget.certificate(0.0, method))

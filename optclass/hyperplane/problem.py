@@ -16,9 +16,13 @@ from optclass.gauges import Gauge
 from optclass.hyperplane.duals import Dual, is_norm, restrict
 from optclass.hyperplane.objectives import Objective
 
-_MERGE_UP_TO = 100_000
+_MERGE_UP_TO = 100_000  # Beyond so many rows, sorting them costs more than merging saves.
 # Whitening that magnifies the rounding of the rows by less than this leaves it far below a plane's band.
 _THIN = 1e3
+# A row this near a plane, in deviations of the scores, lies on it: the simplex places a vertex no better.
+_ON_PLANE = 1e-11
+# A direction with less than the first share of a column's size is missing, and gets the second to be invertible.
+_MISSING, _STAND_IN = 1e-13, 1e-3
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,12 @@ class Problem:
 
     @property
     def dimension(self) -> int:
+        """The number of coordinates."""
         return int(self.points.shape[1])
 
     @cached_property
     def positives(self) -> int:
+        """The number of rows that belong above the plane."""
         return int(np.count_nonzero(self.signs > 0))
 
     @cached_property
@@ -60,8 +66,8 @@ class Problem:
         """A triangular matrix whose square is the covariance of the rows, made regular if they lack a direction."""
         root = triangle_of(self.points - self.points.mean(axis=0)) / np.sqrt(len(self.points))
         size = np.abs(root).max(axis=0)
-        if len(root) < self.dimension or (np.abs(np.diag(root)) <= 1e-13 * size).any():
-            root = triangle_of(np.vstack([root, np.diag(1e-3 * np.where(size > 0, size, 1.0))]))
+        if len(root) < self.dimension or (np.abs(np.diag(root)) <= _MISSING * size).any():
+            root = triangle_of(np.vstack([root, np.diag(_STAND_IN * np.where(size > 0, size, 1.0))]))
         return root
 
     @cached_property
@@ -83,8 +89,7 @@ class Problem:
 
     def scales(self, normal: Array) -> Array:
         """What each group's distances are divided by, along a new last axis."""
-        values = [dual.value(normal) for dual in self.duals]
-        return np.array(values) if normal.ndim == 1 else np.stack(values, axis=-1)
+        return np.stack([dual.value(normal) for dual in self.duals], axis=-1)
 
     def distances(self, normal: Array, offset: float) -> Array:
         """Each row's signed distance from its own side."""
@@ -107,7 +112,7 @@ class Problem:
 
     def band(self, normal: Array) -> float:
         """How near to a plane a row's score must be for the row to lie on it, given rounding."""
-        return 1e-11 * self.spread(normal) + 16 * EPSILON * float(np.abs(normal).sum())
+        return _ON_PLANE * self.spread(normal) + 16 * EPSILON * float(np.abs(normal).sum())
 
     def rounding(self, normal: Array) -> float:
         """How far rounding can have moved the numerator at ``normal``. Every bound is lowered by this."""
@@ -115,7 +120,7 @@ class Problem:
 
     @cached_property
     def _leverage(self) -> float:
-        """The most weight that the rows which set the numerator can have. It is the same on both sides."""
+        """How far the numerator can move if every score moves by 1. The sides balance, so the lighter one tells."""
         return min(map(self.objective.leverage, np.split(self.weights, [self.positives])))
 
     def thresholds(self, plane: Plane) -> tuple[float, float]:
@@ -130,7 +135,7 @@ class Problem:
         )
 
     def rows(self, chosen: Indices, factors: Array | float = 1.0) -> "Problem":
-        """The problem on some rows, given in ascending order, each of which stands for so many."""
+        """The problem on some rows, given in ascending order, each of which stands for ``factors`` rows."""
         signs, weights = self.signs[chosen], self.weights[chosen]
         weights = weights * factors if self.objective.adds_up else weights
         mass = self.mass * self.objective.mass(signs, weights) / self.objective.mass(self.signs, self.weights)
@@ -166,7 +171,7 @@ def make_problem(
     points, signs, groups = hull.coordinates(X), np.asarray(sides, dtype=np.float64)[kinds], group_of[kinds]
     mass = objective.mass(signs, weights)
     merge = len(points) <= _MERGE_UP_TO
-    mixer = np.sqrt(np.arange(2, points.shape[1] + 2) + np.pi)
+    mixer = np.sqrt(np.arange(2, points.shape[1] + 2) + np.pi)  # One irrational key brings equal rows together.
     order = np.lexsort(((points * mixer).sum(axis=1), groups, -signs)) if merge else np.argsort(-signs, kind="stable")
     points, signs, weights, groups = points.take(order, axis=0), signs[order], weights[order], groups[order]
     if merge:

@@ -21,6 +21,12 @@ from optclass.hyperplane.rules.rule import TWO_SIDES, Rule
 
 # A correct row may move across by this share of the largest cost while searching; that is mended afterwards.
 _LEEWAY = 1e-10
+# A distance below this share of the greatest one is rounding, so its row lies on the plane.
+_ON_PLANE = 1e-12
+# Rows correct by this share of the largest cost are put back by a trace of the old plane, within these limits.
+_CLEAR, _LEAST_TRACE, _MOST_TRACE = 1e-4, 1e-9, 1e-5
+# A ratio below this counts as 0, since the trace alone can leave as much.
+_NO_COST = 1e-6
 
 
 @dataclass(frozen=True)
@@ -162,7 +168,7 @@ def dominating_hyperplane(
             return rule, rule.distances(rule.shifted_scores(rows.X), rows.codes)
 
         rule, before = measured(read_plane(coef, intercept, rows.origin))
-        wrong = before > max(_LEEWAY * before.max(), 1e-12 * np.abs(before).max())
+        wrong = before > max(_LEEWAY * before.max(), _ON_PLANE * np.abs(before).max())
         if not wrong.any():
             budget.record(bound=1.0)
             return Domination(None, None, budget.certificate(1.0, task.method))
@@ -171,12 +177,14 @@ def dominating_hyperplane(
         plane = search.best
         new, after = measured(to_columns(posed[1], task.gauges[1], plane.normal, plane.offset))
         # A trace of the old plane takes the correct rows that ended on the new one back to their side.
-        clear = before < -1e-4 * before.max()
-        trace = min(float((2 * np.maximum(after[clear], 0) / -before[clear]).max(initial=0)) + 1e-9, 1e-5)
+        clear = before < -_CLEAR * before.max()
+        trace = min(
+            float((2 * np.maximum(after[clear], 0) / -before[clear]).max(initial=0)) + _LEAST_TRACE, _MOST_TRACE
+        )
         new, after = measured(np.append(new.coef + trace * rule.coef, new.level + trace * rule.level))
         ratio = min(float((after[wrong] / before[wrong]).max(initial=0)), 1.0)
-        if ratio < 1e-6:
-            budget.abs_gap = max(budget.abs_gap, 1e-6)
+        if ratio < _NO_COST:
+            budget.abs_gap = max(budget.abs_gap, _NO_COST)
         certificate = certify(search, ratio, rows, posed[1])
     conclude(budget, certificate)
     found = ratio < 1 - budget.rel_gap / 2

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from optclass import HyperplaneClassifier, InvalidInputError, PoorRuleWarning, load, save
+from optclass.hyperplane import median_hyperplane
 from tests import columns
 from tests.hyperplane.exact import least_sum
 
@@ -35,7 +36,7 @@ def test_no_false_proof_and_no_change_of_the_optimum(seed):
         best = least_sum(table.X, table.y, table.counts, gauge)
         if best is not None:
             assert found.lower_bound <= best * (1 + 1e-8)
-            assert found.status != "optimal" or found.objective <= best * (1 + 1.01e-6)
+            assert found.status != "optimal" or best * (1 - 1e-3) <= found.objective <= best * (1 + 1.01e-6)
 
     unfit = {columns.rescaled} if gauge in ("l1", "l2") else set()
     unfit |= {columns.repeated} if objective == "minimax" else set()  # There a weight multiplies a single row's cost.
@@ -82,6 +83,21 @@ def test_a_difference_that_floats_cannot_resolve_is_not_proved_away():
     with pytest.warns(UserWarning, match="'(start|end)' differs from a combination of '(start|end)'"):
         found = HyperplaneClassifier().fit(X, duration > 25).certificate_
     assert (found.status, found.lower_bound) == ("heuristic", 0)
+
+
+@pytest.mark.parametrize("objective", ["sum", "minimax", "tail"])
+def test_one_unknown_start_does_not_make_the_durations_cost_nothing(objective):
+    X, _, y = times(0, 1_700_000_000_000_000, 3 * 10**13, 50)
+    X.loc[0, "start"] = 0
+    y[0] = True
+    model = HyperplaneClassifier("l2", objective, nu=0.005, max_nodes=1000).fit(X[["start", "end"]], y)
+    assert model.certificate_.objective > 0
+    assert model.certificate_.status != "optimal" or model.certificate_.objective > 1
+
+
+def test_a_plane_that_misses_rows_by_an_unresolved_difference_is_not_said_to_hold_them():
+    with pytest.raises(InvalidInputError, match="differs from a combination"):
+        median_hyperplane(times(0, 0, 8 * 10**15, 50)[0])
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -24,6 +24,8 @@ _MOST_OPEN = 100_000
 _BOXES_A_THREAD = 96
 _EFFORT_A_ROUND = 5e7
 _BEST_FIRST_A_ROUND = 24
+# Better axes are used unless they magnify the rounding of the rows by more than this, which would show in a gap.
+_MOST_AMPLIFICATION = 1e5
 
 
 def branch_and_bound(search: PlaneSearch) -> None:
@@ -58,13 +60,14 @@ def branch_and_bound(search: PlaneSearch) -> None:
 
 
 class _Open:
-    """The boxes that wait."""
+    """The boxes that are still to be searched."""
 
     def __init__(self, nodes: Array) -> None:
         self._nodes, self.count = nodes, len(nodes)
 
     @property
     def bound(self) -> float:
+        """The least bound of any open box."""
         return float(self._nodes[: self.count, NOTES, BOUND].min(initial=math.inf))
 
     def put(self, nodes: Array) -> None:
@@ -87,7 +90,7 @@ class _Open:
 
 
 class _Tree:
-    """The kernel's normal ``v`` is ``change @ v`` for the problem, and its values are in units of ``unit``."""
+    """The search over boxes. The kernel's normal ``v`` is the problem's ``change @ v``; its values are in ``unit``."""
 
     def __init__(self, search: PlaneSearch) -> None:
         self._search, self._budget = search, search.budget
@@ -137,7 +140,7 @@ class _Tree:
             if self.exponent == 2:
                 frame = np.linalg.svd((dual.matrix @ normal)[None])[2].T
                 frame[:, 1:] @= np.linalg.svd(problem.root @ change @ frame[:, 1:])[2].T
-                if self._amplification(change @ frame) < max(1e5, 10 * self._amplification(change)):
+                if self._amplification(change @ frame) < max(_MOST_AMPLIFICATION, 10 * self._amplification(change)):
                     change = change @ frame
         self._scales = 1 / np.linalg.norm(problem.root @ change, axis=0)
         self._change = change * self._scales
@@ -258,6 +261,7 @@ class _Tree:
 
 
 def _stack(space: Workspace, nodes: Array) -> None:
+    """Make these boxes a thread's whole stack, each without a basis."""
     space.nodes[: len(nodes)] = nodes
     space.kinds[: len(nodes), 0] = boxes.COLD
     space.report[boxes.TOP] = len(nodes)

@@ -50,6 +50,7 @@ class Relaxation:
 
     @property
     def exact(self) -> bool:
+        """Whether the relaxation is the whole problem."""
         return self.problem is self._whole
 
     def refine(self, plane: Plane) -> bool:
@@ -70,6 +71,7 @@ class Relaxation:
         return whole.points @ plane.normal - np.where(whole.signs > 0, *whole.thresholds(plane))
 
     def _merge(self, cells: Indices) -> None:
+        """Replace the rows of each cell by their weighted mean."""
         whole = self._whole
         used = np.bincount(cells) > 0
         self._cells = cells = (np.cumsum(used) - 1)[cells]
@@ -81,6 +83,7 @@ class Relaxation:
         self.problem = replace(whole, points=sums / weights[:, None], signs=signs, weights=weights, groups=groups)
 
     def _keep_worst(self, plane: Plane, count: int) -> None:
+        """Add to the relaxation the ``count`` rows of each side that cost most under ``plane``."""
         whole = self._whole
         costs = whole.weights * whole.distances(plane.normal, plane.offset)
         for rows in np.split(np.arange(len(costs)), [whole.positives]):

@@ -18,6 +18,9 @@ from optclass.hyperplane.objectives import Tail
 from optclass.hyperplane.problem import Plane, Problem
 from optclass.hyperplane.search import PlaneSearch
 
+# Finite differences take this step, at points this far beside a normal. Slopes that agree this well cross no kink.
+_STEP, _BESIDE, _SMOOTH = 1e-7, 1e-5, 1e-12
+
 
 def margin_problem(problem: Problem) -> Problem:
     """The problem whose value is minus the margin: a tail so thin that it holds one row of each class.
@@ -61,10 +64,10 @@ def widest_margin(search: PlaneSearch, by_cvxpy: bool) -> None:
 
 
 def minimize_convex(search: PlaneSearch, by_cvxpy: bool, most_steps: float = math.inf) -> None:
-    """Minimize a ``tail`` that the best plane has shown to be negative."""
+    """Minimize a ``tail`` that the best plane so far shows to be negative."""
     dual = search.problem.duals[0]
-    round_ball = len(search.problem.duals) == 1 and isinstance(dual, Power) and dual.norm.p == 2
-    if isinstance(dual, Power) and round_ball and not dual.shift.any() and not by_cvxpy:
+    one_gauge = len(search.problem.duals) == 1
+    if one_gauge and isinstance(dual, Power) and dual.norm.p == 2 and not dual.shift.any() and not by_cvxpy:
         _nearest_point(search, dual, most_steps)
         # It stalls on columns of very different sizes, which the conic form's scaling can absorb.
         if search.budget.proved or search.budget.stop or most_steps < math.inf:
@@ -121,15 +124,13 @@ def _ball_points(dual: Dual, normal: Array) -> Array:
         return dual.gradient(normal)[None]
     u = dual.matrix @ normal
     u = u / np.abs(u).max()
-    beside = 1e-5 * np.random.default_rng(0).normal(size=(3, len(u)))
-    places, steps = np.vstack([u, u + beside, u - beside]), 1e-7 * np.eye(len(u))
+    beside = _BESIDE * np.random.default_rng(0).normal(size=(3, len(u)))
+    places, steps = np.vstack([u, u + beside, u - beside]), _STEP * np.eye(len(u))
     values = dual.gauge.dual(places)[:, None]
-    forward, backward = (
-        dual.gauge.dual(places[:, None] + steps) - values,
-        values - dual.gauge.dual(places[:, None] - steps),
-    )
-    smooth = (np.abs(forward - backward) <= 1e-12 * values).all(axis=1)
-    return ((forward + backward) / 2e-7)[smooth][: 1 if smooth[0] else None] @ dual.matrix
+    forward = dual.gauge.dual(places[:, None] + steps) - values
+    backward = values - dual.gauge.dual(places[:, None] - steps)
+    smooth = (np.abs(forward - backward) <= _SMOOTH * values).all(axis=1)
+    return ((forward + backward) / (2 * _STEP))[smooth][: 1 if smooth[0] else None] @ dual.matrix
 
 
 def _by_cvxpy(search: PlaneSearch) -> None:

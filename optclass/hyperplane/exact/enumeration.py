@@ -22,6 +22,10 @@ from optclass.hyperplane.search import PlaneSearch
 # Sets of rows times rows. The limit is some hours of work.
 _MOST_WORK = 5e10
 _CELLS_A_BATCH = 100_000
+# In whitened rows: the rounding of one sum, and the error allowed for a plane that a set of rows fixes.
+_ROUNDING, _SOLVED = 1e-15, 1e-12
+# Levels, and normals, shorter than these are 0 but for rounding, and give no plane.
+_NO_LEVEL, _NO_NORMAL = 1e-13, 1e-14
 
 # An array of arcs has the shape (arcs, 2 ends, d + groups): the normal, then each group's violation.
 Arcs = Array
@@ -56,7 +60,7 @@ def enumerate_planes(search: PlaneSearch) -> None:
     if count == 0:
         best = search.best
         rounding = original.rounding(best.normal) / original.scales(best.normal).min()
-        budget.record(bound=min(bound, best.value) * (1 - 1e-15 * np.linalg.cond(change) - 1e-12) - rounding)
+        budget.record(bound=min(bound, best.value) * (1 - _ROUNDING * np.linalg.cond(change) - _SOLVED) - rounding)
 
 
 def _null_planes(systems: Array) -> tuple[Array, Indices]:
@@ -65,7 +69,7 @@ def _null_planes(systems: Array) -> tuple[Array, Indices]:
     if equations == 0:
         return np.eye(2)[None], np.arange(count)
     _, singular, directions = np.linalg.svd(systems)
-    regular = np.flatnonzero(singular[:, -1] > 1e-12 * singular[:, 0])
+    regular = np.flatnonzero(singular[:, -1] > _SOLVED * singular[:, 0])
     return directions[regular, -2:], regular
 
 
@@ -89,7 +93,7 @@ def _turning(problem: Problem, lines: Array, rows: Indices) -> Arcs:
         first = (weighted * (begins > ends)[:, None]).sum(axis=2, keepdims=True)
         totals = first + np.cumsum(np.take_along_axis(steps, order[:, None], axis=2), axis=2)
         # The running sum adds and removes heavy rows, so allow for what that does to the light ones.
-        noise = 1e-15 * np.abs(weighted).sum(axis=(1, 2))[:, None]
+        noise = _ROUNDING * np.abs(weighted).sum(axis=(1, 2))[:, None]
         vertices.append(np.maximum((totals * turn).sum(axis=1) - noise, 0)[:, :, None])
     ends = np.concatenate(vertices, axis=2)
     following = np.roll(ends, -1, axis=1) if len(problem.duals) > 1 else ends
@@ -105,12 +109,13 @@ def _levelling(problem: Problem, lines: Array, rows: Indices) -> Arcs:
     pencil, _ = _null_planes(limits[rows])
     total = pencil[:, :, -2:].sum(axis=2)
     size = np.linalg.norm(total, axis=1, keepdims=True)
-    pencil, total = pencil[size[:, 0] > 1e-13], (total / np.maximum(size, 1e-13))[size[:, 0] > 1e-13]
+    sound = size[:, 0] > _NO_LEVEL
+    pencil, total = pencil[sound], total[sound] / size[sound]
     # Along base + t * along, the two levels have a constant, positive sum.
     base = np.einsum("sc,scj->sj", total, pencil)
     along = total[:, :1] * pencil[:, 1] - total[:, 1:] * pencil[:, 0]
     rates = along @ limits.T
-    room = 1e-12 - base @ limits.T
+    room = _SOLVED - base @ limits.T
     with np.errstate(divide="ignore", invalid="ignore"):
         first = np.where(rates < 0, room / rates, -np.inf).max(axis=1)
         last = np.where(rates > 0, room / rates, np.inf).min(axis=1)
@@ -131,10 +136,10 @@ def _scan(search: PlaneSearch, problem: Problem, change: Array, arcs: Arcs) -> f
     d, bound = problem.dimension, math.inf
     combine: Callable[..., Array] = np.sum if problem.objective.adds_up else np.max
     for _ in range(60):
-        arcs = arcs[np.abs(arcs[:, :, :d]).max(axis=(1, 2), initial=0) > 1e-14]
+        arcs = arcs[np.abs(arcs[:, :, :d]).max(axis=(1, 2), initial=0) > _NO_NORMAL]
         if len(arcs) == 0 or search.budget.interrupted or search.budget.remaining == 0:
             break
-        normals, sound = arcs[:, :, :d].copy(), np.abs(arcs[:, :, :d]).max(axis=2) > 1e-14
+        normals, sound = arcs[:, :, :d].copy(), np.abs(arcs[:, :, :d]).max(axis=2) > _NO_NORMAL
         normals[~sound] = 1.0
         costs = np.where(sound[:, :, None], arcs[:, :, d:] / problem.scales(normals), np.inf)
         costs[~sound[:, :, None] & (arcs[:, :, d:] <= 0)] = 0  # With one column, a plane can move off to infinity.
@@ -143,7 +148,7 @@ def _scan(search: PlaneSearch, problem: Problem, change: Array, arcs: Arcs) -> f
             search.offer(change @ normals[np.unravel_index(values.argmin(), values.shape)])
         bounds = combine(costs.min(axis=1), axis=1)
         # An arc whose bound is its own value needs no halving.
-        open_ = bounds < np.minimum(search.target, values.min(axis=1) * (1 - 1e-12))
+        open_ = bounds < np.minimum(search.target, values.min(axis=1) * (1 - _SOLVED))
         bound = min(bound, bounds[~open_].min(initial=math.inf))
         arcs = arcs[open_]
         middle = arcs.mean(axis=1)

@@ -34,6 +34,12 @@ _CUT, COLD = -1, -2
 BEST, SLOPES, WIDTHS, _POINT, _QUERY, _CORNER, _NEW, _MIXTURE, _DUALS, _PRODUCTS, _SECANTS = range(11)
 STACK = 256
 _POOL = 64
+# Boxes and values have a size near 1. Below these, a pivot, a side of a box and the gain from a cut are rounding.
+_PIVOT, _NO_WIDTH, _NO_GAIN = 1e-10, 1e-13, 1e-13
+# A point is in a box if it is outside by less than the first share of a side, plus the noise of a few operations.
+_OUTSIDE, _NOISE = 1e-9, 1e-14
+# The rounding of one operation, and what keeps a divisor from being 0.
+_LAST_DIGIT, _TINY = 1e-15, 1e-300
 
 
 class Data(NamedTuple):
@@ -146,7 +152,7 @@ def _worst_pair(data: Data, scores: Array, z: Array) -> None:
             if scores[i] - cost * reach[i] > most:
                 b, most = i, scores[i] - cost * reach[i]
         forced = (scores[b] - scores[a]) / (reach[a] + reach[b])
-        if not (first or forced > cost * (1 + 1e-14) > 0):
+        if not (first or forced > cost * (1 + _NOISE) > 0):
             return
         cost, first = forced, False
         for j in range(len(z)):
@@ -171,6 +177,7 @@ def oracle(data: Data, v: Array, scores: Array, z: Array, allowed: float) -> flo
 
 @subkernel
 def _power(x: float, exponent: float) -> float:
+    """``|x| ** exponent``, without a slow call for the usual exponents."""
     if exponent == 2:
         return x * x
     if exponent == 0.5:
@@ -193,7 +200,7 @@ def _secants(data: Data, low: Array, high: Array, face: int, secants: Array) -> 
         if data.exponent == 2:
             secants[j] = scale * scale * (low[j] + high[j])
         else:
-            secants[j] = (_power(scale * high[j], data.exponent) - at_low) / max(high[j] - low[j], 1e-300)
+            secants[j] = (_power(scale * high[j], data.exponent) - at_low) / max(high[j] - low[j], _TINY)
         constant += at_low - (secants[j] * low[j] if j != face else 0.0)
     secants[face] = constant / low[face]
     return unit
@@ -256,8 +263,8 @@ def _reprice(space: Workspace, top: int, face: int, target: float) -> None:
             break
         best, largest = -1, 0.0
         for j in range(p):
-            size = abs(inverse[slot, j]) / (node[HIGH, j] - node[LOW, j] + 1e-13)
-            if j != face and size > largest and abs(inverse[slot, j]) > 1e-10:
+            size = abs(inverse[slot, j]) / (node[HIGH, j] - node[LOW, j] + _NO_WIDTH)
+            if j != face and size > largest and abs(inverse[slot, j]) > _PIVOT:
                 best, largest = j, size
         if best < 0:
             break
@@ -294,7 +301,7 @@ def _enter(space: Workspace, top: int, kind: int, violation: float) -> bool:
     while True:
         slot, ratio = -1, np.inf
         for i in range(p):
-            candidate = duals[i] / products[i] if products[i] > 1e-10 * largest else np.inf
+            candidate = duals[i] / products[i] if products[i] > _PIVOT * largest else np.inf
             if candidate < ratio:
                 slot, ratio = i, candidate
         if slot < 0:
@@ -423,11 +430,11 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
         if not lower > -np.inf:  # NaN must never reach the oracle, whose cut would then be invalid.
             above = 0.0
             break
-        worst, violation, share = -1, 0.0, 1e-9
+        worst, violation, share = -1, 0.0, _OUTSIDE
         for j in range(p):
             beyond = max(corner[j] - high[j], low[j] - corner[j])
-            if beyond > share * (high[j] - low[j]) + 1e-14:
-                worst, violation, share = j, beyond, beyond / (high[j] - low[j] + 1e-300)
+            if beyond > share * (high[j] - low[j]) + _NOISE:
+                worst, violation, share = j, beyond, beyond / (high[j] - low[j] + _TINY)
         if worst >= 0:
             upper = corner[worst] > high[worst]
             for i in range(p):
@@ -444,7 +451,7 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
         for i in range(len(space.prices)):
             if space.prices[i] > price:
                 best, price = i, space.prices[i]
-        if price - point[face] > min(above, 0.0) - lower + 1e-13 * size:
+        if price - point[face] > min(above, 0.0) - lower + _NO_GAIN * size:
             for j in range(p):
                 new[j] = space.pool[j, best]
         else:
@@ -457,7 +464,7 @@ def _relax(data: Data, space: Workspace, top: int, target: float, care: float) -
                 for j in range(p):
                     witness[j] = query[j]
             price = dot(new, corner)
-            if price - point[face] <= 1e-13 * size:
+            if price - point[face] <= _NO_GAIN * size:
                 continue
         kept = new[face]
         new[face] = -1.0
@@ -495,10 +502,10 @@ def _divide(data: Data, space: Workspace, top: int, target: float, factor: float
     for j in range(p):
         unit = max(unit, data.scales[j] * max(-low[j], high[j]))
     side, worth, left_end, right_start = -1, -1.0, 0.0, 0.0
-    room = -margin * (1 + 1e-9) + 1e-15 * target * size
+    room = -margin * (1 + _OUTSIDE) + _LAST_DIGIT * target * size
     for j in range(p):
         width = high[j] - low[j]
-        if j == face or width <= 1e-13:
+        if j == face or width <= _NO_WIDTH:
             continue
         slope = mixture[j] - target * slopes[j]
         bend = target * factor * (data.scales[j] / unit) ** 2 if data.exponent == 2 else 0.0
@@ -508,7 +515,7 @@ def _divide(data: Data, space: Workspace, top: int, target: float, factor: float
         if discriminant > 0:
             near = min(2 * room / (rise + math.sqrt(discriminant)), width)
             if near < width and bend > 0 and abs(slope) * width <= room:
-                far = max(width - (rise + math.sqrt(discriminant)) / (2 * bend), 1e-14)
+                far = max(width - (rise + math.sqrt(discriminant)) / (2 * bend), _NOISE)
         if near < width and far == 0:
             low[j], high[j] = (low[j], low[j] + near) if slope > 0 else (high[j] - near, high[j])
             width = near
@@ -518,8 +525,8 @@ def _divide(data: Data, space: Workspace, top: int, target: float, factor: float
         else:  # How far the secant lies above the power, at the split.
             scale = data.scales[j] / unit
             at_low, at_high = _power(scale * low[j], data.exponent), _power(scale * high[j], data.exponent)
-            gain = at_low + (at_high - at_low) * (middle - low[j]) / max(width, 1e-300)
-            gain = max(gain - _power(scale * middle, data.exponent), 1e-15 * width)
+            gain = at_low + (at_high - at_low) * (middle - low[j]) / max(width, _TINY)
+            gain = max(gain - _power(scale * middle, data.exponent), _LAST_DIGIT * width)
         if gain > worth:
             side, worth, left_end, right_start = j, gain, middle, middle
             if far > 0:  # The middle of the side is ruled out.

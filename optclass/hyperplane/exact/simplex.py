@@ -19,6 +19,12 @@ _FREE, _NORMALIZATION = -1, -2
 # Each row is shifted by about this much while walking, so that no ties arise. The answer is for the unshifted rows.
 _SHIFT = 1e-9
 _WORK_A_SLICE = 30_000_000
+# A smaller pivot is rounding, and would make the basis singular.
+_PIVOT = 1e-11
+# An edge is level if it falls by less than these shares of the value and of the paying rows' weight.
+_LEVEL, _LEVEL_LOAD = 1e-12, 1e-14
+# A folded row whose residual is below this share of the vertex's length has not changed sides.
+_ON_PLANE = 1e-13
 
 
 class Simplex:
@@ -79,6 +85,7 @@ class Simplex:
         return self._problem.product(self._whitening, v[:d]) / length, bound * self._unit / length
 
     def _solve(self, rows: Array, caps: Array, normalization: Array, budget: Budget) -> float:
+        """Walk to the best vertex for these rows, and return the bound; minus infinity after a stop."""
         m, n = rows.shape
         bound, quota = -math.inf, max(5, _WORK_A_SLICE // (n * (m + 10)))
         # A heavy row of minimax is shifted less, since the level is its weight times its violation.
@@ -119,7 +126,7 @@ class Simplex:
             totals = [share.sum() for _, share in shares]
             bound = self._solve(small, np.append(caps[kept], totals), normalization, budget)
             residuals = v @ rows
-            crossed = ~kept & ~(np.where(pays, -residuals, residuals) <= 1e-13 * np.linalg.norm(v))
+            crossed = ~kept & ~(np.where(pays, -residuals, residuals) <= _ON_PLANE * np.linalg.norm(v))
             if not crossed.any():
                 return bound
             if crossed.sum() <= working:
@@ -205,7 +212,7 @@ def _walk(
                     entering[j] = normalization[j] if row < 0 else rows[j, row]
                     miss += entering[j] * v[j]
                 multiply(edges, entering, products)
-                slot, largest = -1, 0.0 if row < 0 else 1e-11
+                slot, largest = -1, 0.0 if row < 0 else _PIVOT
                 for i in range(m):
                     if held[i] == _FREE and abs(products[i]) > largest:
                         slot, largest = i, abs(products[i])
@@ -245,7 +252,7 @@ def _walk(
                 if fall > steepest * math.sqrt(length):
                     slot, steepest, sign, need = i, fall / math.sqrt(length), 1.0 if up < 0 else -1.0, fall
         count = 0
-        if steepest > 1e-12 * abs(value) / size + 1e-14 * load:
+        if steepest > _LEVEL * abs(value) / size + _LEVEL_LOAD * load:
             if taken >= quota:
                 break
             for j in range(m):
@@ -254,7 +261,7 @@ def _walk(
             for row in held:
                 if row >= 0:
                     rates[row] = 0.0
-            least = 1e-11 * need / steepest
+            least = _PIVOT * need / steepest
             for i in range(n):
                 who[count] = i
                 count += (-rates[i] if paid[i] > 0 else rates[i]) > least
@@ -268,7 +275,7 @@ def _walk(
         for k in range(count):
             i = who[k]
             steps[k], gains[k] = -residuals[i] / rates[i], caps[i] * abs(rates[i])
-        place = _lowest_point(steps, gains, who, np.intp(count), need * (1 - 1e-12))
+        place = _lowest_point(steps, gains, who, np.intp(count), need * (1 - _LEVEL))
         step, row, left = steps[place], who[place], held[slot]
         for i in range(n):
             residuals[i] += step * rates[i]

@@ -11,15 +11,16 @@ from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
 from optclass.hyperplane.problem import Problem
 
 _MOST_CELLS = 5_000_000
-_WIDEST_RANGE = 1e7
+# The feasibility tolerance of the general solvers. Numbers that differ by more than its inverse defeat them.
+SOLVER_TOLERANCE = 1e-7
+_WIDEST_RANGE = 1 / SOLVER_TOLERANCE
 
 
 @dataclass(frozen=True)
 class Scaled:
     """A problem in numbers near 1, as solvers with absolute tolerances need it.
 
-    Its normal ``u`` is ``change @ u`` for the original,
-    whose offset is ``length`` and value ``factor`` times its own.
+    Its normal ``u`` is ``change @ u`` for the original, whose offset is ``length`` and value ``factor`` times its own.
     """
 
     problem: Problem
@@ -88,10 +89,4 @@ def extent(dual: Power | Vertices) -> Array:
     for direction in directions:
         stop_point()
         reach.append(-linprog(direction, A_ub=dual.matrix, b_ub=np.ones(count), bounds=(None, None)).fun)
-    return np.maximum(reach[:d], reach[d:]) * (1 + 1e-7)
-
-
-def nonzero(coefficients: Array) -> list[tuple[int, float]]:
-    """The coefficients that are more than rounding, with their places."""
-    floor = 1e-14 * np.abs(coefficients).max()
-    return [(j, value) for j, value in enumerate(coefficients.tolist()) if abs(value) > floor]
+    return np.maximum(reach[:d], reach[d:]) * (1 + SOLVER_TOLERANCE)

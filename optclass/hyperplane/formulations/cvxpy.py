@@ -10,7 +10,7 @@ from optclass.core.errors import InvalidInputError, SolverError
 from optclass.core.search import clock
 from optclass.core.solvers import solve_cvxpy
 from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
-from optclass.hyperplane.formulations.coordinates import check_range, explicit, extent, scaled
+from optclass.hyperplane.formulations.coordinates import SOLVER_TOLERANCE, check_range, explicit, extent, scaled
 from optclass.hyperplane.problem import Problem
 from optclass.hyperplane.search import PlaneSearch
 
@@ -118,7 +118,7 @@ def solve_conic(search: PlaneSearch, problem: Problem, proves: bool) -> Array | 
             break
         search.offer(normal := change @ model.var_dict["normal"].value)
         if 0.1 < -search.value / unit < 10:  # Otherwise the unit was far off, and the tolerances with it.
-            bound = outcome.bound * unit * (1 + 1e-7) - problem.rounding(normal)
+            bound = outcome.bound * unit * (1 + SOLVER_TOLERANCE) - problem.rounding(normal)
             budget.record(bound=bound if proves else -np.inf)
             break
         unit = -search.value

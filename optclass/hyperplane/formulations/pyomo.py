@@ -9,14 +9,18 @@ from optclass.core.arrays import Array
 from optclass.core.search.budget import stop_point
 from optclass.core.solvers import solve_pyomo
 from optclass.hyperplane.duals import Power, Vertices
-from optclass.hyperplane.formulations.coordinates import check_range, explicit, extent, nonzero, scaled
+from optclass.hyperplane.formulations.coordinates import check_range, explicit, extent, scaled
 from optclass.hyperplane.problem import Problem
 from optclass.hyperplane.search import PlaneSearch
+
+# A coefficient below this share of the largest in its row is rounding, which would only upset a solver's scaling.
+_NEGLIGIBLE = 1e-14
 
 
 def linear(coefficients: Array, variables: Any) -> Any:
     """``coefficients @ variables`` as a Pyomo expression."""
-    return pyo.quicksum(value * variables[j] for j, value in nonzero(coefficients))
+    least = _NEGLIGIBLE * np.abs(coefficients).max()
+    return pyo.quicksum(value * variables[j] for j, value in enumerate(coefficients.tolist()) if abs(value) > least)
 
 
 def build(problem: Problem, factor: float, vertex: Array | None = None, *, convex: bool = False) -> Any:

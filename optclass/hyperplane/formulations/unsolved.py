@@ -33,6 +33,7 @@ def _is_convex(problem: Problem) -> bool:
 
 
 def _vertex(small: Scaled, vertex: int | None) -> Array | None:
+    """The vertex of the gauge's ball that has this number, or ``None`` without a number."""
     if vertex is None:
         return None
     dual = small.problem.duals[0]

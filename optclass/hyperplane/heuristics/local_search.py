@@ -9,6 +9,10 @@ from optclass.hyperplane.problem import Plane
 from optclass.hyperplane.search import PlaneSearch
 
 _SAMPLE = 10_000
+# Values within this share of each other are equal: no step is taken for such a gain, and such costs are all largest.
+_SAME_VALUE = 1e-9
+# The classes' means are equal but for rounding if they differ by less than so many deviations.
+_SAME_MEANS = 1e-12
 
 
 def descend(search: PlaneSearch, normal: Array) -> None:
@@ -28,7 +32,7 @@ def descend(search: PlaneSearch, normal: Array) -> None:
                 normal = (normal + current.normal / (direction @ current.normal)) / 2
                 found = search.offer(normal)
             start = normal
-        if not found.value < current.value * (1 - 1e-9):
+        if not found.value < current.value * (1 - _SAME_VALUE):
             return
         current = found
 
@@ -40,7 +44,7 @@ def _blend(search: PlaneSearch, plane: Plane) -> Array:
     search.simplex.reweigh(problem.weights / scales[problem.groups])
     costs = problem.weights * np.maximum(problem.distances(plane.normal, plane.offset), 0)
     if not problem.objective.adds_up:
-        costs = (costs >= costs.max() * (1 - 1e-9)) / problem.weights
+        costs = (costs >= costs.max() * (1 - _SAME_VALUE)) / problem.weights
     shares = np.bincount(problem.groups, costs, len(scales)) + 1e-300
     return (shares / shares.sum() / scales) @ np.array([dual.gradient(plane.normal) for dual in problem.duals])
 
@@ -54,7 +58,7 @@ def first_plane(search: PlaneSearch) -> bool:
     problem = search.problem
     whitening = problem.whitening
     difference = problem.mean_difference @ whitening
-    if np.linalg.norm(difference) < 1e-12:
+    if np.linalg.norm(difference) < _SAME_MEANS:
         search.offer(whitening[:, -1])
         return True
     fisher = whitening @ difference

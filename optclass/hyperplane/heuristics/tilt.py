@@ -10,6 +10,8 @@ from optclass.core.search import clock
 from optclass.hyperplane.problem import Plane, Problem
 
 _MOST_CELLS = 1_000_000
+# So that the regression stays well conditioned: the greatest ratio of a weight to the median, and of singular values.
+_WEIGHT_RANGE, _CONDITION = 1e4, 1e9
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,11 @@ def _linear_rule(points: Array, signs: Array, weights: Array) -> tuple[Array, fl
     n, d = points.shape
     if (signs == signs[0]).all():
         return np.zeros(d), -float(signs[0])
-    weights = np.clip(weights / np.median(weights), 1e-4, 1e4)
+    weights = np.clip(weights / np.median(weights), 1 / _WEIGHT_RANGE, _WEIGHT_RANGE)
     if n <= d + 1:
         roots = np.sqrt(weights)
-        solution = np.linalg.lstsq(np.column_stack([points, -np.ones(n)]) * roots[:, None], signs * roots, 1e-9)[0]
+        system = np.column_stack([points, -np.ones(n)]) * roots[:, None]
+        solution = np.linalg.lstsq(system, signs * roots, 1 / _CONDITION)[0]
         return solution[:d], float(solution[d])
     with clock.paused():
         from sklearn.linear_model import LogisticRegression
