@@ -16,7 +16,7 @@ BY_SCORE = -1
 
 Question = Literal["node", "class", "probabilities"]
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**17
 """So many features stay in the processor's cache."""
 
 _ROUND_STEPS = 15

@@ -56,7 +56,7 @@ def test_a_rows_probabilities_are_the_same_bits_in_any_batch_and_layout(kind, n_
         expected = answer(X)
         for same in np.asfortranarray(X), pd.DataFrame(X), np.repeat(X, 2, axis=1)[:, ::2]:
             np.testing.assert_array_equal(answer(same), expected)
-        np.testing.assert_array_equal(answer(np.tile(X[::-1], (4, 1)))[-len(X) :], expected[::-1])
+        np.testing.assert_array_equal(answer(np.tile(X[::-1], (13, 1)))[-len(X) :], expected[::-1])
         for part in slice(1, 48), slice(3, None), *(slice(i, i + 1) for i in range(45, 65)):
             np.testing.assert_array_equal(answer(X[part]), expected[part])
 

@@ -25,7 +25,7 @@ from optclass.core.estimator import DescribedEstimator
 from optclass.core.inputs.labels import check_labels, encode_labels
 from optclass.core.inputs.tables import column_names
 
-_BATCH = 4096
+_BATCH = 8192
 """Rows are counted and scored so many at a time, so that they stay in the cache and Ctrl-C is heard."""
 
 _MOST_DESCRIBED = 250
