@@ -40,11 +40,10 @@ def test_no_false_proof_and_no_change_of_the_optimum(seed):
 
     unfit = {columns.rescaled} if gauge in ("l1", "l2") else set()
     unfit |= {columns.repeated} if objective == "minimax" else set()  # There a weight multiplies a single row's cost.
-    changes = [change for change in columns.CHANGES if change not in unfit]
-    other = changes[rng.integers(len(changes))](rng, table)
-    again = model.fit(other.X, other.y, other.counts).certificate_
-    for one, two in ((found, again), (again, found)):
-        assert one.lower_bound <= two.objective + 1e-8 * abs(two.objective)
+    others = [change(rng, table) for change in columns.CHANGES if change not in unfit]
+    fits = [found, *(model.fit(other.X, other.y, other.counts).certificate_ for other in others)]
+    least = min(fit.objective for fit in fits)
+    assert max(fit.lower_bound for fit in fits) <= least + 1e-8 * abs(least)
 
 
 def times(seed, start, span, longest):
