@@ -33,8 +33,18 @@ def bounds_note(model: Any, columns: list[str]) -> str:
     )
 
 
+def _reach(model: Any, columns: list[str]) -> list[str]:
+    """Sentences on how far the proof reaches: inside which limits, and whether a maximum exists."""
+    lines, (lower, upper) = [], model.bounds_
+    if len(model.constraints_[0]) or (np.isfinite(model.bounds_).any(axis=0) & (lower < upper)).any():
+        lines.append(bounds_note(model, columns))
+    if model.certificate_.status is Status.NO_MAXIMUM:
+        lines.append(f"{model.certificate_.note} So no maximum exists: larger parameters always fit better.".strip())
+    return lines
+
+
 def describe_model(model: Any, columns: list[str]) -> str:
-    """A fitted :class:`LikelihoodClassifier` as text."""
+    """A fitted model of other families than the logistic alone, as text."""
     lines = ["A class's probability is its density f over the sum of all classes' densities."]
     for g, (label, family) in enumerate(zip(model.classes_.tolist(), model.families_, strict=True)):
         lower, upper = (side[g] for side in model.bounds_)
@@ -52,9 +62,56 @@ def describe_model(model: Any, columns: list[str]) -> str:
                 notes.append(f"bounds {lower[j]:.4g} to {upper[j]:.4g}")
             notes += ["on a bound"] * bool(model.on_bound_[g, j])
             lines.append(f"  {name:<{width}}  {model.theta_[g, j]:>11.6g}  {', '.join(notes)}".rstrip())
-    lower, upper = model.bounds_
-    if len(model.constraints_[0]) or (np.isfinite(model.bounds_).any(axis=0) & (lower < upper)).any():
-        lines.append(bounds_note(model, columns))
-    if model.certificate_.status is Status.NO_MAXIMUM:
-        lines.append(f"{model.certificate_.note} So no maximum exists: larger parameters always fit better.".strip())
-    return "\n".join(lines)
+    return "\n".join(lines + _reach(model, columns))
+
+
+def inference_notes(model: Any, columns: list[str]) -> list[str]:
+    """Sentences on which standard errors of a logistic regression are left out and why, and on what the rest ignore."""
+    if model.errors_note_:
+        return [f"Standard errors are left out: {model.errors_note_}."]
+    names, used = np.array([*columns, "intercept"], object), model.theta_.any(axis=0) | (not _selects(model))
+    missing, fixed = np.isnan(model.std_errors_[1:]) & used, (model.bounds_[0] == model.bounds_[1])[1:]
+    reasons = {
+        "it is on a bound, where the usual one does not hold; the others take it as fixed": model.on_bound_[1:],
+        "it is fixed": fixed,
+        "its column is constant or repeats others": ~fixed & ~model.on_bound_[1:],
+    }
+    notes = [
+        f"No standard error for {listed(list(map(repr, which)))}: {reason}."
+        for reason, marked in reasons.items()
+        if len(which := names[(missing & marked).any(axis=0)])
+    ]
+    if _selects(model):
+        notes.append("Errors and p-values take no account of the choice of columns, so they overstate the evidence.")
+    if model.fitted_with_ or model.class_weight is not None:
+        notes.append("A row's weight counts as so many independent rows.")
+    return notes
+
+
+def _selects(model: Any) -> bool:
+    return model.max_features is not None or model.criterion is not None
+
+
+def describe_regression(model: Any, columns: list[str]) -> str:
+    """A fitted logistic regression as text: its table, its criteria and the notes on them."""
+    table, (first, *others) = model.summary(), model.classes_.tolist()
+    lines = [f"Logistic regression: the log odds of {others[0] if len(others) == 1 else 'each class'} against {first}."]
+    if _selects(model):
+        goal = f"the least {model.criterion.upper()}" if model.criterion else "the greatest likelihood"
+        most = "" if model.max_features is None else f" with at most {model.max_features}"
+        count = model.theta_[:, :-1].any(axis=0).sum()
+        lines.append(f"It uses {count} of {len(columns)} columns, chosen for {goal}{most}.")
+    if model.alpha:
+        lines.append(f"The ridge penalty is alpha = {model.alpha:g}.")
+    shown = table.dropna(axis=1, how="all").rename_axis([None] * table.index.nlevels)
+    lines.append(shown.to_string(na_rep="", formatters={"coef": "{:.6g}".format}, float_format="{:.4g}".format))
+    measures = {"log-likelihood": model.log_likelihood_, "AIC": model.aic_, "BIC": model.bic_}
+    lines.append(", ".join(f"{name} {value:.7g}" for name, value in measures.items() if np.isfinite(value)))
+    limits = [
+        f"{name!r} from {low:.4g} to {high:.4g}"
+        for name, sides in zip([*columns, "intercept"], np.transpose(model.bounds_)[:, 1:].tolist(), strict=True)
+        for low, high in dict.fromkeys(map(tuple, sides))
+        if np.isfinite([low, high]).any()
+    ]
+    lines += [f"Bounds: {listed(limits)}."] * bool(limits)
+    return "\n".join(lines + table.attrs["notes"] + _reach(model, columns))

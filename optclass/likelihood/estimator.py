@@ -21,15 +21,18 @@ from optclass.core.inputs.tables import check_cells, column_names, numeric_table
 from optclass.core.inputs.weights import cost_weights
 from optclass.core.search import clock
 from optclass.core.search.budget import Budget
-from optclass.likelihood.describe import bounds_note, describe_model
+from optclass.likelihood.describe import bounds_note, describe_model, describe_regression, inference_notes
 from optclass.likelihood.families import Family, as_family
 from optclass.likelihood.formulations.pyomo import pyomo_model
 from optclass.likelihood.heuristics.local_search import local_minima
-from optclass.likelihood.methods import METHODS, check_size, choose_method
+from optclass.likelihood.logistic.inference import coefficient_table, without_errors
+from optclass.likelihood.logistic.penalty import Penalty, centered, parameter_price
+from optclass.likelihood.methods import METHODS, SUBSET_METHODS, check_size, check_subset_size, choose_method
 from optclass.likelihood.problem import Problem, build_problem, shift_table
 from optclass.likelihood.scoring import Model
-from optclass.likelihood.search import LikelihoodSearch
-from optclass.likelihood.space import all_logistic
+from optclass.likelihood.search import Errors, LikelihoodSearch
+from optclass.likelihood.space import all_logistic, bounds_by_name
+from optclass.likelihood.subsets.search import SubsetSearch
 
 #: Every step handles each row in each class, so with more a time limit and Ctrl-C would not be heard for seconds.
 MOST_CLASSES = 1000
@@ -66,15 +69,23 @@ class LikelihoodClassifier(CertifiedClassifier):
     family : str, Family or dict
         ``"logistic"``, ``"noisy_logistic"``, ``"gaussian"``, ``"laplace"``, ``"student_t"``, a :class:`Family`, or a
         dict of these by label.
-    bounds : (lower, upper), optional
+    max_features : int, optional
+        Logistic regression on the best subset of at most so many columns, which all classes share.
+    criterion : "aic" or "bic", optional
+        Logistic regression on the columns of the least criterion. The objective is then half the criterion.
+    alpha : float
+        Adds ``alpha / 2`` times the squared coefficients of the standardized columns to logistic regression's loss.
+    bounds : (lower, upper) or dict, optional
         Numbers or arrays that broadcast to ``theta_``, in the units of X. By default logistic regression has none, and
-        the other families derive theirs from the data.
+        the other families derive theirs from the data. For logistic regression, a dict such as ``{"age": (0, None)}``
+        bounds the coefficients of the columns that it names.
     constraints : scipy.optimize.LinearConstraint or a list of them, optional
         On ``theta_.ravel()``.
     method : str
         ``"auto"``, ``"branch_bound"``, ``"outer_approximation"``, ``"newton"``, ``"pyomo"``, ``"cvxpy"`` or
         ``"heuristic"``. ``"auto"`` is Newton's method for logistic regression and branch and bound otherwise; past
-        their limits on size it is the heuristic, multistart local search.
+        their limits on size it is the heuristic, multistart local search. Columns are chosen by ``"branch_bound"``,
+        ``"enumeration"``, ``"pyomo"`` or, stepwise, by ``"heuristic"``.
     solver : str, optional
         For ``"pyomo"`` (default SCIP) or ``"cvxpy"`` (default Clarabel).
     abs_gap, rel_gap : float
@@ -82,7 +93,7 @@ class LikelihoodClassifier(CertifiedClassifier):
     time_limit : float or None
         Seconds for the whole of ``fit``, without compilation.
     max_nodes : int, optional
-        A limit on boxes, tangents, Newton steps or starts, under which a stopped run repeats exactly.
+        A limit on boxes, subproblems, tangents, Newton steps or starts, under which a stopped run repeats exactly.
     n_starts : int
         The heuristic's number of local searches. The first starts at the class means, or at zero coefficients.
     class_weight : dict or "balanced", optional
@@ -110,6 +121,10 @@ class LikelihoodClassifier(CertifiedClassifier):
         The linear constraints that were in force: ``low <= A @ theta_.ravel() <= high``.
     on_bound_ : ndarray of bool, in the shape of ``theta_``
         The parameters that lie on a bound, other than those held fixed.
+    std_errors_ : ndarray in the shape of ``theta_``
+        For logistic regression; NaN where the usual ones do not hold. If all are, ``errors_note_`` says why.
+    log_likelihood_, aic_, bic_ : float
+        Of the training rows, whose weights count as numbers of rows.
     certificate_ : Certificate
 
     Examples
@@ -125,7 +140,10 @@ class LikelihoodClassifier(CertifiedClassifier):
         self,
         family: str | Family | Mapping[Any, str | Family] = "logistic",
         *,
-        bounds: tuple[Any, Any] | None = None,
+        max_features: int | None = None,
+        criterion: str | None = None,
+        alpha: float = 0.0,
+        bounds: tuple[Any, Any] | Mapping[Any, tuple[Any, Any]] | None = None,
         constraints: Any = None,
         method: str = "auto",
         solver: str | None = None,
@@ -140,6 +158,9 @@ class LikelihoodClassifier(CertifiedClassifier):
         random_state: Any = 0,
     ) -> None:
         self.family = family
+        self.max_features = max_features
+        self.criterion = criterion
+        self.alpha = alpha
         self.bounds = bounds
         self.constraints = constraints
         self.method = method
@@ -161,6 +182,9 @@ class LikelihoodClassifier(CertifiedClassifier):
             raise InvalidInputError(f"family has no entry for the class {missing[0]!r}; the classes are {labels}.")
         return [as_family(self.family[label]) for label in labels]
 
+    def _penalty(self, X: Array, weights: Array) -> Penalty:
+        return Penalty.of(X, weights, self.alpha, self.criterion, self.max_features)
+
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, to_solve: bool = False
     ) -> tuple[Problem, NDArray[Any], tuple[Array, Indices, Array]]:
@@ -173,12 +197,20 @@ class LikelihoodClassifier(CertifiedClassifier):
             )
         weights = cost_weights(classes, codes, sample_weight, self.class_weight)
         require_two_classes(classes, codes, weights)
-        families, merge = self._families(classes.tolist()), self.method not in ("auto", "newton", "heuristic")
-        check = partial(check_size, self.method if to_solve else "auto", families)
-        unlimited = all_logistic(families) and not (to_solve and self.method != "auto")
+        families, columns, bounds = self._families(classes.tolist()), column_names(self), self.bounds
         X, origin = shift_table(families, table, weights, X)
-        limits = self.bounds, self.constraints, merge, None if unlimited else check
-        problem = build_problem(families, X, origin, column_names(self), codes, weights, *limits)
+        penalty, method = self._penalty(X, weights), self.method if to_solve else "auto"
+        if not all_logistic(families) and (penalty.selects or penalty.alpha or isinstance(bounds, Mapping)):
+            raise InvalidInputError(
+                "max_features, criterion, alpha and bounds by name are for family='logistic' alone; leave them out."
+            )
+        if penalty.selects:
+            check_subset_size(len(X), len(columns), len(classes), penalty.max_features)
+        bounds = bounds_by_name(bounds, columns) if isinstance(bounds, Mapping) else bounds
+        merge = penalty.selects or self.method not in ("auto", "newton", "heuristic")
+        unlimited = all_logistic(families) and (method == "auto" or penalty.selects)
+        limits = bounds, self.constraints, merge, None if unlimited else partial(check_size, method, families)
+        problem = build_problem(families, X, origin, columns, codes, weights, penalty, *limits)
         return problem, classes, (X, codes, weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -192,25 +224,43 @@ class LikelihoodClassifier(CertifiedClassifier):
             problem, classes, rows = self._prepare(X, y, sample_weight, to_solve=True)
             method = choose_method(problem, self.method)
             budget.keep_back(_time_to_score(problem, *rows))
-            search = LikelihoodSearch(problem, budget, seed, self.solver, n_starts)
-            search.run(METHODS, method)
-            model, allowed = problem.model(search.best), problem.allowed
-            found = search.certificate(model.loss(*rows))
-            self.certificate_ = found if found.status is Status.OPTIMAL else found.noting(search.note)
+            search: LikelihoodSearch | SubsetSearch
+            if problem.penalty.selects:
+                search = SubsetSearch(problem, budget, seed, self.solver)
+                search.run(SUBSET_METHODS, method)
+                last = search.finish()
+            else:
+                search = last = LikelihoodSearch(problem, budget, seed, self.solver, n_starts)
+                search.run(METHODS, method)
+            model, allowed = last.problem.model(last.best), problem.allowed
+            loss = model.loss(*rows)
+            found = search.certificate(loss + problem.penalty.total(model.theta, problem.movable))
+            self.certificate_ = found if found.status is Status.OPTIMAL else found.noting(last.note)
+            self._note_inference(last, loss)
             self.classes_, self.families_, self.theta_ = classes, problem.families, model.theta
             self.origin_, self.theta_rest_, self.cancelling_ = model.origin, model.rest, model.cancelling
             self.bounds_ = allowed.lower.reshape(self.theta_.shape), allowed.upper.reshape(self.theta_.shape)
             self.constraints_ = allowed.A, allowed.low, allowed.high
             self._note_inputs(sample_weight=sample_weight is not None)
-            self.on_bound_ = problem.on_bound(search.best)
+            self.on_bound_ = last.problem.on_bound(last.best)
         self._warn(warned=bool(budget.doubt))
         return self
+
+    def _note_inference(self, search: LikelihoodSearch, loss: float) -> None:
+        problem = search.problem
+        separated = "the likelihood has no maximum" if search.status is Status.NO_MAXIMUM else ""
+        reason = separated or without_errors(problem) or "the fit was not proved to be at the maximum"
+        errors, count, self.errors_note_ = search.errors or Errors(None, problem.size, reason * problem.convex)
+        self.std_errors_ = np.full(problem.chart.unit.shape, np.nan) if errors is None else errors
+        self.log_likelihood_ = -loss
+        self.aic_, self.bic_ = (2 * (loss + count * parameter_price(c, problem.weights.sum())) for c in ("aic", "bic"))
 
     def _warn(self, warned: bool) -> None:
         found = self.certificate_
         if found.status is Status.NO_MAXIMUM:
             message = "So the likelihood has no maximum. The model still classifies, but the size of those parameters"
-            warnings.warn(f"{found.note} {message} means nothing; give bounds to fix it.", NoMaximumWarning, 3)
+            remedy = "give a ridge penalty such as alpha=1, or bounds, to fix it"
+            warnings.warn(f"{found.note} {message} means nothing; {remedy}.", NoMaximumWarning, 3)
         elif found.status is Status.HEURISTIC and self.method != "heuristic" and not warned:
             cause = (
                 "the problem is too large for a proof"
@@ -228,6 +278,36 @@ class LikelihoodClassifier(CertifiedClassifier):
         check_is_fitted(self, "theta_")
         return Model(self.families_, self.theta_, self.theta_rest_, self.origin_, self.cancelling_)
 
+    def _linear_parameters(self) -> Array:
+        """``theta_`` as scikit-learn lays it out."""
+        check_is_fitted(self, "theta_")
+        if not all_logistic(self.families_):
+            raise AttributeError("coef_ and intercept_ are for family='logistic' alone; see theta_.")
+        return self.theta_[1:] if len(self.theta_) == 2 else centered(self.theta_) if self.alpha else self.theta_
+
+    @property
+    def coef_(self) -> Array:
+        """The coefficients of :meth:`decision_function`: a row for each class, or one for two."""
+        return self._linear_parameters()[:, :-1]
+
+    @property
+    def intercept_(self) -> Array:
+        """The intercept of each row of ``coef_``."""
+        return self._linear_parameters()[:, -1]
+
+    def summary(self) -> Any:
+        """Logistic regression's terms as a frame, the intercept first; with more classes, for each against the first.
+
+        The columns are ``coef``, ``std_err``, ``z``, ``p_value``, the ``lower`` and ``upper`` end of the coefficient's
+        95% interval, and ``odds_ratio``. ``attrs["notes"]`` says why any are missing, and what they leave out.
+        """
+        check_is_fitted(self, "theta_")
+        if not all_logistic(self.families_):
+            raise InvalidInputError("summary() is for family='logistic' alone; use describe().")
+        table = coefficient_table(self, column_names(self))
+        table.attrs["notes"] = inference_notes(self, column_names(self))
+        return table
+
     def _scores(self, X: Any) -> Array:
         model = self._model()
         if not all_logistic(self.families_):
@@ -244,9 +324,11 @@ class LikelihoodClassifier(CertifiedClassifier):
         return self.classes_.take((scores[1] > scores[0]).view(np.int8) if len(scores) == 2 else scores.argmax(axis=0))
 
     def decision_function(self, X: Any) -> Array:
-        """``log f`` of each row and class; with two classes, the log odds of the second."""
+        """``log f`` of each row and class, centered under ``alpha``; with two classes, the log odds of the second."""
         scores = self._scores(X)
-        return scores[1] - scores[0] if len(scores) == 2 else scores.T
+        if len(scores) == 2:
+            return scores[1] - scores[0]
+        return (scores - reduce(np.add, scores) / len(scores) if self.alpha else scores).T
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, in the order of ``classes_``."""
@@ -268,7 +350,7 @@ class LikelihoodClassifier(CertifiedClassifier):
         return (scores - np.log(reduce(np.add, np.exp(scores)))).T
 
     def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The total negative log-likelihood of these rows under the fitted model."""
+        """The total negative log-likelihood of these rows under the fitted model, with any penalty and criterion."""
         model = self._model()
         X = shift_columns(numeric_table(self, X, reset=False), model.origin, X)
         seen, codes = encode_labels(y, len(X))
@@ -277,7 +359,8 @@ class LikelihoodClassifier(CertifiedClassifier):
             raise InvalidInputError(f"The class {unknown[0]!r} was not seen in fit; the classes are {list(position)}.")
         codes = np.array([position[label] for label in seen.tolist()], dtype=np.intp)[codes]
         weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
-        return model.loss(X, codes, weights)
+        movable = self.bounds_[0] < self.bounds_[1]
+        return model.loss(X, codes, weights) + self._penalty(X, weights).total(model.theta, movable)
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> Problem:
         """The optimization problem that ``fit`` would solve. The estimator is left as it is."""
@@ -290,6 +373,8 @@ class LikelihoodClassifier(CertifiedClassifier):
     def local_optima(self, X: Any, y: Any, sample_weight: Any = None) -> list[tuple[float, Array]]:
         """The distinct ends of ``n_starts`` local searches as ``(objective, theta)``, best first. Needs no ``fit``."""
         problem = self.problem(X, y, sample_weight)
+        if problem.penalty.selects:
+            raise InvalidInputError("local_optima does not choose columns; leave out max_features and criterion.")
         budget = Budget(self.time_limit, abs_gap=self.abs_gap, rel_gap=_SAME_VALUE)
         found = local_minima(problem, budget, draw_seed(self.random_state), check_integer("n_starts", self.n_starts))
         ends = sorted(((problem.value(t), t) for _, t in found), key=lambda end: end[0])
@@ -300,6 +385,8 @@ class LikelihoodClassifier(CertifiedClassifier):
         return distinct
 
     def describe(self) -> str:
-        """Each class's family and parameters, and how far the proof reaches."""
+        """Each class's family and parameters, or logistic regression's table; and how far the proof reaches."""
         check_is_fitted(self, "theta_")
+        if all_logistic(self.families_):
+            return describe_regression(self, column_names(self))
         return describe_model(self, column_names(self))

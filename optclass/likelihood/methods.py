@@ -12,6 +12,14 @@ METHODS = {
     "cvxpy": "optclass.likelihood.formulations.cvxpy:solve_with_cvxpy",
     "heuristic": "optclass.likelihood.heuristics.multistart:multistart",
 }
+#: The methods that choose columns.
+SUBSET_METHODS = {
+    "branch_bound": "optclass.likelihood.subsets.branch_bound:branch_and_bound",
+    "enumeration": "optclass.likelihood.subsets.search:enumeration",
+    "pyomo": "optclass.likelihood.formulations.pyomo:choose_with_pyomo",
+    "heuristic": "optclass.likelihood.subsets.branch_bound:stepwise",
+}
+MOST_SUBSET_PARAMETERS = 400
 
 _PER_CLASS, _PARAMETERS = "free parameters in one class", "free parameters"
 _LIMITED = "free parameters under bounds or constraints"
@@ -62,14 +70,37 @@ def check_size(method: str, families: list[Family], rows: int, free: list[int], 
         )
 
 
+def check_subset_size(rows: int, columns: int, classes: int, most: int) -> None:
+    """Refuse a choice of at ``most`` so many columns if one node would take too long, or too much memory."""
+    size, whole = (most + 1) * (classes - 1), (columns + 1) * (classes - 1)
+    for what, amount, limit in (
+        ("columns", columns, 1000),
+        ("parameters in one subset", size, MOST_SUBSET_PARAMETERS),
+        ("for the rows times all parameters", rows * whole, 100_000_000),
+        ("for the rows times all parameters times those of a subset", rows * whole * size, 10_000_000_000),
+    ):
+        if amount > limit:
+            raise InvalidInputError(
+                f"A choice of columns takes at most {limit:,} {what}, and this has {amount:,}. "
+                "Use a smaller table or a lower max_features."
+            )
+
+
 def choose_method(problem: Problem, method: str) -> str:
     """The name of the method to run. Refuses a method that cannot take the problem."""
+    if problem.penalty.selects:
+        check_choice("method for a choice of columns", method, ["auto", *SUBSET_METHODS])
+        if method == "pyomo" and (reason := too_large(problem, method)):
+            raise InvalidInputError(f"{reason}. Use method='auto'.")
+        return "branch_bound" if method == "auto" else method
     if check_choice("method", method, ["auto", *METHODS]) == "auto":
         method = "newton" if problem.convex else "branch_bound"
         return "heuristic" if too_large(problem, method) else method
     if method in ("newton", "cvxpy") and not problem.convex:
         raise InvalidInputError(f"method={method!r} takes only the convex family, 'logistic'; use method='auto'.")
     if method in ("branch_bound", "outer_approximation"):
+        if problem.penalty.alpha:
+            raise InvalidInputError(f"method={method!r} takes no alpha; use method='auto'.")
         problem.require_box(f"method={method!r} searches a bounded set")
     free = [term.size for term in problem.terms]
     check_size(method, problem.families, len(problem.codes), free, problem.region.is_limited)

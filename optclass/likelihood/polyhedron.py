@@ -74,6 +74,11 @@ class Polyhedron:
         """Whether there is any bound or constraint."""
         return bool(len(self.A) or np.isfinite([self.lower, self.upper]).any())
 
+    @property
+    def sides(self) -> tuple[Array, Array]:
+        """The lower and the upper bounds."""
+        return self.lower, self.upper
+
     def clip(self, t: Array) -> Array:
         """The nearest point of the box, in the shape that t has."""
         return t.ravel().clip(self.lower, self.upper).reshape(t.shape)

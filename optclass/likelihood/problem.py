@@ -14,6 +14,7 @@ from optclass.core.conditioning.spread import blurred_columns, column_moments, o
 from optclass.core.errors import InvalidInputError
 from optclass.core.search.budget import Budget, stop_point
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
+from optclass.likelihood.logistic.penalty import Penalty
 from optclass.likelihood.polyhedron import FEASIBILITY, Polyhedron
 from optclass.likelihood.scoring import Model, softmax_loss
 from optclass.likelihood.space import (
@@ -66,6 +67,8 @@ class Problem:
         Whether there are bounds that were derived from the data.
     blurred
         Which entries of t belong to a column whose largest values dwarf the differences between others.
+    penalty
+        What logistic regression adds to its loss. The values here include the ridge, but not the price of columns.
     """
 
     families: list[Family]
@@ -86,6 +89,7 @@ class Problem:
     weight_unit: float
     default_bounds: bool
     blurred: Any
+    penalty: Penalty
 
     @property
     def size(self) -> int:
@@ -117,6 +121,45 @@ class Problem:
     def shift(self) -> Array:
         """For each entry of t, what centering took from its working column."""
         return (self.chart.center * self.chart.unit).ravel()[self.free]
+
+    @cached_property
+    def prices(self) -> Array:
+        """What the criterion charges for using each column, and last for the intercepts."""
+        return self.penalty.price * self.movable.sum(axis=0)
+
+    @property
+    def movable(self) -> Any:
+        """Marks the entries of ``theta_`` that their bounds do not fix."""
+        return (self.allowed.lower < self.allowed.upper).reshape(self.chart.unit.shape)
+
+    @property
+    def column_of(self) -> Indices:
+        """The column of ``theta_`` that each entry of t stands for."""
+        return np.flatnonzero(self.free) % self.chart.unit.shape[1]
+
+    @cached_property
+    def ridge(self) -> tuple[Any, Array]:
+        """A sparse R and a vector r, with which the ridge penalty is ``‖R t + r‖²/2``."""
+        matrix = self.penalty.ridge_matrix(self.chart.unit)
+        return matrix[:, self.free], matrix @ self.held
+
+    def restricted(self, columns: tuple[int, ...]) -> "Problem | None":
+        """Logistic regression with the other columns' coefficients at 0; ``None`` if the constraints forbid that."""
+        shape = self.chart.unit.shape
+        kept = np.tile(np.isin(np.arange(shape[1]), [*columns, shape[1] - 1]), shape[0])
+        allowed, shifted = (
+            replace(whole, lower=np.where(kept, whole.lower, 0.0), upper=np.where(kept, whole.upper, 0.0))
+            for whole in (self.allowed, self.shifted_allowed)
+        )
+        try:
+            region, free, held = _free_region(self.chart.region(shifted))
+            start = _start(region, np.zeros(free.sum()))
+        except InvalidInputError:
+            return None
+        terms = _terms(self.families, self.X, self.chart, free.reshape(shape), held.reshape(shape), region)
+        blurred = np.isin(np.flatnonzero(free) % shape[1], self.column_of[self.blurred])
+        space = {"region": region, "free": free, "held": held, "allowed": allowed, "shifted_allowed": shifted}
+        return replace(self, terms=terms, start=start, blurred=blurred, **space)
 
     def _with_held(self, t: Array) -> Array:
         """The working values of all the parameters, in the shape of ``theta_``."""
@@ -157,7 +200,8 @@ class Problem:
 
     def objective(self, t: Array) -> float:
         """The objective of the :meth:`model` at t. Unlike :meth:`value`, it comes from the table itself."""
-        return self.model(t).loss(self.X, self.codes, self.weights)
+        model = self.model(t)
+        return model.loss(self.X, self.codes, self.weights) + self.penalty.ridge(model.theta)
 
     def on_bound(self, t: Array) -> Any:
         """Which entries of ``theta_`` could move, and lie on a bound at t."""
@@ -192,7 +236,8 @@ class Problem:
     def values(self, T: Array) -> Array:
         """The objective at each of a batch of points."""
         losses = (softmax_loss(some.log_densities(T)[0], some.codes, some.weights)[0] for some in self.pieces())
-        return sum(losses, np.zeros(len(T)))
+        ridge = np.square(T @ self.ridge[0].T + self.ridge[1]).sum(axis=1) / 2 if self.penalty.alpha else 0.0
+        return sum(losses, np.zeros(len(T))) + ridge
 
     def value(self, t: Array) -> float:
         """The objective at t."""
@@ -201,6 +246,9 @@ class Problem:
     def value_and_gradient(self, t: Array) -> tuple[float, Array]:
         """The objective at t and its gradient."""
         total, gradient = 0.0, np.zeros(self.size)
+        if self.penalty.alpha:
+            scaled = self.ridge[0] @ t + self.ridge[1]
+            total, gradient = scaled @ scaled / 2, scaled @ self.ridge[0]
         for some in self.pieces():
             scores, pulls = some.log_densities(t[None])
             value, probabilities = softmax_loss(scores, some.codes, some.weights)
@@ -272,6 +320,15 @@ def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
     return moving, free, held
 
 
+def _start(region: Polyhedron, guess: Array) -> Array:
+    """A point of the polyhedron, near the guess if one is found there."""
+    if (start := region.nearest(guess)) is None:
+        point = region.minimize(np.zeros(len(guess)))[1]
+        if point is None or (start := region.nearest(point)) is None:
+            raise InvalidInputError(_EMPTY)
+    return start
+
+
 def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Array, region: Polyhedron) -> list[Term]:
     """Each class's ``log f`` as a function of its free parameters. Classes with the same columns share one table."""
     n, p = X.shape
@@ -282,7 +339,7 @@ def _terms(families: list[Family], X: Array, chart: Chart, free: Any, held: Arra
         part = slice(first, first := first + moves.sum())
         if not (isinstance(family, ProfileFamily) and is_built_in(family)):
             count = parameter_counts([family], p)[0]
-            own = Chart(*(part[g : g + 1] for part in (chart.unit, chart.offset, chart.center, chart.origin)), p)
+            own = Chart(chart.unit[[g]], chart.offset[[g]], chart.center[[g]], chart.origin[[g]], p)
             origin, steps = own.theta(values)[0], own.steps(np.flatnonzero(moves))[:, 0]
             terms.append(
                 CustomTerm(family, X, origin[:count], steps[:, :count], region.lower[part], region.upper[part])
@@ -334,6 +391,7 @@ def build_problem(
     columns: list[str],
     codes: Indices,
     weights: Array,
+    penalty: Penalty,
     bounds: Any = None,
     constraints: Any = None,
     merge: bool = True,
@@ -380,11 +438,7 @@ def build_problem(
                 guess[g, np.flatnonzero(blurred)] = ordinary_summary(own[:, blurred], weights[rows])[0]
         else:
             guess[g] = chart.offset[g]
-    start = region.nearest(chart.working(guess)[free])
-    if start is None:
-        point = region.minimize(np.zeros(free.sum()))[1]
-        if point is None or (start := region.nearest(point)) is None:
-            raise InvalidInputError(_EMPTY)
+    start = _start(region, chart.working(guess)[free])
     if not all_logistic(families):
         region = region.boxed()
     terms = _terms(families, X, chart, free.reshape(guess.shape), held.reshape(guess.shape), region)
@@ -392,7 +446,7 @@ def build_problem(
     blurred = np.append(blurred, np.zeros(len(guess[0]), bool))[np.flatnonzero(free) % len(guess[0])]
     problem = Problem(
         *(families, terms, X, origin, columns, codes, weights, repeats, region, start),
-        *(allowed, shifted_allowed, chart, free, held, weight_unit, defaults, blurred),
+        *(allowed, shifted_allowed, chart, free, held, weight_unit, defaults, blurred, penalty),
     )
     if not problem.convex:
         problem.require_box("a likelihood that is not concave can only be searched in a bounded set")

@@ -92,7 +92,7 @@ class Model:
                 scores[g] = family.log_density(own, np.ascontiguousarray(X))
             elif isinstance(family, LinearFamily) and own[:p][long].any():
                 u = affine_scores(X, np.zeros(p), (own[:p] * ~long)[None], np.zeros(1))[0]
-                scores[g] = family.profile(u + long_scores(X[:, long], own[:p][long], own[p]), p)
+                scores[g] = family.profile(u + long_scores(X[:, long], own[:p][long], float(own[p])), p)
             else:
                 scores[g] = family.log_density(own, X)
         return scores

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,14 @@ _GAP_USED = 0.98
 _LEAST_GAP = 1e-12
 
 
+class Errors(NamedTuple):
+    """Standard errors in the shape of ``theta_``, or the ``reason`` for none; and how many parameters count."""
+
+    values: Array | None
+    n_parameters: int
+    reason: str
+
+
 class LikelihoodSearch(Search[Problem, Array]):
     """A search whose answer is an allowed point t, at first the problem's start.
 
@@ -27,6 +36,8 @@ class LikelihoodSearch(Search[Problem, Array]):
         The number of local searches of a heuristic, and a faster way to the objective and its gradient for them.
     ray
         A direction along which the likelihood rises for ever, if one was found.
+    errors
+        The standard errors of logistic regression, once Newton's method has converged.
     note
         What the certificate is to say if the answer is not optimal.
     """
@@ -38,6 +49,7 @@ class LikelihoodSearch(Search[Problem, Array]):
         self.best, self.n_starts, self.note = problem.start, n_starts, ""
         self.probe: Probe | None = None
         self.ray: Array | None = None
+        self.errors: Errors | None = None
         budget.record(bound=0.0)
 
     def run(self, methods: Mapping[str, str], name: str) -> None:

@@ -1,5 +1,6 @@
 """The parameters in the user's units, their bounds and constraints, and the way to well-scaled working coordinates."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from optclass.core.arrays import Array, Indices
 from optclass.core.conditioning.rounding import exact_dot
 from optclass.core.conditioning.shift import spread_rows
 from optclass.core.errors import InvalidInputError
+from optclass.likelihood.describe import listed
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LinearFamily, LocationFamily, Logistic, is_built_in
 from optclass.likelihood.polyhedron import Polyhedron, value_range
 
@@ -49,6 +51,27 @@ def moved(families: list[Family], theta: Array, origin: Array) -> Array:
         else:
             own[:p] -= origin
     return theta
+
+
+def bounds_by_name(bounds: Mapping[Any, Any], columns: list[str]) -> tuple[Array, Array]:
+    """The lower and upper bounds of a linear class, from a ``(lower, upper)`` for some columns by name or position."""
+    sides = np.full((2, len(columns) + 1), [[-np.inf], [np.inf]])
+    places = {"intercept": len(columns)} | {key: j for j, name in enumerate(columns) for key in (j, name)}
+    for name, pair in bounds.items():
+        if name not in places:
+            raise InvalidInputError(f"bounds names {name!r}, which is no column; the columns are {listed(columns)}.")
+        try:
+            low, high = (
+                float(end if side is None else side) for side, end in zip(pair, (-np.inf, np.inf), strict=True)
+            )
+        except (TypeError, ValueError):
+            low = high = np.nan
+        if not low <= high:
+            raise InvalidInputError(
+                f"The bounds of {name!r} are {pair!r}; give (lower, upper), with None for no limit."
+            )
+        sides[:, places[name]] = low, high
+    return sides[0], sides[1]
 
 
 def _given_bounds(bounds: Any, shape: tuple[int, int]) -> tuple[Array, Array]:

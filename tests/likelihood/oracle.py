@@ -183,8 +183,8 @@ def exact_loss(model, X, y, weights):
     return logsumexp(scores - scores[y, np.arange(len(y))], axis=0) @ weights
 
 
-def orthonormal_columns(table):
-    """What the columns and a constant span, by Gram-Schmidt in whole numbers.
+def orthonormal_columns(table, chosen=None):
+    """What the ``chosen`` columns and a constant span, by Gram-Schmidt in whole numbers.
 
     Amounts of money count as the decimals that they are. A second unit that repeats a column to nine digits differs
     only by rounding, and is left out.
@@ -192,7 +192,8 @@ def orthonormal_columns(table):
     widths = {"exact total": 3, "rounded total": 3, "two units": 2, "start and end": 2, "float32 copy": 2}
     kinds = [kind for kind in table.kinds for _ in range(widths.get(kind, 1))]
     basis = [np.ones(len(table.y), dtype=object)]
-    for kind, cells in zip(kinds, table.X.T.tolist(), strict=True):
+    for j in range(len(kinds)) if chosen is None else chosen:
+        kind, cells = kinds[j], table.X[:, j].tolist()
         column = [Fraction(str(cell) if "total" in kind else cell) for cell in cells]
         scale = math.lcm(*(cell.denominator for cell in column))
         left = np.array([int((cell - column[0]) * scale) for cell in column], dtype=object)
@@ -206,9 +207,9 @@ def orthonormal_columns(table):
     return Z / np.linalg.norm(Z, axis=0)
 
 
-def least_logistic_loss(table):
+def least_logistic_loss(table, chosen=None):
     """The loss that plain Newton steps reach on the :func:`orthonormal_columns`."""
-    Z, classes, weights = orthonormal_columns(table), np.eye(table.y.max() + 1)[:, 1:], table.counts
+    Z, classes, weights = orthonormal_columns(table, chosen), np.eye(table.y.max() + 1)[:, 1:], table.counts
     leads = np.einsum("gik,ij->gikj", classes[:, None] - classes[table.y], Z).reshape(len(classes), len(Z), -1)
 
     def total(theta):

@@ -22,7 +22,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from optclass import InvalidInputError, LikelihoodClassifier, load, save
 from optclass.core.search.budget import Budget
 from optclass.likelihood import FAMILIES, BoundWarning, Family, Laplace, NoisyLogistic, StudentT
-from optclass.likelihood.exact import branch_bound, vertices
+from optclass.likelihood.exact import pool, vertices
 from tests.likelihood import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::optclass.likelihood.BoundWarning", "error::RuntimeWarning")
@@ -153,8 +153,8 @@ def test_threads_take_the_same_path():
 
 
 def test_two_fits_in_two_threads():
-    with ThreadPoolExecutor(2) as pool:
-        found = list(pool.map(lambda _: LikelihoodClassifier("laplace").fit(X, y).certificate_, range(2)))
+    with ThreadPoolExecutor(2) as threads:
+        found = list(threads.map(lambda _: LikelihoodClassifier("laplace").fit(X, y).certificate_, range(2)))
     assert found[0].status == found[1].status == "optimal" and found[0].objective == found[1].objective
 
 
@@ -200,7 +200,7 @@ def test_outer_approximation_stops_when_its_vertices_fill_their_memory(monkeypat
 
 
 def test_a_full_pool_of_boxes_turns_the_search_depth_first(monkeypatch):
-    monkeypatch.setattr(branch_bound, "_POOL_BYTES", 20_000)
+    monkeypatch.setattr(pool, "MAX_BYTES", 20_000)
     found = LikelihoodClassifier("student_t").fit(WINE[:, [0, 6]], CULTIVAR).certificate_
     assert (found.status, round(found.objective, 4)) == ("optimal", 58.2048)
 

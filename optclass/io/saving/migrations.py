@@ -55,11 +55,15 @@ def _mahalanobis_gains_a_whitening(state: State) -> None:
     state["whitening"] = given_whitening(state["options"]["VI"]) if known else None
 
 
-def _likelihood_gains_an_origin(state: State) -> None:
+def _likelihood_gains_an_origin_and_inference(state: State) -> None:
+    state.update(max_features=None, criterion=None, alpha=0.0)
     if "theta_" in state:
         width = min(state["n_features_in_"], np.size(state["theta_"]))  # A damaged file may claim any width.
         state["origin_"], state["cancelling_"] = np.zeros(width), np.zeros(width, bool)
         state["theta_rest_"] = np.zeros(np.shape(state["theta_"]))
+        state["std_errors_"], state["aic_"], state["bic_"] = state["theta_rest_"] * np.nan, np.nan, np.nan
+        state["log_likelihood_"] = -state["certificate_"].objective
+        state["errors_note_"] = "the model was saved without them; fit it again"
 
 
 # For each format version and saved class name, the step that changes an object's attributes into the next version's.
@@ -67,7 +71,7 @@ _STEPS: dict[int, dict[str, Callable[[State], None]]] = {
     1: {
         "optclass.core.certificate.Certificate": lambda state: state.update(note=""),
         "optclass.hyperplane.Rule": _rule_gains_an_origin,
-        "optclass.likelihood.LikelihoodClassifier": _likelihood_gains_an_origin,
+        "optclass.likelihood.LikelihoodClassifier": _likelihood_gains_an_origin_and_inference,
         "optclass.baselines.counts.Counts": _counts_lose_their_padding,
         "optclass.baselines.gaussian.Moments": _moments_lose_their_padding,
         **{f"optclass.baselines.{name}": _classes_count_as_declared for name in _BAYESIAN},

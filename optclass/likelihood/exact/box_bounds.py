@@ -62,7 +62,7 @@ class BoxBounds:
         self._known: dict[tuple[int, bytes], Array] = {}
         self._data = kernels.Data(
             *(classes, shapes, np.array(owner, np.int64), np.array(column, np.int64)),
-            *(self._in_blocks(rows) for rows in (points, rest, problem.own)),
+            *(self._in_blocks(points), self._in_blocks(rest), self._in_blocks(problem.own)),
             self._in_blocks(problem.weights[None])[:, 0].copy(),
             # A product of so many sums of probabilities, each at most the number of classes, cannot overflow.
             16 * int(min((n - unusual.sum()) // self._blocks, 700 / math.log(len(classes))) // 16),

@@ -1,7 +1,5 @@
 """Branch and bound on boxes."""
 
-import heapq
-import itertools
 import math
 
 import numpy as np
@@ -10,52 +8,13 @@ from optclass.core.arrays import Array
 from optclass.core.search.budget import stop_point
 from optclass.core.search.threads import Workers
 from optclass.likelihood.exact.box_bounds import BoxBounds
+from optclass.likelihood.exact.pool import Pool
 from optclass.likelihood.heuristics.local_search import starts
 from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.terms import ProfileTerm
 
-# Past this many bytes of open boxes the search goes depth first, so that memory stops growing.
-_POOL_BYTES = 1 << 29
 # A batch is long enough to hide Python's overhead, and short enough to follow the best bound.
 _BATCH_NANOSECONDS = 1.5e7
-
-
-class _Pool:
-    """The open boxes, in groups of like bounds."""
-
-    def __init__(self) -> None:
-        self._heap: list[tuple[float, int, Array, Array]] = []
-        self._stack: list[tuple[float, int, Array, Array]] = []
-        self._order = itertools.count()
-        self._bytes = 0
-
-    @property
-    def bound(self) -> float:
-        """The least bound of an open box."""
-        return min((group[0] for group in self._heap[:1] + self._stack), default=math.inf)
-
-    def push(self, bounds: Array, boxes: Array, group_size: int) -> None:
-        order = np.argsort(bounds, kind="stable")
-        for start in reversed(range(0, len(order), group_size)):
-            members = order[start : start + group_size]
-            group = float(bounds[members[0]]), next(self._order), bounds[members], boxes[members]
-            self._bytes += group[3].nbytes + 400
-            if self._bytes > _POOL_BYTES:
-                self._stack.append(group)
-            else:
-                heapq.heappush(self._heap, group)
-
-    def pop(self, count: int, cutoff: float) -> tuple[Array, Array] | None:
-        """About ``count`` boxes of low bounds. Those that have reached ``cutoff`` are dropped."""
-        bounds, boxes = [], []
-        while count > 0 and (self._stack or (self._heap and self._heap[0][0] < cutoff)):
-            _, _, some_bounds, some_boxes = self._stack.pop() if self._stack else heapq.heappop(self._heap)
-            self._bytes -= some_boxes.nbytes + 400
-            if alive := int(np.searchsorted(some_bounds, cutoff)):
-                bounds.append(some_bounds[:alive])
-                boxes.append(some_boxes[:alive])
-                count -= alive
-        return (np.concatenate(bounds), np.concatenate(boxes)) if bounds else None
 
 
 def _halves(boxes: Array, axes: Array) -> Array:
@@ -77,7 +36,7 @@ def branch_and_bound(search: LikelihoodSearch) -> None:
         search.probe = bound_boxes.probe
     search.begin()
     batch = int(np.clip(_BATCH_NANOSECONDS / bound_boxes.cost, 2, 1024))
-    pool = _Pool()
+    pool = Pool()
     boxes = np.array([[problem.region.lower, problem.region.upper, search.best]])
     while not problem.convex and 2 * len(boxes) <= min(batch, 2**problem.size, 16):  # The first splits are sure.
         boxes = _halves(boxes, (boxes[:, 1] - boxes[:, 0]).argmax(axis=1))

@@ -18,6 +18,8 @@ def cvxpy_problem(problem: Problem) -> Any:
     """Logistic regression as an unsolved CVXPY problem. Its one variable is ``t``, as in :func:`pyomo_model`."""
     if not problem.convex:
         raise InvalidInputError("CVXPY takes only the convex family, 'logistic'; use method='auto' or 'pyomo'.")
+    if problem.penalty.selects:
+        raise InvalidInputError("The CVXPY problem cannot choose columns; use method='auto' or 'pyomo'.")
     with clock.paused():
         import cvxpy as cp
 
@@ -30,6 +32,8 @@ def cvxpy_problem(problem: Problem) -> Any:
     slope = np.concatenate([own @ term.points for own, term in zip(problem.own, terms, strict=True)])
     constant = sum(own @ term.rest for own, term in zip(problem.own, terms, strict=True))
     loss = problem.weights @ cp.log_sum_exp(cp.vstack(scores), axis=0) - slope @ t - constant
+    if problem.penalty.alpha:
+        loss += cp.sum_squares(problem.ridge[0] @ t + problem.ridge[1]) / 2
     A, b = problem.region.inequalities
     return cp.Problem(cp.Minimize(loss), [A @ t <= b] if len(b) else [])
 

@@ -1,4 +1,4 @@
-"""The problem as a Pyomo model, and the method that solves it."""
+"""The problem as a Pyomo model, and the methods that solve it."""
 
 from functools import partial
 from typing import Any
@@ -7,13 +7,16 @@ import numpy as np
 from scipy.special import log_softmax
 
 from optclass.core.arrays import Array
+from optclass.core.errors import SolverError
 from optclass.core.search import clock
 from optclass.core.search.budget import stop_point
 from optclass.core.solvers import solve_pyomo
 from optclass.likelihood.formulations.outside import solve_outside, take_answer
+from optclass.likelihood.logistic.dependence import only_repeats
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.space import linear_classes, moved
+from optclass.likelihood.subsets.search import SubsetSearch
 from optclass.likelihood.terms import ProfileTerm
 
 # Solvers take a number much above the exponential of this for infinite, and discard the points that give one.
@@ -38,7 +41,7 @@ def _steep_rows(problem: Problem) -> Any:
     """Which rows may have a lead too large for the exponential, in a problem where a solver's bound has no check."""
     region, n = problem.region, len(problem.codes)
     if problem.convex:
-        return np.zeros(n, bool)
+        return np.full(n, problem.penalty.selects)  # In this form a solver sees that the loss is convex.
     spans = np.empty((len(problem.terms), 2, n))
     for g, (term, part) in enumerate(zip(problem.terms, problem.slices, strict=True)):
         spans[g] = (
@@ -49,12 +52,29 @@ def _steep_rows(problem: Problem) -> Any:
     return spans[:, 1].max(axis=0) - spans[problem.codes, 0, np.arange(n)] > _LARGEST_EXPONENT
 
 
+def _choose_columns(problem: Problem, model: Any, pyo: Any) -> Any:
+    """Add a binary variable ``used`` for each column, without which its coefficients are 0. Returns their price."""
+    p, region = len(problem.columns), problem.region
+    model.used = pyo.Var(range(p), domain=pyo.Binary)
+    model.few_columns = pyo.Constraint(expr=pyo.quicksum(model.used.values()) <= problem.penalty.max_features)
+    model.only_if_used = pyo.ConstraintList()
+    for k, j in enumerate(problem.column_of.tolist()):
+        for sign, side in ((-1, region.lower[k]), (1, region.upper[k])) if j < p else ():
+            # Without a bound no big M is valid, so a product takes its place.
+            limit = model.used[j] * (float(side) if np.isfinite(side) else model.t[k])
+            model.only_if_used.add(sign * model.t[k] <= sign * limit)
+    for j in np.flatnonzero(problem.held.reshape(-1, p + 1)[:, :p].any(axis=0)).tolist():
+        model.used[j].setlb(1)
+    return sum(float(problem.prices[j]) * model.used[j] for j in range(p)) + float(problem.prices[p])
+
+
 def pyomo_model(problem: Problem, *, short_sums: bool = False) -> Any:
     """The nonlinear model, unsolved.
 
     Its variables ``t`` are the free parameters in well-scaled units. The expressions ``theta[g, j]`` give each entry of
     ``theta_`` in the units of X, for constraints of your own. A row whose loss can be large has a variable
     ``loss[row]`` for it, so that no exponential overflows. With ``short_sums``, so has the loss of each 200 rows.
+    Where columns are chosen, the binary variables ``used[j]`` say which.
     """
     with clock.paused():
         import pyomo.environ as pyo
@@ -98,6 +118,11 @@ def pyomo_model(problem: Problem, *, short_sums: bool = False) -> Any:
         model.part = pyo.Var(range(len(parts)), bounds=(0, None))
         model.parts = pyo.Constraint(range(len(parts)), rule=lambda _, k: parts[k] <= model.part[k])
         losses = list(model.part.values())
+    if problem.penalty.alpha:
+        R, r = problem.ridge
+        losses += [(linear(row) + float(level)) ** 2 / 2 for row, level in zip(R.toarray(), r, strict=True)]
+    if problem.penalty.selects:
+        losses.append(_choose_columns(problem, model, pyo))
     model.negative_log_likelihood = pyo.Objective(expr=pyo.quicksum(losses))
     return model
 
@@ -108,6 +133,20 @@ def _solve(search: LikelihoodSearch) -> None:
         variable.value = value
     solve = partial(solve_pyomo, model, search.budget, search.solver or "scip")
     take_answer(search, solve, lambda: [variable.value for variable in model.t.values()])
+
+
+def choose_with_pyomo(search: SubsetSearch) -> None:
+    """Have a global solver, SCIP by default, choose the columns. They are then fitted as always."""
+    problem, model = search.problem, pyomo_model(search.problem, short_sums=True)
+    try:
+        outcome = solve_pyomo(model, search.budget, search.solver or "scip")
+    except SolverError as error:
+        search.doubt = f"No columns were chosen, since the solver failed: {error}"
+        return
+    if outcome.has_solution:
+        search.best = tuple(j for j in sorted(search.required + search.optional) if model.used[j].value > 0.5)
+    if only_repeats(problem) and not problem.blurred.any():  # Otherwise real differences are below its tolerances.
+        search.budget.record(bound=outcome.bound)
 
 
 def solve_with_pyomo(search: LikelihoodSearch) -> None:

@@ -72,8 +72,8 @@ class View:
             search.budget.expire()
         # The bound carries over, but floats may not hold the parameters of the value.
         value = part.value if self.basis is None or part.out_of_time else original.objective(point)
-        if not search.keep(point, value) and search.value == np.inf:  # The time ran out before any point was scored.
-            search.best = point
+        if search.keep(point, value) or search.value == np.inf:  # The time may run out before any point is scored.
+            search.best, search.errors = point, inner.errors or search.errors
         search.budget.record(bound=part.bound)
         if not search.status:  # A separation holds whichever view showed it.
             search.status, search.note = inner.status, inner.note or self.doubt or search.note
@@ -235,12 +235,19 @@ def independent_views(problem: Problem) -> Iterator[View]:
 
     In the second, a search can keep the rounding of each coefficient away from the rows that have the huge values.
     """
-    classes = {id(points): g for g, points in enumerate(class_points(problem))}
+    # A ridge shares a coefficient out among columns that repeat each other, and gives the curvature that they lack.
+    classes = {} if problem.penalty.alpha else {id(points): g for g, points in enumerate(class_points(problem))}
     tables = {key: table for key, g in classes.items() if (table := _without_repeats(problem, g))}
     weak = {key: _with_residuals(problem, classes[key], t) for key, t in tables.items() if not t.resolved}
     yield _view(problem, tables | weak) if tables else View(problem, problem)
     if weak and problem.blurred.any():
         yield _view(problem, tables)
+
+
+def only_repeats(problem: Problem) -> bool:
+    """Whether the columns are far from dependent, but for those that repeat others exactly."""
+    classes = {id(points): g for g, points in enumerate(class_points(problem))}
+    return all(table.resolved for g in classes.values() if (table := _without_repeats(problem, g)))
 
 
 def views(problem: Problem) -> Iterator[View]:

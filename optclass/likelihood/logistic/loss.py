@@ -58,6 +58,8 @@ class Regression:
     ----------
     base
         The scores at u = 0, in shape (classes, rows); ``None`` if they are 0.
+    ridge
+        The ridge penalty's value and gradient at u = 0 and its Hessian, all for a unit of weight; or ``None``.
     """
 
     blocks: list[_Block]
@@ -65,6 +67,7 @@ class Regression:
     codes: Indices
     weights: Array
     n_classes: int
+    ridge: tuple[float, Array, Array] | None
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -80,7 +83,12 @@ class Regression:
             previous = points if points.shape[1] else None
         moved = problem.start.any() or any(term.rest.any() for term in problem.terms if isinstance(term, ProfileTerm))
         base = problem.log_densities(problem.start[None])[0][:, 0] if moved else None
-        return cls(blocks, base, problem.codes, problem.weights, len(problem.terms))
+        ridge = None
+        if problem.penalty.alpha:
+            R, r = (part / np.sqrt(problem.weights.sum()) for part in problem.ridge)
+            r = r + R @ problem.start
+            ridge = r @ r / 2, r @ R, (R.T @ R).toarray()
+        return cls(blocks, base, problem.codes, problem.weights, len(problem.terms), ridge)
 
     def on(self, rows: Indices) -> Self:
         """The loss on these rows alone."""
@@ -153,6 +161,10 @@ class Regression:
             value += loss
             for block in self.blocks:
                 block.of(gradient)[:] += scores[block.classes] @ block.columns[:, rows].T
+        if self.ridge:
+            level, slope, curvature = self.ridge
+            value += self.total * (level + (slope + (bend := curvature @ u) / 2) @ u)
+            gradient += self.total * (slope + bend)
         return Point(u, float(value), gradient, q)
 
     def advance(self, at: Point, step: Array) -> tuple[Point, float]:
@@ -211,4 +223,6 @@ class Regression:
         for (_, _, part), block in zip(moving, blocks, strict=True):
             H[part, part] = block
         H *= unit
+        if self.ridge:
+            H += self.total * self.ridge[2]
         return H

@@ -18,6 +18,7 @@ from optclass.core.arrays import Array
 from optclass.core.certificate import Status
 from optclass.core.search.budget import Budget
 from optclass.likelihood.logistic.dependence import View, views
+from optclass.likelihood.logistic.inference import standard_errors, without_errors
 from optclass.likelihood.logistic.loss import Point, Regression, class_points
 from optclass.likelihood.logistic.quasi_newton import QuasiNewton
 from optclass.likelihood.logistic.rescaled_newton import bound_unseparated, refine
@@ -34,6 +35,9 @@ _ROUNDING = 1e-14
 _FLAT = 1e-11
 # A step proves a bound only if it moves no row's scores this far apart, which keeps the dual's probabilities positive.
 _LONGEST_MOVE = 0.5
+# Standard errors have seven right digits if their Hessian was taken this near the optimum. If a new one would take
+# more multiplications than the last number, four digits will do.
+_NEAR, _FAIRLY_NEAR, _CHEAP = 1e-7, 1e-4, 5e7
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,19 @@ class _Newton:
         self.A, self.resolved = self.problem.region.inequalities[0], resolved
         self.damping = model.total * np.where(model.seen, 1e-12 if self.problem.region.is_boxed else 1e-15, 1e-7)
         self.at, self.flat = at, False
+        self._curved_at, self._hessian = np.full(model.size, np.inf), np.empty(0)
 
     @property
     def t(self) -> Array:
         """The best point in the problem's own coordinates."""
         return self.problem.start + self.at.u
+
+    def hessian(self, u: Array, within: float) -> Array:
+        """The Hessian at u, or the last one if that was taken ``within`` so small a distance."""
+        if np.abs(u - self._curved_at).max() > within:
+            at = self.at if np.array_equal(u, self.at.u) else self.model.evaluate(u)
+            self._curved_at, self._hessian = u, self.model.hessian(at.q)
+        return self._hessian
 
     def step(self, H: Array) -> _Step | None:
         """The step to the least of the quadratic model with this Hessian; ``None`` if it breaks down."""
@@ -98,7 +110,7 @@ class _Newton:
         if not (solved and self.resolved and np.ptp(rows.changes(step.move), axis=0).max() < _LONGEST_MOVE):
             return -np.inf
         # Beside a huge value or weight, the other rows' whole gradient can pass for rounding. Curvature rules that out.
-        extreme = self.problem.blurred.any() or 1e-12 * total > self.budget.tolerance(value)
+        extreme = self.problem.blurred.any() or self.model.ridge or 1e-12 * total > self.budget.tolerance(value)
         if extreme and not self.model.curves(H, _FLAT * total):
             return -np.inf
         return float(bound - step.move @ force - self._noise())
@@ -115,6 +127,8 @@ class _Newton:
 
     def separates(self, move: Array) -> bool:
         """Whether the likelihood rises for ever along ``move``, which is then noted as the ray."""
+        if self.model.ridge:  # Only intercepts can then diverge.
+            move = move * (self.problem.column_of == len(self.problem.columns))
         if found := is_ray(self.problem, self.model, move):
             self.search.ray = move
         return found
@@ -147,10 +161,10 @@ class _Newton:
     def finish(self) -> None:
         """Take exact steps until the dual proves the value, the classes are found separable, or nothing is gained."""
         budget, settled, last_gain = self.budget, 0, np.inf
-        for _ in range(25 if self.problem.blurred.any() else 200):
+        for _ in range(25 if self.problem.blurred.any() and not self.model.ridge else 200):
             if budget.stop or settled == 8:
                 break
-            H = self.model.hessian(self.at.q)
+            H = self.hessian(self.at.u, 0.0)
             if (step := self.step(H)) is None:
                 break
             before, bound = self.at.value, self.bound(step, H, self.model)
@@ -173,25 +187,26 @@ def _approach(search: LikelihoodSearch, resolved: bool) -> _Newton:
     """Take cheap steps where they serve, then exact ones unless the value is proved already. Returns where they end."""
     problem, budget, model = search.problem, search.budget, Regression.of(search.problem)
     rough = None if problem.region.is_limited or problem.blurred.any() else QuasiNewton(model, budget)
+    exact = not without_errors(problem)  # Standard errors need the whole Hessian anyway.
     if rough:
         try:
             budget.record(rough.start().value)
             # Unless an exact step follows, these steps must make the parameters accurate themselves.
-            final = rough.by_product or rough.sample is not model
+            final = not exact and (rough.by_product or rough.sample is not model)
             rough.run(min(_target(problem, budget, rough.at.value), (1 if final else 10) * _FLAT * model.total))
         finally:
             search.best = problem.start + rough.guess
     steps = _Newton(search, model, rough.at if rough else model.evaluate(np.zeros(model.size)), resolved)
     budget.record(steps.at.value)
-    if not (rough and steps.check(rough)):
+    if exact or not (rough and steps.check(rough)):
         steps.finish()
     return steps
 
 
-def _solve(search: LikelihoodSearch, resolved: bool) -> None:
+def _solve(search: LikelihoodSearch, view: View) -> None:
     """Take steps, look for a separation that they have not shown, and refine the answer if they have stalled."""
     problem, budget, boxed = search.problem, search.budget, search.problem.region.is_boxed
-    steps = _approach(search, resolved)
+    steps = _approach(search, view.resolved)
     shown = search.ray is not None
     undecided = not (shown or boxed) and (budget.proved or not budget.stop) and (budget.bound <= 0 or steps.flat)
     if undecided and not steps.separates(steps.at.u):
@@ -201,16 +216,20 @@ def _solve(search: LikelihoodSearch, resolved: bool) -> None:
         stalled = not budget.proved and (problem.blurred.any() or not shown)
     else:
         stalled = not (budget.proved and (budget.bound > 0 or boxed))
-    if stalled and not budget.stop:
+    if stalled and not budget.stop and not problem.penalty.alpha:
         refine(search)
         if not separated:
             steps.bound_overlap()
+    if search.ray is None and budget.proved and not without_errors(problem):
+        within = _NEAR if len(problem.codes) * problem.size**2 <= _CHEAP else _FAIRLY_NEAR
+        H = steps.hessian(search.best - problem.start, within)
+        search.errors = standard_errors(view, search.best, H, steps.model.seen)
 
 
 def _solve_view(view: View, search: LikelihoodSearch) -> None:
     """Solve one view's problem, and say what separates in the user's own columns."""
     with search.budget.stoppable(by_nodes=False):
-        _solve(search, view.resolved)
+        _solve(search, view)
     if search.ray is not None and not view.original.region.is_boxed:
         if not (search.budget.proved or search.budget.stop):
             bound_unseparated(search)

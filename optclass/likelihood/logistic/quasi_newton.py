@@ -64,7 +64,7 @@ class QuasiNewton:
         self.model, self.sample, self.budget = model, model, budget
         self.rows: Array | slice = slice(None)
         self._ready: Array | None = None
-        self.by_product = model.n_classes > 2 and len(model.blocks) == 1 and model.size >= 50
+        self.by_product = model.n_classes > 2 and len(model.blocks) == 1 and model.size >= 50 and not model.ridge
         self._first: QuasiNewton | None = None
         self.at = Point(np.zeros(model.size), math.inf, np.empty(0), np.empty(0))
 

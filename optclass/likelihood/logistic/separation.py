@@ -97,6 +97,8 @@ def _widest_ray(problem: Problem, model: Regression, found: LikelihoodSearch) ->
     """A ray that raises as many margins as can be found, those margins, and whether no other can be raised."""
     assert found.ray is not None
     wrong, A = model.codes != np.arange(model.n_classes)[:, None], problem.region.inequalities[0]
+    if problem.penalty.alpha:  # Only a class without weight can be ruled out.
+        return found.ray, _raised(model, found.ray), True
     if not len(A) and _raised(model, found.best)[wrong].all():
         return found.best, wrong, True
     ray, raised = found.ray, _raised(model, found.ray)
@@ -121,13 +123,13 @@ def _diverging_columns(view: View, model: Regression, ray: Array, raised: Any) -
             used[[part.stop - 1 for part in problem.slices if part.stop > part.start]] = False  # The intercepts.
             shares = np.sort(move[used] / idle[used])
             move -= idle * min(shares[(len(shares) - 1) // 2], shares[len(shares) // 2], key=abs) if used.any() else 0
-    columns = np.flatnonzero(problem.free)[np.abs(move) > least] % problem.chart.unit.shape[1]
+    columns = problem.column_of[np.abs(move) > least]
     return np.unique(columns[columns < len(problem.columns)])
 
 
 def _separating_alone(problem: Problem) -> Indices:
     """The columns in which the ranges of no two classes meet."""
-    columns = np.arange(len(problem.columns))
+    columns = np.setdiff1d(problem.column_of, len(problem.columns))
     for rows in (slice(None, None, 1 + len(problem.codes) // 1000), slice(None)):  # A sample clears most columns.
         X, codes = problem.X[rows][:, columns], problem.codes[rows]
         groups = [X[codes == g] for g in np.unique(codes)]

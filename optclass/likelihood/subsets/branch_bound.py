@@ -1,0 +1,161 @@
+"""Branch and bound on subsets, and the stepwise search that gives it good answers.
+
+The work goes in rounds. A round deals open nodes out to a fixed number of lanes, each of which searches depth first for
+a fixed amount of arithmetic, and then collects what they leave. So the path depends on the problem alone: not on the
+threads, and not on where the search was paused.
+"""
+
+import math
+
+import numpy as np
+
+from optclass.core.arrays import Array
+from optclass.core.search.threads import Workers
+from optclass.likelihood.exact.pool import Pool
+from optclass.likelihood.subsets import tree
+from optclass.likelihood.subsets.arrays import kernel_data, new_scratch, widest_fit
+from optclass.likelihood.subsets.search import Columns, SubsetSearch
+from optclass.likelihood.subsets.tree import ALLOWANCE, BOUND, COLUMNS, N_ALL, N_FIXED, N_HARD, OPEN, STATE, Lane
+
+_LANES = 16
+# A lane's multiplications in one round: some thousandths of a second.
+_ALLOWANCE = 40_000_000
+# A search that is still open after so many rounds fits all columns, for a bound where the tree has none yet.
+_ROUNDS_BEFORE_FULL_FIT = 30
+
+
+def _left(lane: Lane) -> Array:
+    """A lane's nodes: the next one first, and the hard ones last."""
+    return np.vstack([lane.stack[: lane.counts[OPEN]][::-1], lane.stack[len(lane.stack) - lane.counts[N_HARD] :]])
+
+
+class OpenWork:
+    """The subproblems that are still open. Each is an independent node of :mod:`.tree`, in plain arrays.
+
+    Attributes
+    ----------
+    pool, lanes, hard
+        The nodes that wait, those of this round, and those that get a careful fit before the next.
+    polished
+        The last answer whose neighbours were tried.
+    """
+
+    def __init__(self, search: SubsetSearch, prove: bool) -> None:
+        self.search, self.prove, self.data = search, prove, kernel_data(search.problem)
+        self.widest = widest_fit(self.data, search.most + 1)
+        self.scratch = [new_scratch(self.data, self.widest) for _ in range(min(search.budget.threads, _LANES))]
+        self.pool, self.rounds, self.dealt = Pool(), 0, _LANES
+        self.lanes: list[Lane] = []
+        self.hard: list[Array] = []
+        self.polished: Columns | None = None
+        if prove:
+            self._push(self._nodes([search.required], search.most))
+
+    def _nodes(self, fixed: list[Columns], most: int) -> Array:
+        ids = [[0, *(j + 1 for j in columns)] for columns in fixed]
+        return tree.new_nodes(self.data, self.widest, ids, [j + 1 for j in self.search.optional], most + 1)
+
+    def _push(self, nodes: Array) -> None:
+        self.pool.push(nodes[:, BOUND], nodes, max(self.dealt // 4, 1))
+
+    @property
+    def bound(self) -> float:
+        """No subset has a lower objective than this."""
+        taken = [_left(lane)[:, BOUND].min(initial=math.inf) for lane in self.lanes] + [n[BOUND] for n in self.hard]
+        return min(self.pool.bound, self.search.cutoff, self.search.floor, *taken)
+
+    def _neighbours(self) -> Array:
+        """Nodes for the subsets that add, drop or exchange one column of the best."""
+        search, best = self.search, self.search.best
+        fewer = [tuple(j for j in best if j != dropped) for dropped in best if dropped not in search.required]
+        return np.vstack([self._nodes([best], min(len(best) + 1, search.most)), self._nodes(fewer, len(best))])
+
+    def _lane(self, nodes: Array) -> Lane:
+        stack = np.empty((len(nodes) + 4 * len(self.data.X) + 8, nodes.shape[1]))
+        stack[: len(nodes)] = nodes[::-1]
+        counts, values = np.array([len(nodes), 0, _ALLOWANCE, 0]), np.array([self.search.value, *self.search.gaps])
+        return Lane(stack, counts, values, np.zeros(len(self.data.X), np.int64))
+
+    def _deal(self) -> bool:
+        """Begin a round, and return whether there was anything left for one."""
+        search, self.rounds = self.search, self.rounds + 1
+        if self.prove and self.rounds == _ROUNDS_BEFORE_FULL_FIT and self.widest == len(self.data.X):
+            every = tuple(sorted(search.required + search.optional))
+            search.budget.record(bound=search.offer(every) + search.price(search.required))
+        if self.polished != search.best:
+            nodes, self.polished = self._neighbours(), search.best
+        elif (taken := self.pool.pop(self.dealt, search.cutoff)) is None:
+            return False
+        else:
+            hard = taken[1][:, STATE] == tree.HARD
+            nodes, self.hard = taken[1][~hard], list(taken[1][hard])
+        self.lanes = [self._lane(nodes[k::_LANES]) for k in range(min(_LANES, len(nodes)))]
+        return True
+
+    def _fit_hard_node(self) -> None:
+        search, node = self.search, self.hard[0].copy()
+        if node[BOUND] < search.cutoff:
+            ids = node[COLUMNS : COLUMNS + int(node[N_ALL])].astype(np.intp)
+            loss = search.offer(tuple(sorted((ids[1:] - 1).tolist())))
+            search.budget.record(nodes=1)
+            node[BOUND] = max(node[BOUND], loss + self.data.price[ids[: int(node[N_FIXED])]].sum())
+            node[STATE] = tree.BOUNDED
+            if node[N_FIXED] < node[N_ALL]:
+                self._push(node[None])
+        del self.hard[0]
+
+    def _explore(self, job: tuple[int, int, int]) -> int:
+        thread, k, quota = job
+        done, lane = tree.explore(self.data, self.scratch[thread], self.lanes[k], quota), self.lanes[k]
+        if done < quota and lane.counts[OPEN] and lane.counts[ALLOWANCE] > 0:  # Its stack is full.
+            stack = np.insert(lane.stack, [lane.counts[OPEN]] * len(lane.stack), 0.0, axis=0)
+            self.lanes[k] = lane._replace(stack=stack)
+        return int(done)
+
+    def keep_answers(self) -> None:
+        """Hand the best columns of each lane to the search."""
+        for lane in self.lanes:
+            if count := lane.counts[tree.N_BEST]:
+                self.search.keep(tuple(sorted((lane.best[1:count] - 1).tolist())), lane.values[tree.VALUE])
+
+    def advance(self, workers: Workers) -> bool:
+        """Do one short piece of the work, and return whether there may be more."""
+        budget = self.search.budget
+        if busy := [k for k, lane in enumerate(self.lanes) if lane.counts[OPEN] and lane.counts[ALLOWANCE] > 0]:
+            # Under a limit on nodes, lanes share a step only if none can reach it. A node takes 1,000 or more.
+            left = int(min(budget.max_nodes - budget.nodes, _ALLOWANCE))
+            busy = busy[: min(len(self.scratch), max(left // (_ALLOWANCE // 1000), 1))]
+            budget.record(nodes=sum(workers(self._explore, [(thread, k, left) for thread, k in enumerate(busy)])))
+        elif self.lanes:
+            self.keep_answers()
+            idle = sum(lane.counts[ALLOWANCE] > 0 for lane in self.lanes)
+            self.dealt = int(np.clip(self.dealt * 2 if idle > _LANES // 4 else self.dealt * 3 // 4, _LANES, 1024))
+            self._push(np.vstack([_left(lane) for lane in self.lanes]))
+            self.lanes = []
+            if self.prove:
+                budget.record(bound=self.bound)
+        elif self.hard:
+            self._fit_hard_node()
+        else:
+            return self._deal()
+        return True
+
+
+def _run(search: SubsetSearch, prove: bool) -> None:
+    work = OpenWork(search, prove)
+    with Workers(search.budget.threads) as workers, search.budget.stoppable(by_nodes=False):
+        while not search.budget.stop and work.advance(workers):
+            pass
+    work.keep_answers()
+    if prove:
+        search.budget.record(bound=work.bound)
+
+
+def branch_and_bound(search: SubsetSearch) -> None:
+    """Search the tree of subsets until none can beat the best. A node is one subproblem, or one careful fit."""
+    _run(search, prove=True)
+
+
+def stepwise(search: SubsetSearch) -> None:
+    """From no columns, add, drop or exchange the best one until that gains nothing. It proves nothing."""
+    _run(search, prove=False)
