@@ -133,7 +133,7 @@ class HyperplaneClassifier(PlaneClassifier):
             self._note_inputs(sample_weight=sample_weight is not None)
             if len(self.classes_) == 2:
                 self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget)
-                predicted = self.rule_.shifted_scores(rows.X) > 0
+                predicted = (self.rule_.shifted_scores(rows.X) > 0).astype(np.intp)
             else:
                 self.tree_, self.certificate_ = fit_tree(rows, task, budget)
                 predicted = splits.route(self.tree_, rows.X)

@@ -167,7 +167,7 @@ def fit_rule(rows: Rows, sides: Indices, task: Task, budget: Budget) -> tuple[Ru
     )
     certificate = certify(search, task.objective.of_rule(rule, X, codes, weights), rows, hull)
     if rule.stages is not None:
-        total = np.count_nonzero(weights)
+        total = int(np.count_nonzero(weights))
         certificate = certificate.noting(_coverage(total - int(on.sum()), total, certificate.status is Status.OPTIMAL))
     return rule, certificate
 

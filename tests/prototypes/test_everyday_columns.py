@@ -65,7 +65,9 @@ def test_everyday_tables_get_the_exact_optimum_however_they_are_written(seed):
         check(fitted(table, WRAPPED[metric], k), always_proved=False)
     changes = [columns.columns_reordered] * (metric != "dtw")
     changes += [columns.shifted] * (metric != "dtw" and not np.isnan(table.X).any())
-    changes += [columns.rescaled] * (metric in STANDARDIZING)
+    # In another unit, IDs that differ by under 9e-16 of their size are fractions within rounding of each other.
+    spans = np.nanmax(table.X, axis=0) - np.nanmin(table.X, axis=0)
+    changes += [columns.rescaled] * (metric in STANDARDIZING and not ((spans > 0) & (spans < 9e-16 * table.X[0])).any())
     if np.diff(np.sort(order)).all():  # With ties, the order of the rows is part of the problem.
         changes.append(columns.rows_reordered)
     for change in changes:

@@ -34,8 +34,8 @@ def _numerator(problem: Problem) -> tuple[Any, Any, list[Any]]:
         level = cp.Variable(nonneg=True, name="level")
         return normal, level, [cp.multiply(problem.weights, violations) <= level]
     excess = cp.Variable(len(problem.points), nonneg=True, name="excess")
-    level = cp.Variable(name="level") if problem.objective.has_level else cp.Constant(0.0)
-    return normal, level + problem.weights / problem.mass @ excess, [violations <= level + excess]
+    start = cp.Variable(name="level") if problem.objective.has_level else 0.0
+    return normal, start + problem.weights / problem.mass @ excess, [violations <= start + excess]
 
 
 def build(problem: Problem, factor: float, vertex: Any = None) -> Any:
