@@ -25,8 +25,8 @@ from numba.core.registry import CPUDispatcher
 # The files of one folder's kernels that are kept, the newest first. One version on one kind of CPU has a few hundred.
 _MOST_FILES = 3000
 _MARK = ".optclass-"
-# This file teaches numba new types and operators, which a kernel uses without naming them.
-_VECTOR_CODE = Path(__file__).with_name("vectors.py").read_bytes()
+# These files teach numba new types and operators, which a kernel uses without naming them.
+_VECTOR_CODE = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("vectors.py", "singles.py"))
 
 
 def _digest(*parts: bytes) -> str:

@@ -1,0 +1,1 @@
+"""The methods that prove that no rule makes fewer errors."""

@@ -1,0 +1,1 @@
+"""The problem of the fewest errors, stated for outside solvers."""

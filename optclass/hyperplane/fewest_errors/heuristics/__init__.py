@@ -1,0 +1,1 @@
+"""The methods that find a rule with few errors and prove nothing."""

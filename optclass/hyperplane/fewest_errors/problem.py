@@ -1,0 +1,165 @@
+"""The problem between two groups of classes as plain arrays, and its objective."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from optclass.core.arrays import Array, Indices, by_columns
+from optclass.core.conditioning.rounding import EPSILON, column_rounding
+from optclass.core.conditioning.shift import spread_rows, typical_sizes
+from optclass.core.errors import InvalidInputError
+from optclass.core.search.grain import common_grain
+from optclass.hyperplane.fewest_errors.exact.cells import (
+    Cells,
+    Columns,
+    clear_scores,
+    empty_cells,
+    find_equal_rows,
+    merge_rows,
+)
+from optclass.hyperplane.rules.rows import Rows
+
+# A fraction may be off by this share of its size, after a few operations such as a change of units.
+_FRACTION_ERROR = 4 * EPSILON
+# Values and weights within this factor of 1 can be squared and divided by each other.
+_LARGEST = 1e60
+# Sorting more values than this, for the sweeps, would take seconds.
+_MOST_SORTED = 10_000_000
+_SAMPLE_ROWS = 1000
+
+
+class Plane(NamedTuple):
+    """A rule on the ``chosen`` columns. ``v`` holds their coefficients, and the score at the origin last."""
+
+    chosen: Indices
+    v: Array
+
+
+class Merged(NamedTuple):
+    """The cells of some columns: room for them, their positions in that room, and the weight that no rule gets right."""
+
+    cells: Cells
+    members: Indices
+    certain: float
+
+    @property
+    def points(self) -> Array:
+        """A line for each coordinate. A rule ``v`` gets a cell right where ``v @ points`` is positive."""
+        return self.cells.points[:, : len(self.members)]
+
+    @property
+    def weights(self) -> Array:
+        """What each cell costs if it is wrong."""
+        return self.cells.weights[: len(self.members)]
+
+    def scores(self, v: Array) -> Array:
+        """``v @ points``, with 0 for a cell that is within rounding of the plane."""
+        clear_scores(self.cells, self.members, v, scores := np.empty(len(self.members)))
+        return scores
+
+    def errors(self, v: Array) -> float:
+        """The weight of the rows that a rule does not get clearly right."""
+        return self.certain + float(self.weights @ (self.scores(v) <= 0))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Find the rule on at most ``max_features`` columns whose wrong rows weigh least.
+
+    Attributes
+    ----------
+    table
+        The distinct rows, in an order that depends only on their values. So neither the order of the user's rows nor
+        a repeated row in place of a weight can change the answer.
+    counts
+        How many of the user's rows each one stands for.
+    floor
+        The weight that is wrong under any rule, since equal rows have different classes.
+    grain
+        A number of which every objective is a whole multiple, or 0 if none is seen.
+    usable
+        The columns that a rule may use: those that vary.
+    """
+
+    table: Columns
+    counts: Array
+    floor: float
+    grain: float
+    usable: Indices
+    max_features: int
+
+    @classmethod
+    def of(cls, rows: Rows, sides: Indices, max_features: int | None) -> Self:
+        """The problem on rows of positive weight, whose classes belong on these ``sides``."""
+        values = by_columns(rows.X).T
+        values += 0.0  # Minus zero becomes zero.
+        _check_sizes(values, rows)
+        room = empty_cells(len(rows.X), 1)
+        find_equal_rows(values.view(np.uint64), np.arange(len(values)), room)
+        kept = np.flatnonzero(room.firsts == np.arange(len(rows.X)))
+        kept = kept[np.argsort(room.codes[kept])]
+        signs = sides[rows.codes]
+        above, below, counts = (
+            np.bincount(room.firsts, part)[kept]
+            for part in (rows.weights * (signs > 0), rows.weights * (signs < 0), rows.counts)
+        )
+        values = values.take(kept, axis=1)
+        rounding = column_rounding(values.T, rows.origin)
+        rounding[(rounding == 0) & _hides_fractions(values)] = np.finfo(float).tiny
+        scale = np.exp2(np.frexp(typical_sizes(values.T[spread_rows(len(kept), _SAMPLE_ROWS)]))[1])
+        table = Columns(
+            values, values.view(np.uint64), above - below, np.array([scale, rounding, _FRACTION_ERROR * (rounding > 0)])
+        )
+        usable = np.flatnonzero(values.min(axis=1) < values.max(axis=1))
+        size = min(max_features or len(usable), len(usable))
+        return cls(table, counts, float(np.minimum(above, below).sum()), common_grain(rows.weights), usable, size)
+
+    def merged(self, chosen: Indices) -> Merged:
+        """The cells of the ``chosen`` columns."""
+        cells = empty_cells(len(self.counts), len(chosen) + 1)
+        count, certain = merge_rows(self.table, np.array(chosen, np.intp), cells)
+        return Merged(cells, np.arange(count, dtype=np.uint32), self.floor + certain)
+
+    def objective(self, plane: Plane) -> float:
+        """The weight of the rows that ``plane`` does not get right by more than their rounding."""
+        return self.merged(plane.chosen).errors(plane.v)
+
+    def standardizing(self, chosen: Indices) -> Array:
+        """The matrix that turns a rule on the standardized ``chosen`` columns into one on the columns themselves."""
+        values, shares = self.table.values[chosen], self.counts / self.counts.sum()
+        mean = values @ shares
+        deviation = np.sqrt((values - mean[:, None]) ** 2 @ shares)
+        matrix = np.diag(np.append(1 / deviation, 1.0))
+        matrix[-1, :-1] = -mean / deviation
+        return matrix
+
+    @cached_property
+    def orders(self) -> Indices:
+        """The rows in the order of each column; empty for a very large table."""
+        values = self.table.values
+        return np.argsort(values if values.size <= _MOST_SORTED else values[:0], axis=1).astype(np.uint32)
+
+    @cached_property
+    def by_variety(self) -> Indices:
+        """The usable columns, those with the most ties first. A sweep along the last of a set is then the strongest."""
+        sample = np.sort(self.table.values[:, spread_rows(len(self.counts), _SAMPLE_ROWS)][self.usable], axis=1)
+        return self.usable[np.argsort((sample[:, 1:] != sample[:, :-1]).sum(axis=1), kind="stable")]
+
+
+def _hides_fractions(values: Array) -> Array:
+    """Which columns hold a value that needs nearly all the digits of a float and is not whole, as a decimal does."""
+    return np.array([((line.view(np.uint64) << np.uint64(52) != 0) & (np.abs(line) < 2**30)).any() for line in values])
+
+
+def _check_sizes(values: Array, rows: Rows) -> None:
+    """Refuse values and weights that are too large or too small to compute with."""
+    largest = np.maximum(values.max(axis=1), -values.min(axis=1))
+    if (bad := (largest > _LARGEST) | ((largest > 0) & (largest < 1 / _LARGEST))).any():
+        raise InvalidInputError(
+            f"The column {rows.columns[bad.argmax()]!r} has values of size {largest[bad.argmax()]:.3g}, and the limits "
+            f"are {1 / _LARGEST:g} and {_LARGEST:g}. Change its unit, or replace its code for a missing value."
+        )
+    if not 1 / _LARGEST**3 <= rows.weights.min() <= rows.weights.max() <= _LARGEST**3:
+        raise InvalidInputError(f"Weights above 0 must lie between {1 / _LARGEST**3:g} and {_LARGEST**3:g}.")

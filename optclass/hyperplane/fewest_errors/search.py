@@ -1,0 +1,47 @@
+"""The best rule so far, and the bounds that are proved on it."""
+
+import math
+
+import numpy as np
+
+from optclass.core.search.budget import Budget
+from optclass.core.search.state import Search
+from optclass.hyperplane.fewest_errors.exact.levels import ROUNDING
+from optclass.hyperplane.fewest_errors.problem import Plane, Problem
+
+# A cutoff stays this much short of a whole grain, or of the allowed gap, so that rounding cannot spoil the proof.
+_NEARLY = 1 - 2.0**-10
+
+
+class RuleSearch(Search[Problem, Plane]):
+    """A search for the rule with the fewest errors. It starts from the rule that always answers the heavier side.
+
+    ``unresolved`` holds the columns, if any, on which floats could not tell all rules apart.
+    """
+
+    def __init__(self, problem: Problem, budget: Budget, seed: int = 0, solver: str | None = None) -> None:
+        super().__init__(problem, budget, seed, solver)
+        self.unresolved: tuple[int, ...] = ()
+        self.offer(Plane(problem.usable[:0], np.array([1.0 if problem.table.weights.sum() > 0 else -1.0])))
+        self.prove(problem.floor if problem.max_features else self.value)
+
+    def offer(self, plane: Plane) -> bool:
+        """Score a rule, keep it if it is the best so far, and return whether it is."""
+        return self.keep(plane, self.problem.objective(plane))
+
+    @property
+    def step(self) -> float:
+        """Nearly the least amount by which one rule can beat another, or 0 if rounding could hide that amount."""
+        return _NEARLY * self.problem.grain * (self.problem.grain * (1 - _NEARLY) > 8 * ROUNDING * self.value)
+
+    @property
+    def cutoff(self) -> float:
+        """What a rule must cost less than, to be worth finding."""
+        return self.value - max(self.step, ROUNDING * self.value, _NEARLY * self.budget.tolerance(self.value))
+
+    def prove(self, bound: float) -> None:
+        """Record that no rule costs less than ``bound``, which is rounded up to what a rule can cost."""
+        if self.step and math.isfinite(bound):
+            bound = self.problem.grain * math.ceil(bound / self.problem.grain - (1 - _NEARLY) / 2)
+        # A bound far above a known rule is a fault, and is left for the certificate to refuse.
+        self.budget.record(bound=self.value if abs(bound - self.value) <= 2 * ROUNDING * self.value else bound)
