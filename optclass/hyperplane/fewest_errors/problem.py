@@ -73,8 +73,8 @@ class Problem:
     table
         The distinct rows, in an order that depends only on their values. So neither the order of the user's rows nor
         a repeated row in place of a weight can change the answer.
-    counts
-        How many of the user's rows each one stands for.
+    counts, masses
+        How many of the user's rows each one stands for, and their weight in both classes together.
     floor
         The weight that is wrong under any rule, since equal rows have different classes.
     grain
@@ -85,6 +85,7 @@ class Problem:
 
     table: Columns
     counts: Array
+    masses: Array
     floor: float
     grain: float
     usable: Indices
@@ -114,13 +115,21 @@ class Problem:
         )
         usable = np.flatnonzero(values.min(axis=1) < values.max(axis=1))
         size = min(max_features or len(usable), len(usable))
-        return cls(table, counts, float(np.minimum(above, below).sum()), common_grain(rows.weights), usable, size)
+        floor = float(np.minimum(above, below).sum())
+        return cls(table, counts, above + below, floor, common_grain(rows.weights), usable, size)
 
     def merged(self, chosen: Indices) -> Merged:
         """The cells of the ``chosen`` columns."""
         cells = empty_cells(len(self.counts), len(chosen) + 1)
         count, certain = merge_rows(self.table, np.array(chosen, np.intp), cells)
         return Merged(cells, np.arange(count, dtype=np.uint32), self.floor + certain)
+
+    def unmerged(self, chosen: Indices) -> Merged:
+        """The distinct rows as cells of the ``chosen`` columns, each in its own place although some may now be equal."""
+        merged, signs = self.merged(chosen), np.where(self.table.weights < 0, -1.0, 1.0)
+        merged.cells.points[:-1], merged.cells.points[-1] = self.table.values[chosen] * signs, signs
+        merged.cells.weights[:] = np.abs(self.table.weights)
+        return Merged(merged.cells, np.arange(len(signs), dtype=np.uint32), self.floor)
 
     def objective(self, plane: Plane) -> float:
         """The weight of the rows that ``plane`` does not get right by more than their rounding."""

@@ -1,6 +1,7 @@
 """The best rule so far, and the bounds that are proved on it."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,12 +17,12 @@ _NEARLY = 1 - 2.0**-10
 class RuleSearch(Search[Problem, Plane]):
     """A search for the rule with the fewest errors. It starts from the rule that always answers the heavier side.
 
-    ``unresolved`` holds the columns, if any, on which floats could not tell all rules apart.
+    ``note`` is what the certificate has to say about the search, if anything.
     """
 
     def __init__(self, problem: Problem, budget: Budget, seed: int = 0, solver: str | None = None) -> None:
         super().__init__(problem, budget, seed, solver)
-        self.unresolved: tuple[int, ...] = ()
+        self.note = ""
         self.offer(Plane(problem.usable[:0], np.array([1.0 if problem.table.weights.sum() > 0 else -1.0])))
         self.prove(problem.floor if problem.max_features else self.value)
 
@@ -45,3 +46,16 @@ class RuleSearch(Search[Problem, Plane]):
             bound = self.problem.grain * math.ceil(bound / self.problem.grain - (1 - _NEARLY) / 2)
         # A bound far above a known rule is a fault, and is left for the certificate to refuse.
         self.budget.record(bound=self.value if abs(bound - self.value) <= 2 * ROUNDING * self.value else bound)
+
+    def finish(self, steps: Iterator[None]) -> None:
+        """Take ``steps`` until they end, the budget does, or the best rule is proved."""
+        while not (self.budget.proved or self.budget.stop) and next(steps, StopIteration) is not StopIteration:
+            pass
+
+    def explain_gap(self) -> None:
+        """After an exact method has ended: note why, if it proved less than the best value although no limit stopped it."""
+        if not (self.budget.proved or self.budget.stop):
+            self.note = (
+                "Floats cannot tell some rules apart on these columns, so the gap stays open. Look for long numbers "
+                "that differ only in their last digits, such as start and end times, and give their difference instead."
+            )

@@ -1,0 +1,194 @@
+"""The scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from optclass.core.errors import InvalidInputError, as_invalid_input, check_choice, check_integer
+from optclass.core.inputs.seeds import draw_seed
+from optclass.core.inputs.tables import column_names
+from optclass.core.inputs.weights import cost_weights
+from optclass.hyperplane.fewest_errors.describe import claim
+from optclass.hyperplane.fewest_errors.fitting import Task, fit_rule, fit_tree, given_plane
+from optclass.hyperplane.fewest_errors.methods import METHODS
+from optclass.hyperplane.fewest_errors.problem import Problem
+from optclass.hyperplane.rules.estimator import PlaneClassifier
+from optclass.hyperplane.rules.rows import Rows, read_rows
+from optclass.hyperplane.rules.rule import TWO_SIDES
+
+
+class FewestErrorsClassifier(PlaneClassifier):
+    """The linear rule on a few columns that gets the fewest training rows wrong, with a proof.
+
+    Among the rules that get the same rows right it is the one of widest margin, and it has no column that it does not
+    need. More than two classes give a tree of such rules.
+
+    Parameters
+    ----------
+    max_features
+        The most columns of ``X`` in a rule, or ``None`` for all.
+    method
+        ``"auto"``, ``"branch_bound"``, ``"enumeration"``, ``"pyomo"``, or ``"heuristic"`` for no proof.
+    solver
+        The solver of ``"pyomo"``; by default HiGHS.
+    class_weight
+        A dict by label, or ``"balanced"``. An error costs its row's weight times its class's.
+    time_limit, max_nodes
+        Seconds for the whole fit, without compilation, and a limit on work that makes a stopped run repeat.
+    rel_gap, abs_gap
+        A proof is complete when the bound is within either of the value.
+    n_jobs
+        Threads of the branch and bound.
+    verbose
+        Show the best value, the bound and the gap on standard error.
+    random_state
+        Seeds the local search.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        What is proved. Its objective is the weight of the training rows that ``predict`` gets wrong.
+    coef_, intercept_ : ndarray
+        With two classes: a positive ``X @ coef_[0] + intercept_[0]`` means ``classes_[1]``. That score is the distance
+        from the plane in standard deviations. Columns outside the rule have the coefficient 0.
+    support_ : ndarray
+        With two classes: the positions of the training rows on the margin.
+    rule_ : Rule
+        With two classes: all of the above, and the rounded rule that ``describe`` prints.
+    tree_ : networkx.DiGraph
+        With more classes. The root is 0; each node has ``classes``, each split a ``rule`` and a ``certificate``.
+
+    Examples
+    --------
+    >>> X = [[0, 5], [1, 3], [2, 8], [3, 1], [4, 7], [5, 2], [6, 4]]
+    >>> print(FewestErrorsClassifier(max_features=1).fit(X, list("aaabbab")).describe())
+    No linear rule on 1 of the 2 columns makes fewer than 1 error.
+    score =
+        +1   * x0
+        -2.5
+    If score > 0: class b. Otherwise: class a.
+    """
+
+    def __init__(
+        self,
+        max_features: int | None = 3,
+        method: str = "auto",
+        solver: str | None = None,
+        *,
+        class_weight: Any = None,
+        time_limit: float | None = 10.0,
+        max_nodes: int | None = None,
+        rel_gap: float = 0.0,
+        abs_gap: float = 0.0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_features = max_features
+        self.method = method
+        self.solver = solver
+        self.class_weight = class_weight
+        self.time_limit = time_limit
+        self.max_nodes = max_nodes
+        self.rel_gap = rel_gap
+        self.abs_gap = abs_gap
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Task]:
+        """Check the parameters and the training data."""
+        size = None if self.max_features is None else check_integer("max_features", self.max_features, 1)
+        method = check_choice("method", self.method, tuple(METHODS))
+        if self.solver is not None and method != "pyomo":
+            raise InvalidInputError(f"solver={self.solver!r} is used only with method='pyomo'.")
+        task = Task(size, method, self.solver, draw_seed(self.random_state))
+        return read_rows(self, X, y, sample_weight, self.class_weight), task
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, start: Any = None) -> Self:
+        """Find the best rule, or tree of rules. Ctrl-C leaves the best one so far, then raises.
+
+        With two classes, ``start`` may give a rule to beat: a coefficient for each column, and then the intercept.
+        """
+        with self._searching() as budget:
+            self._forget()
+            rows, task = self._read(X, y, sample_weight)
+            line = None if start is None else _read_line(start, rows)
+            self.classes_, self.weighted_ = rows.classes, bool(np.isin(rows.weights, (0, 1), invert=True).any())
+            self._note_inputs(sample_weight=sample_weight is not None)
+            if len(self.classes_) == 2:
+                self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget, line)
+            else:
+                self.tree_, self.certificate_ = fit_tree(rows, task, budget)
+        return self
+
+    def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        predicted = self.predict(X)
+        codes = self._codes(y, len(predicted))
+        weights = cost_weights(self.classes_, codes, sample_weight, self.class_weight)
+        return float(weights[predicted != self.classes_[codes]].sum())
+
+    def _posed(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Problem]:
+        """The rows and the problem that a fit would solve, for what is defined only between two classes."""
+        rows, task = clone(self)._read(X, y, sample_weight)
+        _require_two_classes(rows)
+        return rows, Problem.of(rows.counted(), TWO_SIDES, task.max_features)
+
+    def plane_objective(self, X: Any, y: Any, coef: Any, intercept: Any, sample_weight: Any = None) -> float:
+        """The errors of any rule between two classes on few enough columns, such as another model's. Needs no fit.
+
+        A row that lies on the plane, to within its rounding, gets the first class.
+        """
+        rows, problem = self._posed(X, y, sample_weight)
+        plane = given_plane(problem, rows, _read_line(np.append(coef, intercept), rows))
+        merged = problem.merged(plane.chosen)
+        scores = merged.scores(plane.v)
+        return merged.certain + float(merged.weights @ np.where(scores == 0, merged.points[-1] > 0, scores < 0))
+
+    def formulation(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """The unsolved Pyomo model of a two-class problem. The manual explains its variables and its margin."""
+        from optclass.hyperplane.fewest_errors.formulations.pyomo import exported_model
+
+        return exported_model(self._posed(X, y, sample_weight)[1])
+
+    def errors_by_size(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+        """The best rule for each number of columns up to ``max_features``, each from a fit with its own limits.
+
+        The frame has a row for each ``max_features``, with ``errors``, ``lower_bound``, ``status``, the names of the
+        ``columns`` used, and the fitted ``model``. This estimator itself is left as it is.
+        """
+        rows, task = clone(self)._read(X, y, sample_weight)
+        width, records, start = len(rows.columns), [], None
+        for size in range(1, min(task.max_features or width, width) + 1):
+            model = clone(self).set_params(max_features=size).fit(X, y, sample_weight, start=start)
+            start = np.append(model.coef_, model.intercept_) if len(rows.classes) == 2 else None
+            found, used = model.certificate_, model.get_support()
+            names = [name for name, is_used in zip(column_names(model), used, strict=True) if is_used]
+            records.append((size, found.objective, found.lower_bound, str(found.status), names, model))
+        header = ["max_features", "errors", "lower_bound", "status", "columns", "model"]
+        return pd.DataFrame(records, columns=header).set_index("max_features")
+
+    def get_support(self) -> Any:
+        """For each column, whether the rule, or any rule of the tree, uses it."""
+        return sum((rule.coef != 0 for rule in self._rules()), np.zeros(self.n_features_in_)) > 0
+
+    def describe(self) -> str:
+        text = super().describe()
+        return f"{claim(self)}\n{text}"
+
+
+def _require_two_classes(rows: Rows) -> None:
+    if len(rows.classes) != 2:
+        raise InvalidInputError(f"This needs two classes, and y has {len(rows.classes)}; set one against the rest.")
+
+
+def _read_line(rule: Any, rows: Rows) -> Any:
+    """A user's rule between two classes, as a checked vector of coefficients with the intercept last."""
+    _require_two_classes(rows)
+    with as_invalid_input():
+        line = np.asarray(rule, dtype=np.float64)
+    if line.shape != (len(rows.columns) + 1,) or not np.isfinite(line).all():
+        raise InvalidInputError(f"A rule must be {len(rows.columns)} coefficients and an intercept, all finite.")
+    return line

@@ -1,0 +1,90 @@
+"""The tuned search: one scan of all sets of columns, which takes turns with work that helps if it is stopped early."""
+
+from collections.abc import Iterator
+from itertools import chain, combinations, islice, zip_longest
+
+import numpy as np
+
+from optclass.core.errors import InvalidInputError
+from optclass.hyperplane.fewest_errors import separation
+from optclass.hyperplane.fewest_errors.exact.scan import MOST_COLUMNS, Scan
+from optclass.hyperplane.fewest_errors.heuristics.local_search import STAGES, counted, first_rule, improve
+from optclass.hyperplane.fewest_errors.problem import Plane
+from optclass.hyperplane.fewest_errors.search import RuleSearch
+
+# The scan gets so many rounds for each round of the other work, and so many before that work begins.
+_TURNS, _HEAD_START = 7, 50
+# A depth-first scan has no bound until it ends. So cheaper scans prove these shares of the best value first.
+_RUNGS = (0.3, 0.5, 0.65, 0.77, 0.86)
+
+
+def _scan_all(search: RuleSearch, share: float = np.inf) -> Iterator[None]:
+    """Scan every set of columns for a rule below that ``share`` of the best value, and record what this proves."""
+    problem = search.problem
+    ceiling = problem.floor + share * (search.value - problem.floor) if share < 1 else np.inf
+    if ceiling > search.budget.bound:
+        scan = Scan(search, combinations(problem.by_variety.tolist(), problem.max_features), problem.max_features, ceiling)
+        yield from scan
+        if scan.finished:
+            search.prove(scan.bound)
+        yield
+
+
+def _conflicts(search: RuleSearch) -> Iterator[None]:
+    """Bound the errors by conflicts among the cells of all columns, each of which uses up its lightest cell's weight."""
+    problem = search.problem
+    merged = problem.merged(problem.usable)
+    best = np.zeros(len(problem.usable) + 1)
+    best[np.append(np.searchsorted(problem.usable, search.best.chosen), -1)] = search.best.v
+    left, bound, nearness = merged.weights.copy(), merged.certain, merged.scores(best)
+    while True:
+        rule, conflict = separation.separate(merged, np.flatnonzero(left), nearness[left > 0])
+        if conflict is None:
+            break
+        bound += (lightest := left[conflict].min())
+        left[conflict] -= lightest
+        search.prove(bound)
+        yield
+    if rule is not None:
+        search.offer(Plane(problem.usable, rule))
+
+
+def _wide_bound(search: RuleSearch) -> Iterator[None]:
+    """The conflicts' bound, where it is of use: for a rule that may have all columns."""
+    if search.problem.max_features == len(search.problem.usable) <= separation.MOST_COLUMNS:
+        yield from counted(_conflicts(search), search.budget)
+
+
+def _in_turns(search: RuleSearch) -> Iterator[None]:
+    stages = chain.from_iterable(improve(search, stage) for stage in range(1, len(STAGES)))
+    rungs = chain(_wide_bound(search), chain.from_iterable(_scan_all(search, share) for share in _RUNGS))
+    aside = zip_longest(stages, rungs)
+    for number, _ in enumerate(_scan_all(search)):
+        yield
+        if number >= _HEAD_START and number % (2 * _TURNS) == 0:
+            next(aside, None)
+            yield
+
+
+def branch_and_bound(search: RuleSearch) -> None:
+    """Prove the best rule by boxes of rules on every set of columns."""
+    if search.problem.max_features > MOST_COLUMNS:
+        raise InvalidInputError(
+            f"method='branch_bound' takes at most {MOST_COLUMNS} columns in a rule, and this rule may have "
+            f"{search.problem.max_features}. Lower max_features, or use method='auto'."
+        )
+    first_rule(search)
+    if search.problem.max_features > 8:  # Among so many columns, boxes are slow to show that the classes are separable.
+        search.finish(islice(_wide_bound(search), 1))
+    search.finish(_in_turns(search))
+    search.explain_gap()
+
+
+def automatic(search: RuleSearch) -> None:
+    """The tuned search; or for a rule too long for it, the heuristic with the conflicts' bound."""
+    search.method = "branch_bound" if search.problem.max_features <= MOST_COLUMNS else "heuristic"
+    if search.method == "branch_bound":
+        return branch_and_bound(search)
+    first_rule(search)
+    stages = chain.from_iterable(improve(search, stage) for stage in range(1, len(STAGES)))
+    search.finish(None for _ in zip_longest(_wide_bound(search), stages))

@@ -1,0 +1,96 @@
+"""From the training rows to a problem, and from its best plane back to a rule, or a tree of rules."""
+
+from dataclasses import dataclass, replace
+
+import networkx as nx
+import numpy as np
+
+from optclass.core.arrays import Array, Indices
+from optclass.core.certificate import Certificate
+from optclass.core.errors import InvalidInputError
+from optclass.core.search.budget import Budget
+from optclass.hyperplane.fewest_errors.digits import short_rule
+from optclass.hyperplane.fewest_errors.exact.cells import FLOOR
+from optclass.hyperplane.fewest_errors.methods import solve
+from optclass.hyperplane.fewest_errors.problem import Plane, Problem
+from optclass.hyperplane.rules.rows import Rows
+from optclass.hyperplane.rules.rule import Rule
+from optclass.hyperplane.rules.splits import group_classes, route, tree_status
+
+# A right row lies on the margin if it is within this share of the least distance.
+_ON_THE_MARGIN = 1e-6
+
+
+@dataclass(frozen=True)
+class Task:
+    """The estimator's checked parameters."""
+
+    max_features: int | None
+    method: str
+    solver: str | None
+    seed: int
+
+
+def given_plane(problem: Problem, rows: Rows, line: Array) -> Plane:
+    """The plane whose coefficients, and then intercept, are ``line``. Refuses one on too many columns."""
+    chosen = np.intersect1d(np.flatnonzero(line[:-1]), problem.usable)
+    if len(chosen) > problem.max_features:
+        raise InvalidInputError(f"The rule uses {len(chosen)} columns, and max_features is {problem.max_features}.")
+    constant = np.setdiff1d(np.arange(len(rows.origin)), problem.usable)
+    level = line[-1] + line[:-1] @ rows.origin + line[constant] @ problem.table.values[constant, 0]
+    return Plane(chosen, np.append(line[chosen], level))
+
+
+def fit_rule(
+    rows: Rows, sides: Indices, task: Task, budget: Budget, start: Array | None = None
+) -> tuple[Rule, Certificate]:
+    """The best rule between the classes on these ``sides``, and its certificate. ``start`` is a rule to beat."""
+    width, signs = len(rows.origin), sides[rows.codes]
+    if not len(rows.X):  # The splits above have sent every row elsewhere.
+        rule = Rule(np.zeros(width), rows.origin, 1.0, sides, np.ones(len(sides)), np.empty(0, np.intp))
+        budget.record(0.0, 0.0)
+        return rule, budget.certificate(0.0, task.method)
+    problem = Problem.of(rows.counted(), sides, task.max_features)
+    first = None if start is None else given_plane(problem, rows, start)
+    search = solve(problem, task.method, budget, task.seed, task.solver, first)
+    (chosen, v), lines = search.best, np.zeros((2, width + 1))
+    lines[:, np.append(chosen, -1)] = v, short_rule(problem.table.values[chosen], problem.table.sizes[FLOOR, chosen], v)
+    rule = Rule(lines[0, :-1], rows.origin, float(v[-1]), sides, np.ones(len(sides)), chosen[:0], printed=lines[1])
+    scores = rule.shifted_scores(rows.X)
+    right = (scores > 0) == (signs > 0)
+    clearances = np.where(right & (rows.weights > 0), np.abs(scores), np.inf)
+    if len(chosen):
+        rule = replace(rule, support=np.flatnonzero(clearances <= clearances.min() * (1 + _ON_THE_MARGIN)))
+    return rule, search.certificate(rows.weights[~right].sum(), problem.floor).noting(search.note)
+
+
+def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", Certificate]:
+    """The tree of rules between more than two classes, fitted from the root down, and its certificate.
+
+    A split sees only the rows that the splits above it got right, since the others are wrong already. Any tree with the
+    same groups of classes makes at least a split's errors on those rows, and different branches have different rows.
+    """
+    tree, splits = group_classes(training, budget)
+    alive, history = training.weights > 0, []
+    for place, (node, rows, sides) in enumerate(splits):
+        part = budget.share(len(rows) / sum(len(later) for _, later, _ in splits[place:]))
+        rows = rows[alive[rows]]
+        rule, certificate = fit_rule(reached := training.take(rows), sides, task, part)
+        alive[rows] = (rule.shifted_scores(reached.X) > 0) == (sides[reached.codes] > 0) if len(rows) else False
+        tree.add_node(node, rule=replace(rule, support=rows[rule.support]), certificate=certificate)
+        history.append((budget.elapsed, np.inf, _tree_bound(tree, 0)))
+    found = list(nx.get_node_attributes(tree, "certificate").values())
+    value = float(training.weights[route(tree, training.X) != training.codes].sum())
+    bound, note = min(_tree_bound(tree, 0), value), " ".join(dict.fromkeys(c.note for c in found if c.note))
+    history.append((seconds := budget.elapsed, value, bound))
+    method = found[0].method if found else task.method
+    return tree, Certificate(tree_status(found), value, bound, budget.nodes, seconds, method, tuple(history), note)
+
+
+def _tree_bound(tree: "nx.DiGraph", root: int) -> float:
+    """A bound on the errors of every tree with these groups of classes, from the splits that have been fitted."""
+    bounds: dict[int, float] = {}
+    for node in sorted(tree, reverse=True):
+        own = tree.nodes[node]["certificate"].lower_bound if "certificate" in tree.nodes[node] else 0.0
+        bounds[node] = max(own, sum(bounds[child] for child in tree[node]))
+    return float(bounds[root])
