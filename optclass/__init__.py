@@ -7,7 +7,7 @@ from optclass.core.lazy import lazy_names
 if TYPE_CHECKING:
     from optclass.core.certificate import Certificate, Status
     from optclass.core.errors import InvalidInputError, OptclassError, PoorRuleWarning, SolverError
-    from optclass.hyperplane import HyperplaneClassifier
+    from optclass.hyperplane import FewestErrorsClassifier, HyperplaneClassifier
     from optclass.io import load, read_table, save
     from optclass.likelihood import LikelihoodClassifier
     from optclass.prototypes import PrototypeClassifier
@@ -17,6 +17,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Certificate",
+    "FewestErrorsClassifier",
     "HyperplaneClassifier",
     "InvalidInputError",
     "LikelihoodClassifier",
@@ -37,7 +38,7 @@ __getattr__, __dir__ = lazy_names(
     {
         "core.certificate": "Certificate Status",
         "core.errors": "InvalidInputError OptclassError PoorRuleWarning SolverError",
-        "hyperplane": "HyperplaneClassifier",
+        "hyperplane": "FewestErrorsClassifier HyperplaneClassifier",
         "likelihood": "LikelihoodClassifier",
         "prototypes": "PrototypeClassifier",
         "io": "load read_table save",

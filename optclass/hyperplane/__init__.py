@@ -1,6 +1,7 @@
-"""Hyperplanes that are optimal under gauge distances: classifiers, location problems and their formulations."""
+"""Hyperplanes that make the fewest errors, or are optimal under gauge distances: classifiers and location problems."""
 
 from optclass.hyperplane.estimator import HyperplaneClassifier
+from optclass.hyperplane.fewest_errors.estimator import FewestErrorsClassifier
 from optclass.hyperplane.formulations.unsolved import cvxpy_problem, pyomo_model, widest_margin_problem
 from optclass.hyperplane.location import Hyperplane, center_hyperplane, median_hyperplane
 from optclass.hyperplane.rules.rule import Rule
@@ -8,6 +9,7 @@ from optclass.hyperplane.tradeoffs import Domination, ParetoFront, dominating_hy
 
 __all__ = [
     "Domination",
+    "FewestErrorsClassifier",
     "Hyperplane",
     "HyperplaneClassifier",
     "ParetoFront",

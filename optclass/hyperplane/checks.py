@@ -69,3 +69,5 @@ def _rule(rule: Part, width: int, n_classes: int) -> None:
     rule["support"].indices(None)
     if rule["stages"].value is not None:
         rule["stages"].floats(2, width + 1)
+    if rule["printed"].value is not None:
+        rule["printed"].floats(width + 1)

@@ -17,12 +17,15 @@ def _measured_from(column: str, origin: float) -> str:
     return f"({column} {'-' if origin > 0 else '+'} {repr(abs(origin)).removesuffix('.0')})" if origin else column
 
 
-def _formula(name: str, line: Array, columns: Sequence[str], digits: int) -> list[str]:
+def _number(value: float, digits: int | None) -> str:
+    """A number with its sign, rounded to so many ``digits``, or with just those that it has."""
+    return f"{float(value) + 0.0:+}".removesuffix(".0") if digits is None else f"{value + 0.0:+.{digits}g}"
+
+
+def _formula(name: str, line: Array, columns: Sequence[str], digits: int | None) -> list[str]:
     """One term a line, so that a rule of sixty columns stays readable."""
-    terms = [
-        (f"{value:+.{digits}g}", f" * {column}") for value, column in zip(line[:-1], columns, strict=True) if value
-    ]
-    terms.append((f"{line[-1] + 0.0:+.{digits}g}", ""))
+    terms = [(_number(value, digits), f" * {column}") for value, column in zip(line[:-1], columns, strict=True) if value]
+    terms.append((_number(line[-1], digits), ""))
     width = max(len(number) for number, _ in terms)
     return [f"{name} =", *(f"    {number:<{width}}{rest}".rstrip() for number, rest in terms)]
 
@@ -31,9 +34,11 @@ def describe_rule(rule: Rule, found: Certificate, columns: Sequence[str], above:
     """The lines that state a rule, after its certificate's note. ``above`` and ``below`` say what each side means."""
     columns = list(map(_measured_from, columns, rule.origin.tolist()))
     note = textwrap.wrap(found.note, 96)
+    if not rule.coef.any():
+        return [*note, f"Always: {above if rule.level > 0 else below}."]
     if rule.stages is None:
-        line = np.append(rule.coef, rule.level)
-        return [*note, *_formula("score", line, columns, 8), f"If score > 0: {above}. Otherwise: {below}."]
+        line, digits = (np.append(rule.coef, rule.level), 8) if rule.printed is None else (rule.printed, None)
+        return [*note, *_formula("score", line, columns, digits), f"If score > 0: {above}. Otherwise: {below}."]
     return [
         *note,
         "Step 1: the best plane, on which many training rows lie.",

@@ -33,6 +33,8 @@ class Rule:
         the rule for the rows on it. The rule is the first plus a tiny multiple of the second.
     dead_zone
         If the best plane costs nothing but holds rows, the size of that tiny multiple's scores, which are not costs.
+    printed
+        ``None``, or a multiple of the coefficients and the level with few digits, which labels the training rows alike.
     """
 
     coef: Array
@@ -43,6 +45,7 @@ class Rule:
     support: Indices
     stages: Array | None = None
     dead_zone: float = 0.0
+    printed: Array | None = None
 
     @property
     def intercept(self) -> float:

@@ -12,7 +12,7 @@ State = dict[str, Any]
 
 def _rule_gains_an_origin(state: State) -> None:
     state["origin"], state["level"] = np.zeros(len(state["coef"])), state.pop("intercept")
-    state["stages"] = state.pop("steps")
+    state["stages"], state["printed"] = state.pop("steps"), None
 
 
 def _counts_lose_their_padding(state: State) -> None:
