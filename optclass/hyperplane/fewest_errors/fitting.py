@@ -61,7 +61,9 @@ def fit_rule(
     clearances = np.where(right & (rows.weights > 0), np.abs(scores), np.inf)
     if len(chosen):
         rule = replace(rule, support=np.flatnonzero(clearances <= clearances.min() * (1 + _ON_THE_MARGIN)))
-    return rule, search.certificate(rows.weights[~right].sum(), problem.floor).noting(search.note)
+    search.value = float(rows.weights[~right].sum())
+    search.prove(budget.bound)  # The same weights, added in another order, can differ in the last digits.
+    return rule, search.certificate(search.value, problem.floor).noting(search.note)
 
 
 def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", Certificate]:

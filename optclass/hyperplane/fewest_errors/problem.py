@@ -23,6 +23,8 @@ from optclass.hyperplane.rules.rows import Rows
 
 # A fraction may be off by this share of its size, after a few operations such as a change of units.
 _FRACTION_ERROR = 4 * EPSILON
+# The same for a float32. It counts as rounded only in a column of at most so many steps, and otherwise as exact.
+_SINGLE_ERROR, _MOST_STEPS = 2.0**-22, 1000
 # Values and weights within this factor of 1 can be squared and divided by each other.
 _LARGEST = 1e60
 # Sorting more values than this, for the sweeps, would take seconds.
@@ -107,12 +109,7 @@ class Problem:
             for part in (rows.weights * (signs > 0), rows.weights * (signs < 0), rows.counts)
         )
         values = values.take(kept, axis=1)
-        rounding = column_rounding(values.T, rows.origin)
-        rounding[(rounding == 0) & _hides_fractions(values)] = np.finfo(float).tiny
-        scale = np.exp2(np.frexp(typical_sizes(values.T[spread_rows(len(kept), _SAMPLE_ROWS)]))[1])
-        table = Columns(
-            values, values.view(np.uint64), above - below, np.array([scale, rounding, _FRACTION_ERROR * (rounding > 0)])
-        )
+        table = Columns(values, values.view(np.uint64), above - below, _sizes(values, rows.origin))
         usable = np.flatnonzero(values.min(axis=1) < values.max(axis=1))
         size = min(max_features or len(usable), len(usable))
         floor = float(np.minimum(above, below).sum())
@@ -157,9 +154,29 @@ class Problem:
         return self.usable[np.argsort((sample[:, 1:] != sample[:, :-1]).sum(axis=1), kind="stable")]
 
 
-def _hides_fractions(values: Array) -> Array:
-    """Which columns hold a value that needs nearly all the digits of a float and is not whole, as a decimal does."""
-    return np.array([((line.view(np.uint64) << np.uint64(52) != 0) & (np.abs(line) < 2**30)).any() for line in values])
+def _sizes(values: Array, origin: Array) -> Array:
+    """The usual size, the largest size and the rounding of each line of ``values``, as ``Columns.sizes`` holds them."""
+    sample = values.T[spread_rows(values.shape[1], _SAMPLE_ROWS)]
+    floor, share = column_rounding(values.T, origin), np.zeros(len(values))
+    for j, line in enumerate(values):
+        # A decimal such as 0.1 needs all the digits of its float, which a short binary fraction such as 0.5 does not.
+        if floor[j] or ((line.view(np.uint64) << np.uint64(52) != 0) & (line != np.rint(line))).any():
+            share[j] = _FRACTION_ERROR
+        elif _is_coarse_float32(sample[:, j] + origin[j]):
+            share[j], floor[j] = _SINGLE_ERROR, _SINGLE_ERROR * abs(origin[j])
+    largest = np.maximum(values.max(axis=1), -values.min(axis=1))
+    return np.array([np.exp2(np.frexp(typical_sizes(sample))[1]), largest, floor, share])
+
+
+def _is_coarse_float32(column: Array) -> bool:
+    """Whether a column has a few evenly spaced levels, such as 0.1, 0.2 and 0.3, that were rounded to float32."""
+    levels = np.unique(column)
+    with np.errstate(over="ignore"):
+        singles = levels.astype(np.float32)
+    if len(levels) < 3 or (singles != levels).any() or not ((singles.view(np.uint32) & 15) * (levels % 1)).any():
+        return False
+    places = (levels - levels[0]) / np.diff(levels).min()
+    return bool(places[-1] <= _MOST_STEPS and np.abs(places - np.rint(places)).max() < 0.01 and (places % 1).any())
 
 
 def _check_sizes(values: Array, rows: Rows) -> None:

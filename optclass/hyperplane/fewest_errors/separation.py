@@ -92,7 +92,7 @@ def separate(merged: Merged, cells: Indices, nearness: Array | None = None) -> S
 def widest(merged: Merged, v: Array, standardizing: Array) -> Array:
     """The rule that keeps farthest, in standard deviations, from the cells that ``v`` gets right.
 
-    It is ``v`` itself if floats cannot find that rule.
+    If that margin is too thin for floats to find, it is the widest in coordinates that make those cells round.
     """
     scores = merged.scores(v)
     right = np.flatnonzero(scores > 0)
@@ -102,12 +102,14 @@ def widest(merged: Merged, v: Array, standardizing: Array) -> Array:
     frame[-1, -1] = _FREE
     points = frame.T @ merged.points[:, right]
     found, active, _ = _shortest(points, scores[right])
-    if found is None:
-        return v
-    # The same cells fix the rule with a wholly free intercept: their differences do not involve it.
-    signs = np.sign(points[-1, active])
-    places = points[:-1, active] * signs
-    slopes = np.linalg.lstsq((places[:, 1:] - places[:, :1]).T, signs[1:] - signs[0], EPSILON)[0]
-    exact = np.append(slopes, (signs[0] - slopes @ places[:, 0]) / _FREE)
-    rule = frame @ (exact if (exact @ points).min() > 1 - 1e-7 else found)
-    return rule if (merged.scores(rule)[right] > 0).all() else v
+    if found is not None:
+        # The same cells fix the rule with a wholly free intercept: their differences do not involve it.
+        signs = np.sign(points[-1, active])
+        places = points[:-1, active] * signs
+        slopes = np.linalg.lstsq((places[:, 1:] - places[:, :1]).T, signs[1:] - signs[0], EPSILON)[0]
+        exact = np.append(slopes, (signs[0] - slopes @ places[:, 0]) / _FREE)
+        rule = frame @ (exact if (exact @ points).min() > 1 - 1e-7 else found)
+        if (merged.scores(rule)[right] > 0).all():
+            return rule
+    rule = separate(merged, right, scores[right]).rule
+    return v if rule is None else rule

@@ -13,9 +13,9 @@ from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.kernels.jit import kernel, subkernel
 from optclass.core.kernels.singles import fused
 
-# The lines of ``sizes``: a column's usual size, which is a power of two, and its rounding. A value x of the column is
-# trusted to within ``max(FLOOR, SHARE * |x|)``.
-SCALE, FLOOR, SHARE = range(3)
+# The lines of ``sizes``: a column's usual size, which is a power of two, its largest, and its rounding. A value x of the
+# column is trusted to within ``max(FLOOR, SHARE * |x|)``.
+SCALE, LARGEST, FLOOR, SHARE = range(4)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # The error of one operation on a pair of floats, a number and what it leaves out, as a share of the operands.
 _LONG_EPSILON = 16 * EPSILON**2
@@ -47,7 +47,7 @@ def empty_cells(rows: int, dimension: int) -> Cells:
     return Cells(
         points=np.empty((dimension, rows)),
         weights=np.empty(rows),
-        sizes=np.empty((3, dimension)),
+        sizes=np.empty((4, dimension)),
         slots=np.empty(1 << (3 * rows).bit_length(), np.int32),
         firsts=np.empty(rows, np.uint32),
         codes=np.empty(rows, np.uint64),
@@ -112,9 +112,10 @@ def merge_rows(table: Columns, chosen: Indices, cells: Cells) -> tuple[int, floa
         line, out = table.values[chosen[j]], cells.points[j]
         for i in range(count):
             out[i] = signs[i] * line[kept[i]]
-        for kind in range(3):
+        for kind in range(4):
             cells.sizes[kind, j] = table.sizes[kind, chosen[j]]
-    cells.sizes[SCALE, k], cells.sizes[FLOOR, k], cells.sizes[SHARE, k] = 1.0, 0.0, 0.0
+    for kind in range(4):
+        cells.sizes[kind, k] = kind < FLOOR
     return count, certain
 
 

@@ -11,7 +11,7 @@ from optclass.core.arrays import Array, Indices
 from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.kernels.jit import subkernel
 from optclass.core.kernels.products import dot
-from optclass.hyperplane.fewest_errors.exact.cells import SCALE, Cells
+from optclass.hyperplane.fewest_errors.exact.cells import LARGEST, SCALE, Cells
 
 _SAMPLE = 600
 _NEWTON_STEPS = 5
@@ -21,17 +21,22 @@ _RIDGE = 1e-11
 _SUSPECT = 1e-9
 # A Newton step that would move the scores by more than this, on average, is shortened.
 _LONGEST_STEP = 8.0
+# A column is *extreme* if it has values so many times its usual size, such as a code for "missing".
+_EXTREME = 300.0
 
 
 @subkernel
-def _invert_root(matrix: Array, d: int, root: Array) -> float:
-    """Set the lower triangular ``root`` so that ``root @ matrix @ root.T`` is the identity. Returns the least pivot."""
+def _invert_root(matrix: Array, d: int, mild: int, root: Array) -> float:
+    """Set the lower triangular ``root`` so that ``root @ matrix @ root.T`` is the identity. Returns the least pivot.
+
+    The lines from ``mild`` on are made orthogonal only to those before ``mild``, and not to each other.
+    """
     least = 1.0
     for j in range(d):
         for k in range(d):
             root[j, k] = j == k
         size = pivot = matrix[j, j] * (1 + _RIDGE)
-        for i in range(j):
+        for i in range(min(j, mild)):
             overlap = 0.0
             for k in range(i + 1):
                 overlap += root[i, k] * matrix[j, k]
@@ -50,10 +55,18 @@ def choose_frame(cells: Cells, members: Indices, coordinates: Indices, axes: Arr
     """Set the first lines of ``axes``, one for each coordinate. Returns whether the members look independent.
 
     The good rule minimizes a smooth hinge, ``(sqrt(s**2 + 4) - s) / 2``, of the scores ``s`` of the cells at length 1.
-    The axes whiten that loss's Hessian.
+    The axes whiten that loss's Hessian. The coefficient of an extreme column is an axis by itself, because a tiny change
+    of it moves some cells far. For that, such columns are moved to the end of ``coordinates``.
     """
     d, step = len(coordinates), 1 + (len(members) - 1) // _SAMPLE
-    m = (len(members) + step - 1) // step
+    m, mild = (len(members) + step - 1) // step, d
+    for j in range(d - 1, -1, -1):
+        line, limit, extreme = cells.points[coordinates[j]], _EXTREME * cells.sizes[SCALE, coordinates[j]], False
+        for i in range(m if cells.sizes[LARGEST, coordinates[j]] > limit else 0):
+            extreme |= abs(line[members[i * step]]) > limit
+        if extreme:
+            mild -= 1
+            coordinates[j], coordinates[mild] = coordinates[mild], coordinates[j]
     unit, scores, pulls, weights = cells.work[0], cells.work[1, 0], cells.work[1, 1], cells.work[1, 2]
     hessian, root, rule, turned = work[0], work[1], work[2, 0], work[2, 1]
     mass = 0.0
@@ -89,7 +102,7 @@ def choose_frame(cells: Cells, members: Indices, coordinates: Indices, axes: Arr
                 for i in range(m):
                     total += scores[i] * a[i] * b[i]
                 hessian[j, k] = total
-        independent &= _invert_root(hessian, d, root) > _SUSPECT or iteration > 0
+        independent &= _invert_root(hessian, d, d if iteration + 1 < _NEWTON_STEPS else mild, root) > _SUSPECT or iteration > 0
         for j in range(d):
             hessian[0, j] = dot(pulls[:m], unit[j])
         for j in range(d):
@@ -97,13 +110,14 @@ def choose_frame(cells: Cells, members: Indices, coordinates: Indices, axes: Arr
             for k in range(d):
                 rule[k] += move * root[j, k]
     # A reflection of the whitened axes makes the rule the first of them.
-    length = 0.0
     for j in range(d - 1, -1, -1):
         turned[j] = rule[j]
         for i in range(j + 1, d):
             turned[j] -= turned[i] * root[i, j]
         turned[j] /= root[j, j]
-        length += turned[j] * turned[j]
+    for j in range(mild, d):
+        turned[j] = 0.0
+    length = dot(turned[:d], turned)
     sign = 1.0 if turned[0] > 0 else -1.0
     turned[0] += sign * math.sqrt(length)
     square = dot(turned[:d], turned)
