@@ -4,6 +4,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from optclass.core.arrays import Indices
 from optclass.hyperplane.fewest_errors import separation
 from optclass.hyperplane.fewest_errors.exact.levels import ROUNDING
 from optclass.hyperplane.fewest_errors.exact.scan import Scan
@@ -30,26 +31,31 @@ def _shorter_by_scan(search: RuleSearch, plane: Plane, value: float) -> Plane | 
     return shorter.best if shorter.value <= ceiling else None
 
 
-def _without(plane: Plane, merged: Merged, place: int) -> Plane | None:
-    """A rule without one of the columns that gets the same cells right, if there is one."""
-    others, scores = np.delete(np.arange(len(plane.v)), place), merged.scores(plane.v)
-    cells = merged.cells._replace(points=merged.cells.points[others], sizes=merged.cells.sizes[:, others].copy())
+def _without(plane: Plane, merged: Merged, places: Indices) -> Plane | None:
+    """A rule without the columns at these ``places`` that gets the same cells right, if there is one."""
+    others, scores = np.delete(np.arange(len(plane.v)), places), merged.scores(plane.v)
+    cells = merged.cells._replace(points=merged.cells.points[others], sizes=merged.cells.sizes.take(others, axis=1))
     rule = separation.separate(merged._replace(cells=cells), np.flatnonzero(scores > 0), scores[scores > 0]).rule
     return None if rule is None else Plane(plane.chosen[others[:-1]], rule)
 
 
 def _fewest_columns(search: RuleSearch) -> Plane:
-    """The best rule, without each column that it can lose. The least important ones are tried first."""
-    problem, plane = search.problem, search.best
+    """The best rule, without each column that it can lose. The least important go first, many at a time if they can."""
+    problem, plane, budget = search.problem, search.best, search.budget.share(0.5)
     while (shorter := _shorter_by_scan(search, plane, search.value)) is not None:
         plane = shorter
-    importance = np.abs(plane.v / problem.standardizing(plane.chosen).diagonal())[:-1]
-    merged = problem.merged(plane.chosen)
-    for column in plane.chosen[np.argsort(importance, kind="stable")]:
-        if len(plane.v) ** 2 * max(len(merged.members), 100) > _QUICK and search.budget.out_of_time:
+    merged, needed, count = problem.merged(plane.chosen), np.zeros(len(problem.table.values), bool), len(plane.chosen)
+    importance = np.zeros(len(needed))
+    importance[plane.chosen] = np.abs(plane.v / problem.standardizing(plane.chosen).diagonal())[:-1]
+    while len(places := np.flatnonzero(~needed[plane.chosen])):
+        if len(plane.v) ** 2 * max(len(merged.members), 100) > _QUICK and budget.out_of_time:
             break
-        if (shorter := _without(plane, merged, plane.chosen.tolist().index(column))) is not None:
+        count = max(min(count, len(places) // 3), 1)
+        places = places[np.argsort(importance[plane.chosen[places]], kind="stable")[:count]]
+        if (shorter := _without(plane, merged, places)) is not None:
             plane, merged = shorter, problem.merged(shorter.chosen)
+        else:
+            needed[plane.chosen[places]], count = count == 1, count // 2
     return plane
 
 

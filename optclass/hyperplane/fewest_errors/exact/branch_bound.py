@@ -36,17 +36,24 @@ def _conflicts(search: RuleSearch) -> Iterator[None]:
     merged = problem.merged(problem.usable)
     best = np.zeros(len(problem.usable) + 1)
     best[np.append(np.searchsorted(problem.usable, search.best.chosen), -1)] = search.best.v
-    left, bound, nearness = merged.weights.copy(), merged.certain, merged.scores(best)
-    while True:
-        rule, conflict = separation.separate(merged, np.flatnonzero(left), nearness[left > 0])
-        if conflict is None:
-            break
-        bound += (lightest := left[conflict].min())
-        left[conflict] -= lightest
-        search.prove(bound)
-        yield
-    if rule is not None:
+    left, bound, scores = merged.weights.copy(), merged.certain, merged.scores(best)
+    # The wrong cells join one at a time, so that a conflict uses up as few of them as it can.
+    joined, waiting = scores > 0, np.flatnonzero(scores <= 0).tolist()
+    if (rule := separation.separate(merged, np.flatnonzero(left), scores).rule) is not None:
         search.offer(Plane(problem.usable, rule))
+    search.prove(bound)
+    yield
+    for cell in sorted(waiting, key=scores.__getitem__):
+        joined[cell] = True
+        while left[cell]:
+            cells = np.flatnonzero(joined & (left > 0))
+            if (conflict := separation.separate(merged, cells, scores[cells]).conflict) is not None:
+                bound += (lightest := left[conflict].min())
+                left[conflict] -= lightest
+                search.prove(bound)
+            yield
+            if conflict is None:
+                break
 
 
 def _wide_bound(search: RuleSearch) -> Iterator[None]:
