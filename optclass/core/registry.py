@@ -41,6 +41,12 @@ class Model(NamedTuple):
 # The models that prove a bound, by their names on the command line and in instance files. The order counts: without
 # --model, `optclass fit` takes the first that accepts all the options given.
 CERTIFIED = {
+    "fewest-errors": Model(
+        "optclass.hyperplane.FewestErrorsClassifier",
+        ".hyperplane.fewest_errors.checks",
+        ".plots.fewest_errors",
+        "light",
+    ),
     "hyperplane": Model("optclass.hyperplane.HyperplaneClassifier", ".hyperplane.checks", ".plots.hyperplane", "light"),
     "prototypes": Model("optclass.prototypes.PrototypeClassifier", ".prototypes.checks", ".plots.prototypes"),
     "likelihood": Model("optclass.likelihood.LikelihoodClassifier", ".likelihood.checks", ".plots.likelihood", "light"),

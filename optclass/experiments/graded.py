@@ -13,6 +13,7 @@ from optclass.io.paths import as_path
 
 # The generator, and for each level its rows, columns and further options.
 _LEVELS: dict[str, tuple[str, list[tuple[int, int, dict[str, Any]]]]] = {
+    "fewest-errors": ("gaussian", [(60, 4, {}), (200, 10, {}), (500, 20, {}), (500, 20, {}), (1000, 60, {})]),
     "hyperplane": ("gaussian", [(60, 3, {}), (200, 6, {}), (500, 10, {}), (500, 14, {}), (500, 24, {})]),
     "prototypes": (
         "clusters",
@@ -46,6 +47,8 @@ def graded_instance(
     if shape != (usual_rows, usual_columns):
         name += "-{}x{}".format(*shape)
     params: dict[str, Any] = {"gauge": "l2", "objective": "sum"} if problem == "hyperplane" else _STUDENT
+    if problem == "fewest-errors":
+        params = {"max_features": (2, 3, 3, 5, 8)[level - 1]}
     if problem == "prototypes":
         params = {"n_prototypes": options["classes"] * options["per_class"], "metric": "euclidean"}
         check_integer("rows", shape[0], params["n_prototypes"])

@@ -24,7 +24,9 @@ def _number(value: float, digits: int | None) -> str:
 
 def _formula(name: str, line: Array, columns: Sequence[str], digits: int | None) -> list[str]:
     """One term a line, so that a rule of sixty columns stays readable."""
-    terms = [(_number(value, digits), f" * {column}") for value, column in zip(line[:-1], columns, strict=True) if value]
+    terms = [
+        (_number(value, digits), f" * {column}") for value, column in zip(line[:-1], columns, strict=True) if value
+    ]
     terms.append((_number(line[-1], digits), ""))
     width = max(len(number) for number, _ in terms)
     return [f"{name} =", *(f"    {number:<{width}}{rest}".rstrip() for number, rest in terms)]

@@ -4,52 +4,62 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from optclass.core.errors import InvalidInputError
 from optclass.core.inputs.tables import column_names
-from optclass.hyperplane import HyperplaneClassifier, ParetoFront
+from optclass.hyperplane import ParetoFront
 from optclass.hyperplane.describe import split_numbers
+from optclass.hyperplane.rules.estimator import PlaneClassifier
 from optclass.plots.common import axes, literal
 
 _MOST_POINTS = 20_000
 
 
-def plot_fit(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
+def _drawn_columns(model: PlaneClassifier) -> Any:
+    """The columns that decide a row's class, or both columns of a table that has only two."""
+    return np.arange(2) if model.n_features_in_ == 2 else np.flatnonzero(model.get_support())
+
+
+def plot_fit(model: PlaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
     """The plane itself for two columns; otherwise the signed distances by class, or the tree of several classes."""
-    if model.n_features_in_ == 2:
+    if len(_drawn_columns(model)) == 2:
         return plot_plane(model, X, y, ax)
     return plot_tree(model, ax) if hasattr(model, "tree_") else plot_distances(model, X, y, ax)
 
 
-def plot_plane(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
-    """The rows of a table of two columns, and the boundary between the predicted classes. Errors are crossed."""
-    if model.n_features_in_ != 2:
-        raise InvalidInputError(
-            f"The plane can be drawn for 2 columns, not {model.n_features_in_}; use plot_distances."
-        )
+def plot_plane(model: PlaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
+    """The rows in the two columns that a model uses, and the boundary between the classes. Errors are crossed."""
+    if len(used := _drawn_columns(model)) != 2:
+        raise InvalidInputError(f"The plane can be drawn for 2 columns, not {len(used)}; use plot_distances.")
     ax, y = axes(ax), np.asarray(y)
-    wrong, points = model.predict(X) != y, np.asarray(X, dtype=np.float64)
+    wrong, points = model.predict(X) != y, np.asarray(X, dtype=np.float64)[:, used]
     shown = np.arange(len(y)) % (1 + len(y) // _MOST_POINTS) == 0
     for label in model.classes_:
         ax.scatter(*points[shown & (y == label)].T, s=16, alpha=0.7, linewidths=0, label=literal(label))
     if wrong.any():
         ax.scatter(*points[shown & wrong].T, s=22, marker="x", color="black", linewidths=0.6, label="misclassified")
     across, up = np.meshgrid(*(np.linspace(low, high, 400) for low, high in (ax.get_xlim(), ax.get_ylim())))
-    grid = np.column_stack([across.ravel(), up.ravel()])
-    if hasattr(model, "feature_names_in_"):
-        import pandas as pd
-
-        grid = pd.DataFrame(grid, columns=model.feature_names_in_)
-    for scores in np.clip(model.decision_function(grid), -1e100, 1e100).reshape(len(grid), -1).T:
+    for scores in np.clip(_grid_scores(model, used, across, up), -1e100, 1e100).reshape(across.size, -1).T:
         if scores.min() < 0 < scores.max():
             ax.contour(across, up, scores.reshape(across.shape), levels=[0], colors="black", linewidths=1.2)
     names = column_names(model)
-    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    ax.set(xlabel=literal(names[used[0]]), ylabel=literal(names[used[1]]))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=3, frameon=False)
     return ax
 
 
-def plot_distances(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
+def _grid_scores(model: PlaneClassifier, used: Any, across: Any, up: Any) -> Any:
+    """The model's scores on a grid of the two ``used`` columns, in a few parts, since the table may be wide."""
+    scores, names = [], getattr(model, "feature_names_in_", None)
+    for part in np.array_split(np.column_stack([across.ravel(), up.ravel()]), 1 + model.n_features_in_ // 50):
+        table = np.zeros((len(part), model.n_features_in_))
+        table[:, used] = part
+        scores.append(model.decision_function(table if names is None else pd.DataFrame(table, columns=names)))
+    return np.concatenate(scores)
+
+
+def plot_distances(model: PlaneClassifier, X: Any, y: Any, ax: Any = None) -> Any:
     """For two classes, a histogram of each one's signed distances from the plane.
 
     If the best plane holds most rows, their distances say nothing, so the scores of the rule's second step are shown.
@@ -73,7 +83,7 @@ def plot_distances(model: HyperplaneClassifier, X: Any, y: Any, ax: Any = None) 
     return ax
 
 
-def plot_tree(model: HyperplaneClassifier, ax: Any = None) -> Any:
+def plot_tree(model: PlaneClassifier, ax: Any = None) -> Any:
     """The tree of a model of more than two classes, from left to right, with each split's status and objective."""
     if not hasattr(model, "tree_"):
         raise InvalidInputError("Only a model fitted to more than two classes has a tree; use plot_distances.")

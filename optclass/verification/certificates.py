@@ -101,7 +101,7 @@ def _consistency_check(model: Any) -> Check:
     parts = list((splits or {}).values())
     sound = _agrees_with_itself(claim, model, max(len(parts), 1))
     if sound and is_tree:
-        sums = np.reshape([(part.objective, part.lower_bound) for part in parts], (-1, 2)).sum(axis=0)
+        sums = np.array(contract.totals(), float)
         proved = all(part.status is Status.OPTIMAL for part in parts)
         if not same(sums, np.array([claim.objective, claim.lower_bound], float)) or proved != (claim.status in _PROVED):
             return Check("certificate", False, "it is not the sum of the certificates of the splits")
@@ -121,7 +121,8 @@ def _claims_and_findings(model: Any, rival: Any) -> list[tuple[Certificate, Cert
     claims, findings = (contract_of(fit).splits() or {} for fit in (model, rival))
     if claims.keys() != findings.keys():
         return []
-    return [(model.certificate_, rival.certificate_), *((claims[sides], findings[sides]) for sides in claims)]
+    shared = [key for key in claims if contract_of(model).shares_split(rival, key)]
+    return [(model.certificate_, rival.certificate_), *((claims[key], findings[key]) for key in shared)]
 
 
 def _contest(name: str, model: Any, rival: Any) -> Check:
@@ -138,7 +139,7 @@ def _contest(name: str, model: Any, rival: Any) -> Check:
     claim, found = pairs[0]
     result = f"reached {found.objective:.10g} ({found.status})"
     better = found.objective < claim.objective - SOLVER_TOLERANCE * abs(claim.objective)
-    if better and claim.status not in _PROVED:
+    if better and claim.status is not Status.OPTIMAL:
         return Check(name, True, f"{result}: better than the saved model, which is not claimed to be optimal")
     return Check(name, True, f"{result}: no better" + ", within the gap allowed" * better)
 
@@ -149,6 +150,8 @@ def _search_check(model: Any, rival: Any) -> Check:
         return check
     gaps, pairs, status = _narrow_gaps(model), _claims_and_findings(model, rival), rival.certificate_.status
     remedy = "; raise time_limit" * (status is Status.TIME_LIMIT)
+    if len(pairs) <= len(contract_of(model).splits() or ()):
+        return Check("search", None, f"{check.detail}, but other rows reach its lower splits, so those are not checked")
     for claim, found in pairs[1:] or pairs:
         # Two complete proofs of one optimum may end with bounds that differ by the gap.
         slack = gaps["abs_gap"] + (gaps["rel_gap"] + SOLVER_TOLERANCE) * abs(claim.objective)

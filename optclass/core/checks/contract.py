@@ -71,6 +71,15 @@ class Contract:
         """If the model is a tree of proved splits, their certificates, each under a key for what it splits."""
         return None
 
+    def totals(self) -> tuple[float, float]:
+        """The objective and the bound that a tree has by its splits' certificates: by default their sums."""
+        parts = (self.splits() or {}).values()
+        return sum(part.objective for part in parts), sum(part.lower_bound for part in parts)
+
+    def shares_split(self, rival: Any, key: Hashable) -> bool:
+        """Whether a split, which both trees have, poses the same problem in both."""
+        return True
+
     def caveat(self) -> str:
         """What the lower bound does not cover, as a clause for ``verify``; usually nothing."""
         return ""

@@ -170,10 +170,6 @@ class FewestErrorsClassifier(PlaneClassifier):
         header = ["max_features", "errors", "lower_bound", "status", "columns", "model"]
         return pd.DataFrame(records, columns=header).set_index("max_features")
 
-    def get_support(self) -> Any:
-        """For each column, whether the rule, or any rule of the tree, uses it."""
-        return sum((rule.coef != 0 for rule in self._rules()), np.zeros(self.n_features_in_)) > 0
-
     def describe(self) -> str:
         text = super().describe()
         return f"{claim(self)}\n{text}"

@@ -80,19 +80,19 @@ def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", 
         rule, certificate = fit_rule(reached := training.take(rows), sides, task, part)
         alive[rows] = (rule.shifted_scores(reached.X) > 0) == (sides[reached.codes] > 0) if len(rows) else False
         tree.add_node(node, rule=replace(rule, support=rows[rule.support]), certificate=certificate)
-        history.append((budget.elapsed, np.inf, _tree_bound(tree, 0)))
+        history.append((budget.elapsed, np.inf, tree_bound(tree)))
     found = list(nx.get_node_attributes(tree, "certificate").values())
     value = float(training.weights[route(tree, training.X) != training.codes].sum())
-    bound, note = min(_tree_bound(tree, 0), value), " ".join(dict.fromkeys(c.note for c in found if c.note))
+    bound, note = min(tree_bound(tree), value), " ".join(dict.fromkeys(c.note for c in found if c.note))
     history.append((seconds := budget.elapsed, value, bound))
     method = found[0].method if found else task.method
     return tree, Certificate(tree_status(found), value, bound, budget.nodes, seconds, method, tuple(history), note)
 
 
-def _tree_bound(tree: "nx.DiGraph", root: int) -> float:
+def tree_bound(tree: "nx.DiGraph") -> float:
     """A bound on the errors of every tree with these groups of classes, from the splits that have been fitted."""
     bounds: dict[int, float] = {}
     for node in sorted(tree, reverse=True):
         own = tree.nodes[node]["certificate"].lower_bound if "certificate" in tree.nodes[node] else 0.0
         bounds[node] = max(own, sum(bounds[child] for child in tree[node]))
-    return float(bounds[root])
+    return float(bounds[0])

@@ -40,7 +40,7 @@ class Plane(NamedTuple):
 
 
 class Merged(NamedTuple):
-    """The cells of some columns: room for them, their positions in that room, and the weight that no rule gets right."""
+    """The cells of some columns: room for them, their positions in it, and the weight that no rule gets right."""
 
     cells: Cells
     members: Indices
@@ -108,7 +108,9 @@ class Problem:
             np.bincount(room.firsts, part)[kept]
             for part in (rows.weights * (signs > 0), rows.weights * (signs < 0), rows.counts)
         )
-        values = values.take(kept, axis=1)
+        for line in values:  # In place, since a large table has no room for a third copy.
+            line[: len(kept)] = line[kept]
+        values = np.ascontiguousarray(values[:, : len(kept)])
         table = Columns(values, values.view(np.uint64), above - below, _sizes(values, rows.origin))
         usable = np.flatnonzero(values.min(axis=1) < values.max(axis=1))
         size = min(max_features or len(usable), len(usable))
@@ -122,7 +124,7 @@ class Problem:
         return Merged(cells, np.arange(count, dtype=np.uint32), self.floor + certain)
 
     def unmerged(self, chosen: Indices) -> Merged:
-        """The distinct rows as cells of the ``chosen`` columns, each in its own place although some may now be equal."""
+        """The distinct rows as cells of the ``chosen`` columns, each in its own place even if some are equal."""
         merged, signs = self.merged(chosen), np.where(self.table.weights < 0, -1.0, 1.0)
         merged.cells.points[:-1], merged.cells.points[-1] = self.table.values[chosen] * signs, signs
         merged.cells.weights[:] = np.abs(self.table.weights)
@@ -159,11 +161,11 @@ def _sizes(values: Array, origin: Array) -> Array:
     sample = values.T[spread_rows(values.shape[1], _SAMPLE_ROWS)]
     floor, share = column_rounding(values.T, origin), np.zeros(len(values))
     for j, line in enumerate(values):
-        # A decimal such as 0.1 needs all the digits of its float, which a short binary fraction such as 0.5 does not.
-        if floor[j] or ((line.view(np.uint64) << np.uint64(52) != 0) & (line != np.rint(line))).any():
-            share[j] = _FRACTION_ERROR
-        elif _is_coarse_float32(sample[:, j] + origin[j]):
+        if _is_coarse_float32(sample[:, j] + origin[j]):
             share[j], floor[j] = _SINGLE_ERROR, _SINGLE_ERROR * abs(origin[j])
+        # A decimal such as 0.1 needs all the digits of its float, which a short binary fraction such as 0.5 does not.
+        elif floor[j] or ((line.view(np.uint64) << np.uint64(52) != 0) & (line != np.rint(line))).any():
+            share[j] = _FRACTION_ERROR
     largest = np.maximum(values.max(axis=1), -values.min(axis=1))
     return np.array([np.exp2(np.frexp(typical_sizes(sample))[1]), largest, floor, share])
 
@@ -176,7 +178,8 @@ def _is_coarse_float32(column: Array) -> bool:
     if len(levels) < 3 or (singles != levels).any() or not ((singles.view(np.uint32) & 15) * (levels % 1)).any():
         return False
     places = (levels - levels[0]) / np.diff(levels).min()
-    return bool(places[-1] <= _MOST_STEPS and np.abs(places - np.rint(places)).max() < 0.01 and (places % 1).any())
+    places *= np.rint(places[-1]) / places[-1]
+    return bool(places[-1] <= _MOST_STEPS and np.abs(places - np.rint(places)).max() < 0.1 and (places % 1).any())
 
 
 def _check_sizes(values: Array, rows: Rows) -> None:

@@ -53,7 +53,7 @@ class RuleSearch(Search[Problem, Plane]):
             pass
 
     def explain_gap(self) -> None:
-        """After an exact method has ended: note why, if it proved less than the best value although no limit stopped it."""
+        """After an exact method has ended: if no limit stopped it and the gap is still open, note why."""
         if not (self.budget.proved or self.budget.stop):
             self.note = (
                 "Floats cannot tell some rules apart on these columns, so the gap stays open. Look for long numbers "

@@ -43,6 +43,11 @@ class PlaneClassifier(CertifiedClassifier):
     def support_(self) -> Indices:
         return self._only_rule().support
 
+    def get_support(self) -> NDArray[np.bool_]:
+        """For each column, whether the rule, or any rule of the tree, uses it."""
+        check_is_fitted(self)
+        return sum((rule.coef != 0 for rule in self._rules()), np.zeros(self.n_features_in_)) > 0
+
     def _only_rule(self) -> Rule:
         check_is_fitted(self)
         if not hasattr(self, "rule_"):

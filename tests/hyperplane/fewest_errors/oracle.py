@@ -7,7 +7,7 @@ import numpy as np
 
 
 def as_written(X):
-    """Whole numbers and float32 values as they are, and every other fraction as the decimal of 13 digits nearest to it."""
+    """Whole numbers and float32 values as they are, and any other fraction as the nearest decimal of 13 digits."""
 
     def read(column):
         exact = all(x == round(x) or x == float(np.float32(x)) for x in column)
@@ -57,6 +57,8 @@ def fewest_errors(X, y, weights=None, max_features=None):
     width = len(rows[0])
     for columns in combinations(range(width), min(max_features or width, width)):
         signs = [2 * int(label) - 1 for label in labels]
-        vectors = [[s * x for x in (*(row[j] for j in columns), Fraction(1))] for row, s in zip(rows, signs, strict=True)]
+        vectors = [
+            [s * x for x in (*(row[j] for j in columns), Fraction(1))] for row, s in zip(rows, signs, strict=True)
+        ]
         branch(vectors, [i for i, w in enumerate(weights) if w], frozenset(), Fraction(0))
     return float(best)

@@ -14,6 +14,8 @@ from optclass.hyperplane.fewest_errors.search import RuleSearch
 
 # The scan gets so many rounds for each round of the other work, and so many before that work begins.
 _TURNS, _HEAD_START = 7, 50
+# So many conflicts take about as long as a round.
+_CONFLICTS_A_TURN = 8
 # A depth-first scan has no bound until it ends. So cheaper scans prove these shares of the best value first.
 _RUNGS = (0.3, 0.5, 0.65, 0.77, 0.86)
 
@@ -23,7 +25,9 @@ def _scan_all(search: RuleSearch, share: float = np.inf) -> Iterator[None]:
     problem = search.problem
     ceiling = problem.floor + share * (search.value - problem.floor) if share < 1 else np.inf
     if ceiling > search.budget.bound:
-        scan = Scan(search, combinations(problem.by_variety.tolist(), problem.max_features), problem.max_features, ceiling)
+        scan = Scan(
+            search, combinations(problem.by_variety.tolist(), problem.max_features), problem.max_features, ceiling
+        )
         yield from scan
         if scan.finished:
             search.prove(scan.bound)
@@ -31,7 +35,7 @@ def _scan_all(search: RuleSearch, share: float = np.inf) -> Iterator[None]:
 
 
 def _conflicts(search: RuleSearch) -> Iterator[None]:
-    """Bound the errors by conflicts among the cells of all columns, each of which uses up its lightest cell's weight."""
+    """Bound the errors by conflicts among the cells of all columns. Each uses up its lightest cell's weight."""
     problem = search.problem
     merged = problem.merged(problem.usable)
     best = np.zeros(len(problem.usable) + 1)
@@ -64,7 +68,8 @@ def _wide_bound(search: RuleSearch) -> Iterator[None]:
 
 def _in_turns(search: RuleSearch) -> Iterator[None]:
     stages = chain.from_iterable(improve(search, stage) for stage in range(1, len(STAGES)))
-    rungs = chain(_wide_bound(search), chain.from_iterable(_scan_all(search, share) for share in _RUNGS))
+    rungs = chain.from_iterable(_scan_all(search, share) for share in _RUNGS)
+    rungs = chain(islice(_wide_bound(search), 0, None, _CONFLICTS_A_TURN), rungs)
     aside = zip_longest(stages, rungs)
     for number, _ in enumerate(_scan_all(search)):
         yield

@@ -13,8 +13,8 @@ from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.kernels.jit import kernel, subkernel
 from optclass.core.kernels.singles import fused
 
-# The lines of ``sizes``: a column's usual size, which is a power of two, its largest, and its rounding. A value x of the
-# column is trusted to within ``max(FLOOR, SHARE * |x|)``.
+# The lines of ``sizes``: a column's usual size, which is a power of two, its largest, and its rounding. A value x of
+# the column is trusted to within ``max(FLOOR, SHARE * |x|)``.
 SCALE, LARGEST, FLOOR, SHARE = range(4)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # The error of one operation on a pair of floats, a number and what it leaves out, as a share of the operands.
@@ -180,7 +180,9 @@ def span(cells: Cells, members: Indices, coordinates: Indices, null: Array) -> i
         for slot in range(rank + 1, d):
             j = coordinates[slot]
             factor = left[j, row] / left[q, row]
-            rest = _less_product(left[j, row], rests[j, row], factor, 0.0, left[q, row], rests[q, row])[0] / left[q, row]
+            rest = (
+                _less_product(left[j, row], rests[j, row], factor, 0.0, left[q, row], rests[q, row])[0] / left[q, row]
+            )
             doubt = (errors[j, row] + abs(factor) * errors[q, row]) / largest + _LONG_EPSILON * abs(factor)
             for i in range(m):
                 left[j, i], rests[j, i] = _less_product(left[j, i], rests[j, i], factor, rest, left[q, i], rests[q, i])

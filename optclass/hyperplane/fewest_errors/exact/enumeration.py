@@ -54,7 +54,7 @@ class _Enumeration:
         return coordinates[: span(self.merged.cells, cells.astype(np.uint32), coordinates, np.empty((d, d)))]
 
     def _edges(self, cells: Indices, coordinates: Indices) -> Iterator[tuple[float, Indices, Array]]:
-        """For each plane through some cells: a bound on its errors, those cells, and the scores that floats are sure of."""
+        """For each plane through some cells: a bound on its errors, those cells, and the scores that are sure."""
         merged: Merged = self.merged
         scale, d = merged.cells.sizes[SCALE, coordinates], len(coordinates)
         points = merged.points[np.ix_(coordinates, cells)].T / scale
@@ -68,11 +68,13 @@ class _Enumeration:
             scores = turns[:, -1] @ points.T
             scores[np.abs(scores) * sizes[:, -1:] <= noise] = 0.0
             bounds = np.minimum((scores < 0) @ weights, (scores > 0) @ weights)
-            for place in np.argsort(bounds, kind="stable")[: np.count_nonzero(bounds < self.search.cutoff - merged.certain)]:
+            for place in np.argsort(bounds, kind="stable")[
+                : np.count_nonzero(bounds < self.search.cutoff - merged.certain)
+            ]:
                 yield bounds[place], batch[place], scores[place]
 
     def improvements(self, cells: Indices) -> Iterator[tuple[float, Indices]]:
-        """Ever lower errors on these ``cells``, each with the cells that are right. Those above the cutoff may be left out."""
+        """Ever lower errors on these ``cells``, each with the right cells. Any above the cutoff may be left out."""
         points, weights, least = self.merged.points, self.merged.weights, math.inf
         coordinates = self._independent(cells)
         if len(coordinates) == len(cells):
@@ -110,7 +112,9 @@ def enumerate_rules(search: RuleSearch) -> None:
     """Try every plane through enough cells, on every set of columns. A node is one plane."""
     problem, bound = search.problem, math.inf
     if problem.max_features > MOST_COLUMNS:
-        raise InvalidInputError(f"method='enumeration' takes at most {MOST_COLUMNS} columns in a rule; use method='auto'.")
+        raise InvalidInputError(
+            f"method='enumeration' takes at most {MOST_COLUMNS} columns in a rule; use method='auto'."
+        )
     for chosen in map(np.array, combinations(problem.usable.tolist(), problem.max_features)):
         stop_point()
         work = _Enumeration(search, chosen)

@@ -55,8 +55,8 @@ def choose_frame(cells: Cells, members: Indices, coordinates: Indices, axes: Arr
     """Set the first lines of ``axes``, one for each coordinate. Returns whether the members look independent.
 
     The good rule minimizes a smooth hinge, ``(sqrt(s**2 + 4) - s) / 2``, of the scores ``s`` of the cells at length 1.
-    The axes whiten that loss's Hessian. The coefficient of an extreme column is an axis by itself, because a tiny change
-    of it moves some cells far. For that, such columns are moved to the end of ``coordinates``.
+    The axes whiten that loss's Hessian. The coefficient of an extreme column is an axis by itself, because a tiny
+    change of it moves some cells far. For that, such columns are moved to the end of ``coordinates``.
     """
     d, step = len(coordinates), 1 + (len(members) - 1) // _SAMPLE
     m, mild = (len(members) + step - 1) // step, d
@@ -102,7 +102,9 @@ def choose_frame(cells: Cells, members: Indices, coordinates: Indices, axes: Arr
                 for i in range(m):
                     total += scores[i] * a[i] * b[i]
                 hessian[j, k] = total
-        independent &= _invert_root(hessian, d, d if iteration + 1 < _NEWTON_STEPS else mild, root) > _SUSPECT or iteration > 0
+        independent &= (
+            _invert_root(hessian, d, d if iteration + 1 < _NEWTON_STEPS else mild, root) > _SUSPECT or iteration > 0
+        )
         for j in range(d):
             hessian[0, j] = dot(pulls[:m], unit[j])
         for j in range(d):

@@ -215,7 +215,9 @@ def _swept(table: Columns, orders: Indices, cells: Cells, s: Space, cutoff: floa
         return False
     state.effort += 4 * len(s.group_of)
     column = chosen[last]
-    return sweep_bound(table.values[column], orders[column], table.weights, s.group_of, s.groups[: state.groups]) >= cutoff
+    return (
+        sweep_bound(table.values[column], orders[column], table.weights, s.group_of, s.groups[: state.groups]) >= cutoff
+    )
 
 
 @kernel(_nrt=False)

@@ -51,8 +51,12 @@ class SmoothFit:
         scaled = self.lines[:, :m] * np.sqrt(bends[:m] * max(len(bends) / m, 1))
         hessian = scaled @ scaled.T
         if len(bends) > m:  # The sample may lack the few rows in which a column is not 0.
-            np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), np.einsum("ji,ji,i->j", self.lines, self.lines, bends)))
-        return np.linalg.solve(hessian + (_RIDGE * hessian.diagonal().mean() + 1e-100) * np.eye(len(hessian)), right_sides)
+            np.fill_diagonal(
+                hessian, np.maximum(hessian.diagonal(), np.einsum("ji,ji,i->j", self.lines, self.lines, bends))
+            )
+        return np.linalg.solve(
+            hessian + (_RIDGE * hessian.diagonal().mean() + 1e-100) * np.eye(len(hessian)), right_sides
+        )
 
     def steps(self, count: int, *, softened: bool = False, least_gain: float = 1e-8) -> Iterator[None]:
         """Take up to so many steps down the logistic loss, or the ``softened`` count, and yield after each."""
@@ -73,7 +77,7 @@ class SmoothFit:
                 return
 
     def promise(self, values: Array) -> Array:
-        """For each line of ``values``, Rao's score statistic: about how much adding it would lower the logistic loss."""
+        """For each line of ``values``, Rao's score statistic, which estimates how much it would lower the loss."""
         pulls, bends = self._derivatives(self.v @ self.lines)
         values = values[:, : len(pulls)]
         values = values - values[:, :1]

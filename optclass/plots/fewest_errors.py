@@ -1,0 +1,36 @@
+"""Figures of the rules with the fewest errors. Their planes and trees are drawn by :mod:`optclass.plots.hyperplane`."""
+
+from typing import Any
+
+from matplotlib.ticker import MaxNLocator
+
+from optclass.plots.common import axes, literal
+from optclass.plots.hyperplane import plot_fit
+
+__all__ = ["plot_errors_by_size", "plot_fit"]
+
+# With more columns than this in a rule, their names would cover the figure.
+_MOST_NAMED = 5
+
+
+def plot_errors_by_size(sizes: Any, ax: Any = None) -> Any:
+    """The errors of the best rule against its number of columns, from the frame that ``errors_by_size`` returns.
+
+    A filled point is proved. Below an open one, a bar runs down to its lower bound.
+    """
+    ax, proved = axes(ax), sizes["lower_bound"] >= sizes["errors"]
+    (line,) = ax.plot(sizes.index, sizes["errors"])
+    colour, unproved = line.get_color(), sizes[~proved]
+    if proved.any():
+        ax.plot(sizes.index[proved], sizes["errors"][proved], "o", color=colour, label="proved the fewest")
+    if len(unproved):
+        ax.vlines(unproved.index, unproved["lower_bound"], unproved["errors"], color=colour, linewidth=5, alpha=0.25)
+        ax.plot(unproved.index, unproved["errors"], "o", color=colour, mfc="white", label="not proved, with its bound")
+    for size, row in sizes.iterrows() if len(sizes) <= _MOST_NAMED else ():
+        names = "\n".join(map(literal, row["columns"][:_MOST_NAMED])) + "\n…" * (len(row["columns"]) > _MOST_NAMED)
+        ax.annotate(names, (size, row["errors"]), (5, 5), textcoords="offset points", fontsize=7)
+    ax.set(xlabel="most columns in a rule", ylabel="training errors", xlim=(0.7, sizes.index.max() + 0.9))
+    ax.set_ylim(0, 1.15 * sizes["errors"].max() or 1)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.legend(frameon=False)
+    return ax
