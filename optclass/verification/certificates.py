@@ -83,12 +83,12 @@ def _objective_check(model: Any, given: Evidence) -> tuple[dict[str, Any], Check
     return max(found, key=lambda choice: bool(choice[1].passed))
 
 
-def _agrees_with_itself(claim: Certificate, model: Any, splits: int = 1) -> bool:
+def _agrees_with_itself(claim: Certificate, model: Any) -> bool:
     """Whether the bound is at most the objective and, if a proof is claimed, within the model's gap of it."""
     slack = ROUNDING * abs(claim.objective)
-    gap = splits * model.abs_gap + model.rel_gap * abs(claim.objective)
+    gap = model.abs_gap + model.rel_gap * abs(claim.objective)
     closed = claim.objective - claim.lower_bound <= gap + slack
-    return claim.lower_bound <= claim.objective + slack and (closed or claim.status not in _PROVED)
+    return claim.lower_bound <= claim.objective + slack and (closed or claim.status is not Status.OPTIMAL)
 
 
 def _consistency_check(model: Any) -> Check:
@@ -99,7 +99,7 @@ def _consistency_check(model: Any) -> Check:
         kind = "a tree, of which only the splits are proved" if is_tree else "a model that is no tree of splits"
         return Check("certificate", False, f"{claim.status} cannot be the status of {kind}")
     parts = list((splits or {}).values())
-    sound = _agrees_with_itself(claim, model, max(len(parts), 1))
+    sound = _agrees_with_itself(claim, model)
     if sound and is_tree:
         sums = np.array(contract.totals(), float)
         proved = all(part.status is Status.OPTIMAL for part in parts)

@@ -349,10 +349,11 @@ def test_an_objective_that_is_measured_otherwise_than_the_parameters_say_is_caug
 
 @pytest.mark.parametrize("name", CASES)
 def test_each_stored_sample_is_verified(optclass, name):
+    oldest = min(SAMPLES.glob(f"version-*/{name}.json"))
     _, X, y = CASES[name]
     pd.DataFrame(X).rename(columns=lambda c: f"x{c}" if isinstance(c, int) else c).assign(label=y).to_csv(
         "t.csv", index=False
     )
-    run = optclass("verify", SAMPLES / "version-1" / f"{name}.json", "t.csv", "--time-limit", 0.3, "--json")
+    run = optclass("verify", oldest, "t.csv", "--time-limit", 0.3, "--json")
     unpassed = [check for check in run.json["checks"] if not check["passed"]]
     assert all(check["passed"] is None and "raise --time-limit" in check["detail"] for check in unpassed), run

@@ -31,6 +31,8 @@ class ModelOptions:
 
     Parameters
     ----------
+    max_features
+        fewest-errors: the most columns in a rule; 3 by default, none for all. Also for likelihood.
     gauge
         hyperplane: standardized (the default), mahalanobis, l1, l2, linf, or l<p> such as l1.5.
     objective
@@ -63,6 +65,7 @@ class ModelOptions:
         The seed; 0 by default.
     """
 
+    max_features: str | None = None
     gauge: str | None = None
     objective: str | None = None
     nu: str | None = None
@@ -105,7 +108,7 @@ def fit(
         A CSV, TSV, ARFF or xlsx file, plain or compressed; an instance file (.toml); or - for standard input.
     model
         By default the first of these that takes all the options given.
-        Optimized: hyperplane, prototypes, likelihood.
+        Optimized: fewest-errors, hyperplane, prototypes, likelihood.
         Baselines: fisher, naive-bayes, aode, haode, gaode, hode, tan, fbc.
         Streamed: tree, iimdt, ice.
         Transformers: preparer, mdl, least-loss, equal-width and others.
@@ -113,7 +116,7 @@ def fit(
         The class column. By default the one called class, target or label, or else the last.
     prepare
         How the table becomes numbers: light leaves complete numbers alone, full also reshapes them.
-        The default is light for hyperplane, likelihood and fisher, and otherwise none.
+        The default is light for fewest-errors, hyperplane, likelihood and fisher, and otherwise none.
     output
         Save the model to this JSON file.
     plot

@@ -62,6 +62,6 @@ class Checks(PlaneChecks):
         peer = make_pipeline(StandardScaler(), LogisticRegression(C=1e4, max_iter=200))
         with warnings.catch_warnings(action="ignore"):
             peer.fit(table[rows], codes[rows], logisticregression__sample_weight=weights[rows] / weights.mean())
-        right = peer.predict(table) == codes
-        errors = f"{np.count_nonzero(~right):,} error{'s' * (np.count_nonzero(~right) != 1)}"
-        return [f"Logistic regression on all columns reaches {right.mean():.2%} ({errors})."]
+        errors = int((peer.predict(table) != codes).sum())
+        share, plural = 1 - errors / len(codes), "s" * (errors != 1)
+        return [f"Logistic regression on all columns reaches {share:.2%} ({errors:,} error{plural})."]

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from optclass.core.arrays import Array, Indices
+from optclass.core.conditioning.hull import triangle_of
 from optclass.core.conditioning.rounding import EPSILON, long_product
 from optclass.hyperplane.fewest_errors.exact.cells import FLOOR, SCALE, SHARE
 from optclass.hyperplane.fewest_errors.problem import Merged
@@ -78,7 +79,7 @@ def separate(merged: Merged, cells: Indices, nearness: Array | None = None) -> S
     points = merged.points[:, cells] / scale
     lengths = np.linalg.norm(points, axis=0)
     points /= lengths
-    turn, sizes, _ = np.linalg.svd(np.linalg.qr(points.T, mode="r").T, full_matrices=False)
+    turn, sizes, _ = np.linalg.svd(triangle_of(points.T).T, full_matrices=False)
     kept = sizes > sizes[0] * max(d * EPSILON, (merged.cells.sizes[FLOOR] / scale[:, 0]).max())
     whitening = turn[:, kept] / sizes[kept]
     v, active, multipliers = _shortest(whitening.T @ points, np.zeros(len(cells)) if nearness is None else nearness)
@@ -111,5 +112,5 @@ def widest(merged: Merged, v: Array, standardizing: Array) -> Array:
         rule = frame @ (exact if (exact @ points).min() > 1 - 1e-7 else found)
         if (merged.scores(rule)[right] > 0).all():
             return rule
-    rule = separate(merged, right, scores[right]).rule
-    return v if rule is None else rule
+    rounder = separate(merged, right, scores[right]).rule
+    return v if rounder is None else rounder

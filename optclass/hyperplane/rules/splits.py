@@ -33,7 +33,7 @@ def _two_groups(rows: Rows, hurried: bool) -> tuple[Indices, Indices] | None:
     classes, kinds = np.unique(rows.codes, return_inverse=True)
     shares, points = rows.counts / rows.counts.sum(), hull.coordinates(rows.X)
     sizes = np.bincount(kinds, shares)
-    sums = np.column_stack([np.bincount(kinds, shares * column) for column in (points - shares @ points).T])
+    sums: Array = np.column_stack([np.bincount(kinds, shares * column) for column in (points - shares @ points).T])
     sums = sums @ np.linalg.pinv(hull.root, rcond=0)
     axes = np.linalg.svd(sums / np.sqrt(sizes)[:, None], full_matrices=False)[2][:3]
     orders = np.argsort(axes @ sums.T / sizes, axis=1)

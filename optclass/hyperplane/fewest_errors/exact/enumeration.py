@@ -94,7 +94,7 @@ class _Enumeration:
                 signs = -signs
             for i in np.setdiff1d(np.flatnonzero(signs == 0), through):
                 if len(self._independent(cells[np.append(through, i)])) > len(through):
-                    signs[i] = np.sign(_exact_score(normal, points[coordinates, cells[i]]))
+                    signs[i] = 1 if _exact_score(normal, points[coordinates, cells[i]]) > 0 else -1
             if signs.any():
                 inner, right = self._best(cells[signs == 0])
                 for side in (-1, 1):
