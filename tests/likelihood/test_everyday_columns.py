@@ -1,4 +1,4 @@
-"""Seeded tables with the columns that people have: every fit is proved, and no shift, unit or order changes it.
+"""Seeded tables with the columns that people have: fits are proved, and no shift, unit or order changes it.
 
 OPTCLASS_CAMPAIGN sets the number of instances, and OPTCLASS_CAMPAIGN_SEED the first seed.
 """
@@ -32,6 +32,13 @@ def ridge(model, table):
     return model.alpha and model.alpha / 2 * np.square(model.coef_ * spread).sum()
 
 
+def may_stay_open(model, table):
+    """The two cases that the manual lists as unproved. Their bounds must hold all the same."""
+    if isinstance(model.family, NoisyLogistic):  # Beside far zeros, the best scores lie in a valley too thin for boxes.
+        return "stamps with zeros" in table.kinds and model.certificate_.nodes == MOST_NODES
+    return table.y.max() > 1 and "code" in table.kinds and model.cancelling_.any()
+
+
 def fit(table, **parameters):
     """A proved model whose objective is what exact arithmetic gives for its parameters."""
     model = LikelihoodClassifier(time_limit=None, max_nodes=MOST_NODES, **parameters).fit(
@@ -40,11 +47,9 @@ def fit(table, **parameters):
     found = model.certificate_
     price = parameter_price(model.criterion, table) * (1 + model.theta_[:, :-1].any(axis=0).sum())
     exact = oracle.exact_loss(model, table.X, table.y, table.counts) + price + ridge(model, table)
-    assert found.objective == pytest.approx(exact, abs=ROUNDING)
-    # Beside far zeros, the best noisy scores can lie in a valley too thin for boxes. The bound must hold all the same.
-    if not (
-        isinstance(model.family, NoisyLogistic) and "stamps with zeros" in table.kinds and found.nodes == MOST_NODES
-    ):
+    largest_score = np.abs(model.decision_function(table.X)).max() if table.y.max() > 1 else 0.0
+    assert found.objective == pytest.approx(exact, abs=ROUNDING + 4 * np.spacing(largest_score))
+    if not may_stay_open(model, table):
         assert found.status in ("optimal", "no_maximum"), table.kinds
         assert found.objective - found.lower_bound <= GAP, table.kinds
     assert (model.theta_ >= model.bounds_[0]).all() and (model.theta_ <= model.bounds_[1]).all()

@@ -61,8 +61,9 @@ ACTIVE, WORK = range(2)
 PADDING = 32
 # With a pivot below this share of its diagonal entry, the rounding of a step could make a probability negative.
 _LEAST_PIVOT = 1e-9
-# The dual keeps this share of each probability, which covers that rounding. Rows near the limit are frozen too.
-_LEAST_KEPT, _FREEZING = 1e-3, 0.1
+# The dual keeps this share of each probability, which covers that rounding. If a row keeps less, all that keep
+# less than the second share are frozen, which leaves room for the next step.
+_LEAST_KEPT, _FREEZING = 1e-3, 0.5
 # A column repeats others if they give it to this share of its size. See `Data.only_repeats`.
 _REPEATS = 1e-11
 # A wrong class is left out of a row only below this probability, and if all such cost at most this share of the slack.
@@ -77,14 +78,13 @@ _SHORTEST, _FLATTENING = 1e-5, 1.2
 def _scores(table: Any, ids: Any, theta: Any, moving: int, g: int, out: Any) -> None:
     """Set ``out`` to class g's scores from the lines ``ids`` of a table, four at a time."""
     last = len(ids) - 1
-    fill(out, 0.0)
     for a in range(0, len(ids), 4):
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
         xa, xb, xc, xd = table[ids[a]], table[ids[b]], table[ids[c]], table[ids[d]]
         ta, tb = theta[a * moving + g - 1], theta[b * moving + g - 1] * (b > a)
         tc, td = theta[c * moving + g - 1] * (c > b), theta[d * moving + g - 1] * (d > c)
         for i in range(len(out)):
-            out[i] += ta * xa[i] + tb * xb[i] + tc * xc[i] + td * xd[i]
+            out[i] = (out[i] if a else 0.0) + ta * xa[i] + tb * xb[i] + tc * xc[i] + td * xd[i]
 
 
 @inlined
@@ -258,12 +258,11 @@ def descent(L: Any, solved: Any, step: Any) -> None:
             step[j] -= value * row[j]
 
 
-@subkernel
-def _relative_changes(scratch: Scratch, move: Any, frozen: int) -> float:
-    """Set u for a move, and each row's least u. Returns how many rows would get a negative probability."""
+@inlined
+def _relative_changes(scratch: Scratch, move: Any, frozen: int) -> None:
+    """Set u for a move, and each row's least u. Frozen rows and absent classes get 0."""
     m, u, w = scratch.counts[ACTIVE], scratch.planes[_U], scratch.lines[_WEIGHT + frozen]
     mean, lowest, moving = scratch.lines[_SUM, :m], scratch.lines[_LOWEST, :m], len(u) - 1
-    scratch.counts[WORK] += m * (len(move) + 10 * moving)
     fill(mean, 0.0)
     fill(lowest, 0.0)
     fill(u[0, :m], 0.0)
@@ -275,15 +274,11 @@ def _relative_changes(scratch: Scratch, move: Any, frozen: int) -> float:
     for g in range(len(u)):
         q, change = scratch.planes[_Q, g], u[g]
         for i in range(m):
-            value = change[i] - mean[i] if (q[i] > 0) & (w[i] > 0) else 0.0
-            change[i], lowest[i] = value, value if value < lowest[i] else lowest[i]
-    negative = 0.0
-    for i in range(m):
-        negative += 1.0 if lowest[i] < _LEAST_KEPT - 1 else 0.0
-    return negative
+            change[i] = (change[i] - mean[i]) * ((q[i] > 0) & (w[i] > 0))
+            lowest[i] = clip(change[i], -np.inf, lowest[i])
 
 
-@inlined
+@subkernel
 def _is_idle(data: Data, scratch: Scratch, k: int) -> bool:
     """Whether the weak parameter k changes no probability that the earlier ones cannot."""
     m, moving = scratch.counts[ACTIVE], len(data.own) - 1
@@ -322,15 +317,49 @@ def _divergence(u: float) -> float:
 
 
 @inlined
+def _predict(scratch: Scratch, move: Any, frozen: int) -> tuple[float, bool]:
+    """The divergence of the probabilities that a move predicts, and whether they are all positive."""
+    m, q, u, w = scratch.counts[ACTIVE], scratch.planes[_Q], scratch.planes[_U], scratch.lines[_WEIGHT + frozen]
+    cost, negative = 0.0, 0.0
+    scratch.counts[WORK] += m * (len(move) + 10 * len(q))
+    if len(q) == 2:  # One pass, which leaves the change of the score in place of u.
+        q0, q1, z = q[0], q[1], u[1, :m]
+        _scores(scratch.columns, scratch.ids[0, : len(move)], move, np.int64(1), np.int64(1), z)
+        for i in range(m):
+            u0, u1 = -q1[i] * z[i], q0[i] * z[i]
+            cost += w[i] * (q0[i] * _divergence(u0) + q1[i] * _divergence(u1))
+            negative += w[i] * ((u0 < _LEAST_KEPT - 1) | (u1 < _LEAST_KEPT - 1))
+        return cost, negative == 0
+    _relative_changes(scratch, move, frozen)
+    for g in range(len(q)):
+        share, change = q[g], u[g]
+        for i in range(m):
+            cost += w[i] * share[i] * _divergence(change[i])
+            negative += 1.0 * (change[i] < _LEAST_KEPT - 1)
+    return cost, negative == 0
+
+
+@inlined
 def _freeze(scratch: Scratch, frozen: int) -> float:
-    """Freeze the rows in which a probability would all but vanish, with that one at 0. Returns their divergence."""
-    m, planes, w, lowest = (
-        scratch.counts[ACTIVE],
-        scratch.planes,
-        scratch.lines[_WEIGHT + frozen],
-        scratch.lines[_LOWEST],
-    )
-    total, cost, remaining = scratch.lines[_SUM, :m], 0.0, scratch.lines[_WEIGHT + 1]
+    """Freeze the rows in which a predicted probability falls far, with that one at 0. Returns their divergence."""
+    m, planes, w, cost = scratch.counts[ACTIVE], scratch.planes, scratch.lines[_WEIGHT + 1], 0.0
+    for g in range(0 if frozen else planes.shape[1]):  # The first class has no gradient, so the weights take its turn.
+        before = planes[_RESIDUAL, g] if g else scratch.lines[_WEIGHT]
+        after = planes[_RESIDUAL + 1, g] if g else w
+        for i in range(m):
+            after[i] = before[i]
+    if planes.shape[1] == 2:
+        q0, q1, z, residual = planes[_Q, 0], planes[_Q, 1], planes[_U, 1], planes[_RESIDUAL + 1, 1]
+        for i in range(m):
+            first, second, change, weight = q0[i], q1[i], z[i], w[i]
+            lost = first if change > 0 else second
+            kept = second if change > 0 else first
+            moved = weight if kept * abs(change) > 1 - _FREEZING else 0.0
+            cost += moved * (lost + kept * _divergence(abs(lost / (kept + 1e-100))))
+            residual[i] += math.copysign(moved * lost, change)
+            w[i] = weight - moved
+        return cost
+    total, lowest = scratch.lines[_SUM, :m], scratch.lines[_LOWEST]
     fill(total, 0.0)
     for g in range(planes.shape[1]):
         q, u = planes[_Q, g], planes[_U, g]
@@ -338,19 +367,13 @@ def _freeze(scratch: Scratch, frozen: int) -> float:
             u[i] = 0.0 if u[i] < _FREEZING - 1 else 1 + u[i]
             total[i] += q[i] * u[i]
     for g in range(planes.shape[1]):
-        q, u, before, after = planes[_Q, g], planes[_U, g], planes[_RESIDUAL + frozen, g], planes[_RESIDUAL + 1, g]
+        q, u, residual = planes[_Q, g], planes[_U, g], planes[_RESIDUAL + 1, g]
         for i in range(m):
-            u[i] = u[i] / total[i] - 1 if lowest[i] < _FREEZING - 1 else 0.0
-            cost += w[i] * q[i] * _divergence(u[i])
-        for i in range(m):
-            total_change = w[i] * q[i] * u[i]
-            u[i] = before[i] + total_change
-        for i in range(m):
-            after[i] = u[i]
+            change = (u[i] / total[i] - 1) * (lowest[i] < _FREEZING - 1)
+            cost += w[i] * q[i] * _divergence(change)
+            residual[i] += w[i] * q[i] * change
     for i in range(m):
-        total[i] = 0.0 if lowest[i] < _FREEZING - 1 else w[i]
-    for i in range(m):
-        remaining[i] = total[i]
+        w[i] *= lowest[i] >= _FREEZING - 1
     return cost
 
 
@@ -360,19 +383,15 @@ def prove(data: Data, scratch: Scratch, ids: Any, theta: Any, value: float, want
 
     ``value`` is the loss of the active rows at ``theta``, with its penalty.
     """
-    m, moving, frozen = scratch.counts[ACTIVE], len(data.own) - 1, np.int64(0)
+    moving, frozen = len(data.own) - 1, np.int64(0)
     move = scratch.vectors[_MOVE, : len(ids) * moving]
     for _ in range(8):
         descent(scratch.matrices[FACTOR + frozen], scratch.vectors[SOLVED + frozen], move)
-        negative, cost, w = _relative_changes(scratch, move, frozen), 0.0, scratch.lines[_WEIGHT + frozen]
-        for g in range(moving + 1):
-            q, u = scratch.planes[_Q, g], scratch.planes[_U, g]
-            for i in range(m):
-                cost += w[i] * q[i] * _divergence(u[i])
+        cost, positive = _predict(scratch, move, frozen)
         bound = value - cost - _penalty(data, ids, move) - rounding(data, theta[: len(move)]) - rounding(data, move)
         if not bound >= wanted:
             return 0.0
-        if not negative:
+        if positive:
             H = scratch.matrices[_HESSIAN + frozen]
             for k in range(len(move)):  # After the step, a held parameter must still press on its bound.
                 if scratch.roles[k] == _HELD:
