@@ -14,6 +14,7 @@ from optclass.core.checks.contract import Check, keeps_to
 from optclass.core.checks.parts import Part
 from optclass.core.conditioning.shift import spread_rows
 from optclass.hyperplane.checks import PlaneChecks
+from optclass.hyperplane.fewest_errors.digits import off_the_plane
 from optclass.hyperplane.fewest_errors.fitting import tree_bound
 
 # The report's logistic regression is fitted to at most so many values, so that it takes about a second.
@@ -35,10 +36,11 @@ class Checks(PlaneChecks):
         shifted, agrees = self.model._shifted(X), True
         for rule in self.model._rules():
             if rule.printed is not None:
-                printed = shifted @ rule.printed[:-1] + rule.printed[-1]
+                printed, scores = shifted @ rule.printed[:-1] + rule.printed[-1], rule.shifted_scores(shifted)
+                support = rule.support[rule.support < len(shifted)]
                 # A tree's printed rule keeps the labels only of the rows that it was fitted on, such as its support.
-                rows = rule.support[rule.support < len(shifted)] if hasattr(self.model, "tree_") else slice(None)
-                agrees &= np.array_equal(printed[rows] > 0, rule.shifted_scores(shifted)[rows] > 0)
+                rows = support if hasattr(self.model, "tree_") else off_the_plane(scores, support)
+                agrees &= np.array_equal(printed[rows] > 0, scores[rows] > 0)
         return [Check("printed", bool(agrees), f"the printed rule {'gives' if agrees else 'changes'} the labels")]
 
     def totals(self) -> tuple[float, float]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from optclass.core.arrays import Array
+from optclass.core.arrays import Array, Indices
 from optclass.core.conditioning.rounding import EPSILON
 
 _ALL_DIGITS = 17
@@ -12,6 +12,13 @@ _ALL_DIGITS = 17
 _FEW = 12
 # A score must clear the plane by so many times the rounding error of its sum.
 _SAFETY = 4
+# A row this share of the margin from the plane lies on it. The fit moves the plane off all such rows that have weight.
+_ON_THE_PLANE = 1e-10
+
+
+def off_the_plane(scores: Array, support: Indices) -> Array:
+    """Which rows have a label that a rounded rule must keep. ``support`` lists the rows on the margin."""
+    return np.abs(scores) > _ON_THE_PLANE * np.abs(scores[support]).max(initial=0.0)
 
 
 def _rounded(value: float, digits: int) -> float:

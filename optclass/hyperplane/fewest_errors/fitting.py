@@ -9,7 +9,7 @@ from optclass.core.arrays import Array, Indices
 from optclass.core.certificate import Certificate
 from optclass.core.errors import InvalidInputError
 from optclass.core.search.budget import Budget
-from optclass.hyperplane.fewest_errors.digits import short_rule
+from optclass.hyperplane.fewest_errors.digits import off_the_plane, short_rule
 from optclass.hyperplane.fewest_errors.exact.cells import FLOOR
 from optclass.hyperplane.fewest_errors.methods import solve
 from optclass.hyperplane.fewest_errors.problem import Plane, Problem
@@ -53,17 +53,20 @@ def fit_rule(
     problem = Problem.of(rows.counted(), sides, task.max_features)
     first = None if start is None else given_plane(problem, rows, start)
     search = solve(problem, task.method, budget, task.seed, task.solver, first)
-    (chosen, v), lines = search.best, np.zeros((2, width + 1))
-    lines[:, np.append(chosen, -1)] = v, short_rule(problem.table.values[chosen], problem.table.sizes[FLOOR, chosen], v)
-    rule = Rule(lines[0, :-1], rows.origin, float(v[-1]), sides, np.ones(len(sides)), chosen[:0], printed=lines[1])
+    (chosen, v), (line, printed) = search.best, np.zeros((2, width + 1))
+    line[np.append(chosen, -1)] = v
+    rule = Rule(line[:-1], rows.origin, float(v[-1]), sides, np.ones(len(sides)), chosen[:0])
     scores = rule.shifted_scores(rows.X)
     right = (scores > 0) == (signs > 0)
     clearances = np.where(right & (rows.weights > 0), np.abs(scores), np.inf)
     if len(chosen):
         rule = replace(rule, support=np.flatnonzero(clearances <= clearances.min() * (1 + _ON_THE_MARGIN)))
+    weightless = np.flatnonzero((rows.weights == 0) & off_the_plane(scores, rule.support))
+    labelled = np.hstack([problem.table.values[chosen], rows.X[np.ix_(weightless, chosen)].T])
+    printed[np.append(chosen, -1)] = short_rule(labelled, problem.table.sizes[FLOOR, chosen], v)
     search.value = float(rows.weights[~right].sum())
     search.prove(budget.bound)  # The same weights, added in another order, can differ in the last digits.
-    return rule, search.certificate(search.value, problem.floor).noting(search.note)
+    return replace(rule, printed=printed), search.certificate(search.value, problem.floor).noting(search.note)
 
 
 def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", Certificate]:

@@ -167,7 +167,8 @@ def _sizes(values: Array, origin: Array) -> Array:
         elif floor[j] or ((line.view(np.uint64) << np.uint64(52) != 0) & (line != np.rint(line))).any():
             share[j] = _FRACTION_ERROR
     largest = np.maximum(values.max(axis=1), -values.min(axis=1))
-    return np.array([np.exp2(np.frexp(typical_sizes(sample))[1]), largest, floor, share])
+    usual = np.maximum(typical_sizes(sample), largest / _LARGEST)  # Even among p-values, no ratio may overflow.
+    return np.array([np.exp2(np.frexp(usual)[1]), largest, floor, share])
 
 
 def _is_coarse_float32(column: Array) -> bool:

@@ -68,11 +68,34 @@ def test_no_rule_gains_a_row_from_the_rounding_of_decimals(kind, shift):
     assert (found.status, found.objective) == ("optimal", 4)
 
 
-@pytest.mark.parametrize("code", [999_999, 1e9])
+@pytest.mark.parametrize("code", [999_999, 1e9, 1e30, -3.4e38])
 def test_a_code_for_missing_does_not_stall_the_proof(code):
     X, y = noisy(0, 300, 3)
     X[np.random.default_rng(1).random(X.shape) < 0.15] = code
     assert FewestErrorsClassifier(max_nodes=500_000, time_limit=None).fit(X, y).certificate_.status == "optimal"
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("method", ["auto", "enumeration", "pyomo"])
+def test_p_values_overflow_nothing(method):
+    X, y = noisy(0, 12, 2)
+    X[:, 1] = np.append(1, 10 ** -np.random.default_rng(0).uniform(200, 320, 11))
+    found = FewestErrorsClassifier(method=method).fit(X, y).certificate_
+    assert found.lower_bound <= fewest_errors(X[:, :1], y)
+
+
+@pytest.mark.parametrize("method", ["auto", "enumeration", "pyomo"])
+def test_a_value_just_off_a_grid_is_not_taken_to_be_on_it(method):
+    assert (
+        FewestErrorsClassifier(method=method).fit([[0, 0], [1, 1], [2, 2 + 4e-12]], [0, 1, 0]).certificate_.objective
+        == 0
+    )
+
+
+@pytest.mark.parametrize("weightless", [[2.3, 2.85, 2.95], [2.3, 2.7, 2.95]]).passed
+def test_the_printed_rule_keeps_the_labels_of_rows_without_weight(weightless):
+    X, y, weights = np.c_[[0, 5.4, 6, *weightless]], [0, 1, 1, 0, 1, 0], [1, 1, 1, 0, 0, 0]
+    assert verify(FewestErrorsClassifier().fit(X, y, weights), X, y, sample_weight=weights)
 
 
 @pytest.mark.parametrize("unit", [1, 10**3, 10**6])

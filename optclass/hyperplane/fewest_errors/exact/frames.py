@@ -23,6 +23,8 @@ _SUSPECT = 1e-9
 _LONGEST_STEP = 8.0
 # A column is *extreme* if it has values so many times its usual size, such as a code for "missing".
 _EXTREME = 300.0
+# A cell counts for at least this share of the heaviest, or else a few heavy cells would squeeze the rest into a slab.
+_LIGHTEST = 0.01
 
 
 @subkernel
@@ -69,9 +71,12 @@ def choose_frame(cells: Cells, members: Indices, coordinates: Indices, axes: Arr
             coordinates[j], coordinates[mild] = coordinates[mild], coordinates[j]
     unit, scores, pulls, weights = cells.work[0], cells.work[1, 0], cells.work[1, 1], cells.work[1, 2]
     hessian, root, rule, turned = work[0], work[1], work[2, 0], work[2, 1]
-    mass = 0.0
+    mass = heaviest = 0.0
     for i in range(m):
         scores[i], weights[i] = 1e-300, cells.weights[members[i * step]]
+        heaviest = max(heaviest, weights[i])
+    for i in range(m):
+        weights[i] = max(weights[i], _LIGHTEST * heaviest)
         mass += weights[i]
     for j in range(d):
         line, scale = cells.points[coordinates[j]], 1 / cells.sizes[SCALE, coordinates[j]]
@@ -137,10 +142,14 @@ def choose_frame(cells: Cells, members: Indices, coordinates: Indices, axes: Arr
 
 
 @subkernel
-def apply_frame(lines: Array, members: Indices, coordinates: Indices, axes: Array, framed: Array, spare: Array) -> None:
+def apply_frame(
+    lines: Array, members: Indices, coordinates: Indices, axes: Array, framed: Array, spare: Array, exact: bool
+) -> None:
     """Line j of ``framed`` gets the scores on axis j of the ``members``, whose coordinates are in ``lines``.
 
-    The last line gets a bound on the rounding error of a score, for any rule in the cube between -1 and 1.
+    The last line gets a bound on the rounding error of a score, for any rule in the cube between -1 and 1. If the
+    ``lines`` are ``exact``, it leaves out a coordinate that only one axis moves, such as an extreme column. That part
+    of the error shrinks with the box, and ``lay_sheet`` adds it.
     """
     d, m, blur = len(coordinates), len(members), framed[len(framed) - 1]
     for i in range(m):
@@ -149,13 +158,13 @@ def apply_frame(lines: Array, members: Indices, coordinates: Indices, axes: Arra
         for i in range(m):
             framed[j, i] = 0.0
     for slot in range(d):
-        k, reach = coordinates[slot], 0.0
+        k, reach, moving = coordinates[slot], 0.0, 0
         for i in range(m):
             spare[i] = lines[k, members[i]]
         for j in range(d):
             factor = axes[j, k]
-            reach += abs(factor) * 2 * d * EPSILON
+            reach, moving = reach + abs(factor) * 2 * d * EPSILON, moving + (factor != 0)
             for i in range(m):
                 framed[j, i] += factor * spare[i]
-        for i in range(m):
+        for i in range(0 if exact and moving == 1 else m):
             blur[i] += reach * abs(spare[i])

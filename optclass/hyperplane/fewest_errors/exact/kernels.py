@@ -15,7 +15,7 @@ from optclass.core.arrays import Array, Indices
 from optclass.core.kernels.jit import kernel, subkernel
 from optclass.core.kernels.singles import WIDTH, absolute, if_greater, load, splat, store, total
 from optclass.hyperplane.fewest_errors.exact import levels
-from optclass.hyperplane.fewest_errors.exact.cells import Cells, Columns, merge_rows
+from optclass.hyperplane.fewest_errors.exact.cells import LARGEST, SCALE, Cells, Columns, merge_rows
 from optclass.hyperplane.fewest_errors.exact.space import GIVEN_AWAY, STACK, Space, centre_of, lay_sheet, slack_of
 from optclass.hyperplane.fewest_errors.exact.sweeps import group_rows, sweep_bound
 
@@ -142,6 +142,17 @@ def _look_closer(cells: Cells, s: Space, level: int, top: int, keep: bool) -> in
 
 
 @subkernel
+def _too_narrow(cells: Cells, s: Space, level: int, top: int, side: int) -> bool:
+    """Whether floats cannot tell the halves of a box apart. Near 0 they can, on the axis of an extreme column."""
+    outer, box, finest = s.sheet_boxes[s.nodes[top].sheet], s.boxes[top], 1.0
+    for k in range(cells.sizes.shape[1]):
+        if s.axes[level, side, k] != 0:
+            finest = min(finest, cells.sizes[SCALE, k] / cells.sizes[LARGEST, k])
+    middle = outer[0, side] + outer[1, side] * box[0, side]
+    return outer[1, side] * box[1, side] < _NARROWEST * max(abs(middle), finest)
+
+
+@subkernel
 def _walk(cells: Cells, s: Space, most_nodes: int, most_effort: int) -> None:
     """Work on the nodes of the present level, until it has none, another level opens, or a count is reached."""
     state, boxes, local, pulls = s.state[0], s.boxes, s.local, s.pulls
@@ -183,7 +194,8 @@ def _walk(cells: Cells, s: Space, most_nodes: int, most_effort: int) -> None:
                 return
             if outcome == levels.CLOSED:
                 continue
-        if side < 0 or s.sheet_boxes[node.sheet, 1, side] * boxes[top, 1, side] < _NARROWEST:
+        narrow = side >= 0 and s.sheet_boxes[node.sheet, 1, side] * boxes[top, 1, side] < _NARROWEST
+        if side < 0 or (narrow and _too_narrow(cells, s, level, top, side)):
             levels.give_up(s, level, s.sheets[node.sheet].fixed)
             continue
         boxes[top, 1, side] /= 2

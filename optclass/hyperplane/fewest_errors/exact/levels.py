@@ -50,7 +50,7 @@ def open_level(cells: Cells, s: Space, level: int, number: int, start: int) -> N
     if not choose_frame(cells, members, coordinates[: notes.dimension], s.axes[level], s.work) and level == 0:
         notes.dimension = span(cells, members, coordinates[: notes.dimension], s.work[0])
         choose_frame(cells, members, coordinates[: notes.dimension], s.axes[level], s.work)
-    apply_frame(cells.points, members, coordinates[: notes.dimension], s.axes[level], framed, s.lines[0])
+    apply_frame(cells.points, members, coordinates[: notes.dimension], s.axes[level], framed, s.lines[0], True)
     for i in range(len(members)):
         framed[-2, i] = cells.weights[members[i]]
     notes.sheared = False
@@ -165,7 +165,7 @@ def try_shear(cells: Cells, s: Space, level: int, top: int, number: int) -> int:
                 frame[axis, k] = box[1, k] * ((j == k) * (1.001 + reach[j]) if thick[j] else turn[j, k])
             axis += 1
     framed, parent = s.framed[level + 1], s.framed[level]
-    apply_frame(parent, s.counting[: notes.members], s.coordinates[level + 1, :d], frame, framed, s.lines[0])
+    apply_frame(parent, s.counting[: notes.members], s.coordinates[level + 1, :d], frame, framed, s.lines[0], False)
     farthest = 0.0
     for j in range(d):
         s.coordinates[level + 1, j], extent = s.coordinates[level, j], 0.0

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optclass.core.arrays import Array, Indices
+from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.kernels.jit import subkernel
 from optclass.core.kernels.singles import WIDTH, aligned, splat, store
 from optclass.hyperplane.fewest_errors.exact.sweeps import NOTES
@@ -75,9 +76,9 @@ def empty_space(n: int, d: int, grain: float, daring: float) -> Space:
     return Space(
         state=state,
         nodes=np.empty(STACK, _NODE),
-        boxes=np.empty((STACK, 2, d)),
+        boxes=np.zeros((STACK, 2, d)),
         sheets=np.empty(STACK, _SHEET),
-        sheet_boxes=np.empty((STACK, 2, d)),
+        sheet_boxes=np.zeros((STACK, 2, d)),
         singles=aligned(room * (d + 1)),
         places=np.empty(room, np.uint32),
         levels=levels,
@@ -113,23 +114,25 @@ def lay_sheet(s: Space, level: int, number: int, source: Indices, start: int, fi
     Each cell is scaled so that its score varies by at most 1 over the box. ``fixed`` is the weight already wrong.
     """
     d, framed, sheet, m = s.levels[level].dimension, s.framed[level], s.sheets[number], len(source)
-    middle, half, weights, blurs = s.sheet_boxes[number, 0], s.sheet_boxes[number, 1], framed[-2], framed[-1]
-    centres, radii, places, count = s.lines[0], s.lines[1], s.places[start:], 0
+    middle, half, weights = s.sheet_boxes[number, 0], s.sheet_boxes[number, 1], framed[-2]
+    centres, radii, blurs, places, count = s.lines[0], s.lines[1], s.lines[2], s.places[start:], 0
     for i in range(m):
-        centres[i] = radii[i] = 0.0
+        centres[i], radii[i], blurs[i] = 0.0, 0.0, framed[len(framed) - 1, source[i]]
     for j in range(d):
         line, a, b = framed[j], middle[j], half[j]
+        error = 2 * d * EPSILON * (abs(a) + b)
         for i in range(m):
             x = line[source[i]]
             centres[i] += a * x
             radii[i] += b * abs(x)
+            blurs[i] += error * abs(x)
     widening = 2 / slack_of(d)
     for i in range(m):
         row, c, r = source[i], centres[i], radii[i]
-        wrong = c + r + blurs[row] <= 0
+        wrong = c + r + blurs[i] <= 0
         fixed += weights[row] * wrong
-        places[count], centres[count], radii[count] = row, c, r + blurs[row] * widening
-        count += (not wrong) & (c - r - blurs[row] <= 0)
+        places[count], centres[count], radii[count] = row, c, r + blurs[i] * widening
+        count += (not wrong) & (c - r - blurs[i] <= 0)
     size, mass = (count + WIDTH - 1) // WIDTH * WIDTH, 0.0
     unit = max(s.levels[level].cutoff - fixed, 1e-300)
     for i in range(count):

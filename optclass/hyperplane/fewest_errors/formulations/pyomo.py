@@ -11,8 +11,10 @@ import numpy as np
 import pyomo.environ as pyo
 
 from optclass.core.arrays import Array
+from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.errors import InvalidInputError
 from optclass.core.solvers import solve_pyomo
+from optclass.hyperplane.fewest_errors.exact.cells import FLOOR, LARGEST, SHARE
 from optclass.hyperplane.fewest_errors.problem import Plane, Problem
 from optclass.hyperplane.fewest_errors.search import RuleSearch
 from optclass.hyperplane.fewest_errors.separation import separate
@@ -23,8 +25,6 @@ EXPORTED_MARGIN = 1e-4
 """The margin of an exported program where none is derived, as a share of the columns' ranges."""
 # A smaller margin would be lost in the solvers' tolerances. A relaxation allows a hundredth of it the other way.
 _LEAST_MARGIN = 1e-5
-# A value lies on a grid if it is within this share of a step from it.
-_ON_THE_GRID = 1e-11
 # A solver's bound is trusted to this share of all the weights.
 _SOLVER_ERROR = 1e-7
 
@@ -36,10 +36,14 @@ def derived_margin(problem: Problem) -> float:
     inequality bounds the upper one, and the lower one is a multiple of the product of the columns' steps.
     """
     steps, k = [], problem.max_features
-    for line in problem.table.values[problem.usable]:
-        values = np.unique(line)
-        places = (values - values[0]) / np.diff(values).min()
-        steps.append(1 / places[-1] if np.abs(places - np.rint(places)).max() <= _ON_THE_GRID else 0.0)
+    for j in problem.usable:
+        values, sizes = np.unique(problem.table.values[j]), problem.table.sizes[:, j]
+        width = values[-1] - values[0]
+        count = np.rint(width / max(np.diff(values).min(), _LEAST_MARGIN * width))
+        places = (values - values[0]) / width * count
+        # A rule could make use of any departure from the grid that is larger than the values' rounding.
+        rounding = max(sizes[FLOOR], (sizes[SHARE] + 2 * EPSILON) * sizes[LARGEST])
+        steps.append(1 / count if np.abs(places - np.rint(places)).max() * width / count <= rounding else 0.0)
     margin = float(np.exp(np.log(np.maximum(np.sort(steps)[:k], 1e-300)).sum() - k / 2 * np.log(max(k, 1)))) / 2
     return margin if margin >= _LEAST_MARGIN else 0.0
 

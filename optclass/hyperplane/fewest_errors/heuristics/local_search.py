@@ -21,6 +21,8 @@ STAGES = ((0.6, 25, 0), (0.4, 100, 6), (0.25, 300, 18))
 _SCANNED_COLUMNS = 10
 # A move along a line looks at so many cells, those whose side would change first.
 _CROSSINGS = 400
+# A longer move than this could overflow.
+_FARTHEST = 1e100
 
 
 def counted(steps: Iterator[object], budget: Budget) -> Iterator[None]:
@@ -32,7 +34,7 @@ def counted(steps: Iterator[object], budget: Budget) -> Iterator[None]:
 
 def _best_step(scores: Array, changes: Array, weights: Array) -> float:
     """The step t, in the middle of its range, at which ``scores + t * changes`` is positive for the most weight."""
-    moving = np.flatnonzero(changes)
+    moving = np.flatnonzero(np.abs(changes) > np.abs(scores) / _FARTHEST)
     if len(moving) < 2:
         return 0.0
     crossings = -scores[moving] / changes[moving]
