@@ -57,6 +57,6 @@ class RuleSearch(Search[Problem, Plane]):
         if not (self.budget.proved or self.budget.stop):
             self.note = (
                 "Floats cannot tell some rules apart on these columns, so the gap stays open. Look for long numbers "
-                "that differ only in their last digits, such as start and end times, and give their difference instead. "
+                "that differ only in their last digits, such as start and end times, and give their difference. "
                 "For values of very different sizes, such as p-values, give their logarithm."
             )

@@ -92,10 +92,10 @@ def test_a_value_just_off_a_grid_is_not_taken_to_be_on_it(method):
     )
 
 
-@pytest.mark.parametrize("weightless", [[2.3, 2.85, 2.95], [2.3, 2.7, 2.95]]).passed
+@pytest.mark.parametrize("weightless", [[2.3, 2.85, 2.95], [2.3, 2.7, 2.95]])
 def test_the_printed_rule_keeps_the_labels_of_rows_without_weight(weightless):
     X, y, weights = np.c_[[0, 5.4, 6, *weightless]], [0, 1, 1, 0, 1, 0], [1, 1, 1, 0, 0, 0]
-    assert verify(FewestErrorsClassifier().fit(X, y, weights), X, y, sample_weight=weights)
+    assert verify(FewestErrorsClassifier().fit(X, y, weights), X, y, sample_weight=weights).passed
 
 
 @pytest.mark.parametrize("unit", [1, 10**3, 10**6])
