@@ -12,7 +12,7 @@ from optclass.core.search import clock
 from optclass.core.search.budget import stop_point
 from optclass.core.solvers import solve_pyomo
 from optclass.likelihood.formulations.outside import solve_outside, take_answer
-from optclass.likelihood.logistic.dependence import only_repeats
+from optclass.likelihood.logistic.dependence import independence
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.search import LikelihoodSearch
 from optclass.likelihood.space import linear_classes, moved
@@ -145,7 +145,7 @@ def choose_with_pyomo(search: SubsetSearch) -> None:
         return
     if outcome.has_solution:
         search.best = tuple(j for j in sorted(search.required + search.optional) if model.used[j].value > 0.5)
-    if only_repeats(problem) and not problem.blurred.any():  # Otherwise real differences are below its tolerances.
+    if independence(problem) == 1 and not problem.blurred.any():  # Otherwise real differences are below its tolerances.
         search.budget.record(bound=outcome.bound)
 
 

@@ -244,10 +244,17 @@ def independent_views(problem: Problem) -> Iterator[View]:
         yield _view(problem, tables)
 
 
-def only_repeats(problem: Problem) -> bool:
-    """Whether the columns are far from dependent, but for those that repeat others exactly."""
-    classes = {id(points): g for g, points in enumerate(class_points(problem))}
-    return all(table.resolved for g in classes.values() if (table := _without_repeats(problem, g)))
+def independence(problem: Problem) -> float:
+    """The least ratio of the extreme singular values of a class's columns, without those that only repeat others.
+
+    It is 1 if they are plainly independent.
+    """
+    least = 1.0
+    for g in {id(points): g for g, points in enumerate(class_points(problem))}.values():
+        if (table := _without_repeats(problem, g)) and not table.resolved:
+            sizes = np.linalg.svd(triangle_of(table.points[:, table.points.any(axis=0)]), compute_uv=False)
+            least = min(least, sizes[-1] / sizes[0])
+    return least
 
 
 def views(problem: Problem) -> Iterator[View]:

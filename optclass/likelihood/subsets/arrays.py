@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from optclass.core.conditioning.shift import spread_rows, typical_sizes
-from optclass.likelihood.logistic.dependence import only_repeats
+from optclass.likelihood.logistic.dependence import independence
 from optclass.likelihood.methods import MOST_SUBSET_PARAMETERS
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.subsets.fits import LINES, MATRICES, PADDING, PLANES, VECTORS, Data, Scratch
@@ -14,6 +14,8 @@ from optclass.likelihood.subsets.fits import LINES, MATRICES, PADDING, PLANES, V
 _HUGE = 1e10
 # The multiplications of the largest Hessian in a node, which nothing can interrupt.
 _MOST_WORK = 1e9
+# If no columns are nearer to dependent than this, a relation that the kernels find to rounding is exact.
+_LEAST_INDEPENDENCE = 1e-9
 _SAMPLE_ROWS = 200
 
 
@@ -34,7 +36,8 @@ def kernel_data(problem: Problem) -> Data:
     lower, upper = (np.roll(side.reshape(shape)[1:], 1, axis=1).T * scale[:, None] for side in problem.allowed.sides)
     relaxed = bool(len(problem.allowed.A) or np.isfinite([lower[0], upper[0]]).any())
     lower[0], upper[0] = -np.inf, np.inf  # Centering has changed the intercepts.
-    trusted = not (problem.penalty.alpha or problem.blurred.any()) and largest.max() < _HUGE and only_repeats(problem)
+    trusted = not (problem.penalty.alpha or problem.blurred.any()) and largest.max() < _HUGE
+    trusted = trusted and independence(problem) > _LEAST_INDEPENDENCE
     return Data(
         *(X / scale[:, None], own, weights, lower.copy(), upper.copy()),
         *(np.square(np.append(0.0, problem.penalty.scales) / scale), np.roll(problem.prices, 1), huge),

@@ -15,7 +15,7 @@ import numpy as np
 
 from optclass.core.kernels.jit import subkernel
 from optclass.core.kernels.products import dot
-from optclass.likelihood.elementary import clip, exp, fill, inlined, log
+from optclass.likelihood.elementary import add, clip, exp, fill, inlined, log
 
 
 class Data(NamedTuple):
@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
 _ALL_Q, _Q, _U, _RESIDUAL, PLANES = 0, 1, 2, 3, 5
 _SUM, _SPARE, _LOWEST, _WEIGHT, LINES = 0, 1, 2, 3, 5
 _HESSIAN, FACTOR, MATRICES = 0, 2, 4
-_GRADIENT, SOLVED, _DIAGONAL, _PRODUCTS, _MOVE, STEP, _TRIAL, THETA, WIDER, VECTORS = 0, 2, *range(4, 12)
+_GRADIENT, SOLVED, _DIAGONAL, _ERROR, _MOVE, STEP, _TRIAL, THETA, WIDER, VECTORS = 0, 2, *range(4, 12)
 _MOVES, _HELD, _WEAK = range(3)
 ACTIVE, WORK = range(2)
 #: The rows are padded to a multiple of this, so that no loop over them ends in scalar steps.
@@ -72,6 +72,8 @@ _NEGLIGIBLE, _SLACK_SPENT = 1e-3, 0.1
 _ROUNDING = 4e-15
 # A step is given up below this length, and doubled if it gains so many times what it should.
 _SHORTEST, _FLATTENING = 1e-5, 1.2
+# The rounds of freezing for one proof, and of ruling classes out, which pays if so many steps' gains can be spared.
+_MOST_TRIES, _SPARE_GAINS = 8, 4
 
 
 @inlined
@@ -288,13 +290,26 @@ def _is_idle(data: Data, scratch: Scratch, k: int) -> bool:
         if not data.only_repeats:
             return False
         descent(scratch.matrices[FACTOR], scratch.matrices[FACTOR, k], move[:k])
-    move[k], size, largest = 1.0, 0.0, 0.0
-    _relative_changes(scratch, move, np.int64(0))
+    move[k], size, largest, error = 1.0, 0.0, np.inf, scratch.vectors[_ERROR]
     for i in range(m):
         size = max(size, abs(x[i]))
+    for _ in range(3):
+        _relative_changes(scratch, move, np.int64(0))
+        largest, u, L = 0.0, scratch.planes[_U], scratch.matrices[FACTOR]
         for g in range(moving + 1):
-            largest = max(largest, abs(scratch.planes[_U, g, i]))
-    return largest <= _REPEATS * size * data.only_repeats
+            for i in range(m):
+                largest = max(largest, abs(u[g, i]))
+                u[g, i] *= scratch.lines[_WEIGHT, i] * scratch.planes[_Q, g, i]
+        if largest <= _REPEATS * size * data.only_repeats:
+            return True
+        if not data.only_repeats:
+            break
+        for j in range(k):  # The relation came from squares, so it is corrected from the rows themselves.
+            slope = dot(u[j % moving + 1, :m], scratch.columns[j // moving])
+            error[j] = (slope - dot(L[j, :j], error)) * L[j, j]
+        descent(L, error, error[:k])
+        add(move[:k], 1.0, error)
+    return False
 
 
 @subkernel
@@ -385,7 +400,7 @@ def prove(data: Data, scratch: Scratch, ids: Any, theta: Any, value: float, want
     """
     moving, frozen = len(data.own) - 1, np.int64(0)
     move = scratch.vectors[_MOVE, : len(ids) * moving]
-    for _ in range(8):
+    for _ in range(_MOST_TRIES):
         descent(scratch.matrices[FACTOR + frozen], scratch.vectors[SOLVED + frozen], move)
         cost, positive = _predict(scratch, move, frozen)
         bound = value - cost - _penalty(data, ids, move) - rounding(data, theta[: len(move)]) - rounding(data, move)
@@ -436,6 +451,37 @@ def _advance(data: Data, scratch: Scratch, ids: Any, theta: Any, loss: float, ga
     return reached
 
 
+@subkernel
+def _linearize(data: Data, scratch: Scratch, ids: Any, theta: Any, slack: float) -> tuple[float, float, bool]:
+    """Prepare a step. Returns how far leaving out rows lowers the loss, the step's gain, and whether it can prove."""
+    fall, gain, sound = _activate(data, scratch, slack), 0.0, True
+    for a in range(len(ids)):
+        more, usable = extend(data, scratch, a, ids[a], theta)
+        gain, sound = gain + more, sound and usable
+    return fall, gain, sound
+
+
+@subkernel
+def _rule_out(data: Data, scratch: Scratch, size: int) -> float:
+    """Leave out each wrong class whose probability the step would all but erase. Returns how far the loss falls.
+
+    Unlike freezing, this keeps a row's curvature in its other classes, which a class that is nearly separable needs.
+    """
+    q, move, fall = scratch.planes[_ALL_Q], scratch.vectors[_MOVE, :size], 0.0
+    descent(scratch.matrices[FACTOR], scratch.vectors[SOLVED], move)
+    _relative_changes(scratch, move, np.int64(0))
+    for i in range(scratch.counts[ACTIVE]):
+        if scratch.lines[_LOWEST, i] < _FREEZING - 1:
+            row, kept = scratch.active[i], 0.0
+            for g in range(len(q)):
+                q[g, row] *= scratch.planes[_U, g, i] >= _FREEZING - 1 or data.own[g, row] > 0
+                kept += q[g, row]
+            for g in range(len(q)):
+                q[g, row] /= kept
+            fall -= data.weights[row] * math.log(kept)
+    return fall
+
+
 class Fit(NamedTuple):
     """Where Newton steps ended. The scratch then holds the active rows, the gradient and the factor there."""
 
@@ -464,19 +510,29 @@ def fit(data: Data, scratch: Scratch, ids: Any, theta: Any, target: float, rough
     for steps in range(60):
         if hasty and loss < target:
             break
-        value = loss - _activate(data, scratch, care * max(fine, loss - target if loss > target else min(gain, loss)))
-        gain, sound = 0.0, True
-        for a in range(len(ids)):
-            more, usable = extend(data, scratch, a, ids[a], theta)
-            gain, sound = gain + more, sound and usable
-        if sound and (gain <= fine or (gain <= rough and value - gain >= target)):
-            bound = max(bound, prove(data, scratch, ids, theta, value, min(target, loss - 4 * fine)))
+        slack = care * max(fine, loss - target if loss > target else min(gain, loss))
+        fall, gain, sound = _linearize(data, scratch, ids, theta, slack)
+        descent(scratch.matrices[FACTOR], scratch.vectors[SOLVED], step)
+        value, reduced, wanted = loss - fall, loss, min(target, loss - 4 * fine)
+        hopeful = gain <= fine or (gain <= rough and value - gain >= target)
+        for tries in range(_MOST_TRIES if hopeful else 0):
+            if sound:
+                bound = max(bound, prove(data, scratch, ids, theta, value, wanted))
+            if (
+                bound >= wanted
+                or len(data.own) == 2
+                or value - _SPARE_GAINS * gain < wanted
+                or tries == _MOST_TRIES - 1
+            ):
+                break
+            reduced -= _rule_out(data, scratch, len(theta))
+            fall, _, sound = _linearize(data, scratch, ids, theta, slack)
+            value = reduced - fall
         settled += gain <= fine
         if (bound >= target and gain <= rough) or bound >= loss - 4 * fine or (hasty and loss - gain < target):
             break
         if settled > (12 if sound else 1) or care < 1e-5 or steps == 59:
             break
-        descent(scratch.matrices[FACTOR], scratch.vectors[SOLVED], step)
         before, loss = loss, _advance(data, scratch, ids, theta, loss, gain)
         if before - loss < 0.1 * gain:  # The rows that were left out may be in the way.
             care *= 0.1

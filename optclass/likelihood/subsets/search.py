@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from optclass.core.certificate import Status
 from optclass.core.errors import InvalidInputError
 from optclass.core.lazy import load
 from optclass.core.search.budget import Budget, stop_point
@@ -45,6 +44,7 @@ class SubsetSearch(Search[Problem, Columns]):
             names = [problem.columns[j] for j in self.required]
             raise InvalidInputError(f"The bounds keep {names} from 0, which is more than max_features={self.most}.")
         self.floor = math.inf
+        self._bounds: dict[Columns, float] = {}
         self._fitted: dict[Columns, LikelihoodSearch] = {}
         budget.record(bound=self.price(self.required))
 
@@ -76,13 +76,18 @@ class SubsetSearch(Search[Problem, Columns]):
 
     def offer(self, columns: Columns) -> float:
         """Fit these columns, and keep them if they are an answer and the best. Returns a bound on their loss."""
+        if columns in self._bounds:
+            return self._bounds[columns]
         if (found := self.fit(columns, self.budget.remaining)) is None:
             return math.inf
         stop_point()
+        self._bounds[columns] = found.budget.bound
         if len(columns) <= self.most:
             self.floor = min(self.floor, found.budget.bound + self.price(columns))
             # Of two subsets that tie up to rounding, the first stays.
-            if (value := found.problem.objective(found.best) + self.price(columns)) < self.cutoff:
+            if (
+                value := found.problem.objective(found.best) + self.price(columns)
+            ) < self.cutoff or columns == self.best:
                 self.keep(columns, value)
                 self._fitted = {columns: found}
         return found.budget.bound
@@ -97,15 +102,17 @@ class SubsetSearch(Search[Problem, Columns]):
                 self.budget.record(bound=self.offer(every))
 
     def finish(self) -> LikelihoodSearch:
-        """The fit of the best columns. A separation is the status only if no limit left the choice open."""
+        """The fit of the best columns. A separation is the status only if the method ran its course."""
         if (found := self.fit(self.best, None)) is None:
             raise InvalidInputError(
                 f"No {self.most} columns were found that can satisfy the constraints. "
                 f"Raise max_features{', time_limit or max_nodes' * bool(self.budget.stop)}."
             )
         self.budget.record(found.budget.value + self.price(self.best))
-        if found.status is Status.NO_MAXIMUM and (self.budget.proved or not self.budget.stop):
+        if self.budget.proved or (self.method == "heuristic" and not self.budget.stop):
             self.status = found.status
+        elif not self.budget.stop:
+            found.note = f"The best columns may be others, whose fit was not proved. {found.note}".strip()
         return found
 
 
