@@ -114,7 +114,7 @@ def forward_selection(task: Task) -> dict[str, Any]:
 
 
 def lasso(task: Task, steps: int = 300) -> dict[str, Any]:
-    """The best refit of the subsets on the lasso's path, up to where it first has more than ``max_features`` columns."""
+    """The best refit of the subsets on the lasso's path, before it first has more than ``max_features`` columns."""
     (Z, y), subsets = _two_classes(task), {()}
     for C in l1_min_c(Z, y, loss="log") * np.geomspace(0.5, 1e3, steps):
         # liblinear penalizes the intercept too, unless its column is large.
@@ -129,8 +129,10 @@ def abess(task: Task) -> dict[str, Any]:
     """The columns that abess chooses by splicing (Zhu and others, 2022), refitted."""
     from abess import LogisticRegression as Splicing
 
-    peer = Splicing(support_size=[task.params["max_features"]]).fit(*_two_classes(task))
-    return _best_of(task, [np.flatnonzero(peer.coef_).tolist()])
+    Z, y = _two_classes(task)
+    varying = np.flatnonzero(Z.any(axis=0))  # It refuses a constant column.
+    peer = Splicing(support_size=[task.params["max_features"]]).fit(Z[:, varying], y)
+    return _best_of(task, [varying[peer.coef_ != 0].tolist()])
 
 
 def el0ps(task: Task, largest: float = 10.0) -> dict[str, Any]:

@@ -85,9 +85,8 @@ class SubsetSearch(Search[Problem, Columns]):
         if len(columns) <= self.most:
             self.floor = min(self.floor, found.budget.bound + self.price(columns))
             # Of two subsets that tie up to rounding, the first stays.
-            if (
-                value := found.problem.objective(found.best) + self.price(columns)
-            ) < self.cutoff or columns == self.best:
+            value = found.problem.objective(found.best) + self.price(columns)
+            if value < self.cutoff or columns == self.best:
                 self.keep(columns, value)
                 self._fitted = {columns: found}
         return found.budget.bound
