@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from optclass.core.errors import InvalidInputError
-from optclass.core.registry import MODELS, VALUES, saved_class
+from optclass.core.registry import MODELS, VALUES, from_module, saved_class
 
 _ALIASES = {"nb": "naive-bayes", "lda": "fisher", "incremental": "tree", "prototype": "prototypes"}
 _CONSTANTS = {"none": None, "null": None, "true": True, "false": False, "inf": math.inf}
@@ -57,17 +57,28 @@ def _refuse_unknown(parameters: Collection[str], accepted: Collection[str], whos
             raise InvalidInputError(f"{option_name(parameter)} is no option of {whose}.{hint} {remedy}")
 
 
-def default_model(parameters: Collection[str]) -> str:
-    """The name of the first model in the registry that accepts all these parameters.
+def _has_method(name: str, method: Any) -> bool:
+    """Whether the model lists this method. One that lists none is taken to have it."""
+    module = MODELS[name].methods
+    return module is None or method in ("auto", *from_module(module, "METHODS"))
 
-    >>> default_model(["time_limit", "n_prototypes"])
-    'prototypes'
+
+def default_model(parameters: Mapping[str, str]) -> str:
+    """The name of the first model in the registry that accepts all these typed parameters, and has their method.
+
+    >>> default_model({"time_limit": "5", "n_prototypes": "4"}), default_model({"method": "newton"})
+    ('prototypes', 'likelihood')
     """
     first: dict[str, str] = {}
+    accepting = []
     for name in MODELS:
         if set(parameters) <= set(accepted := _accepted(name)):
-            return name
+            if "method" not in parameters or _has_method(name, read_value("method", parameters["method"])):
+                return name
+            accepting.append(name)
         first = dict.fromkeys(accepted, name) | first
+    if accepting:  # Its own error lists the methods that it has.
+        return accepting[0]
     _refuse_unknown(parameters, first, "any model", "See optclass fit --help.")
     owners = ", ".join(f"{option_name(parameter)} is for {first[parameter]}" for parameter in parameters)
     raise InvalidInputError(f"No model takes all of these options: {owners}. Leave some out.")

@@ -25,6 +25,8 @@ class Model(NamedTuple):
         The default of ``optclass fit --prepare``: ``"light"`` for a model that takes only complete numbers.
     home
         The class as ``"module:Class"``, if it cannot be imported under its saved name.
+    methods
+        The module whose ``METHODS`` lists the values of the model's ``method``.
     """
 
     saved: str
@@ -32,6 +34,7 @@ class Model(NamedTuple):
     plots: str | None = None
     prepare: str = "none"
     home: str | None = None
+    methods: str | None = None
 
     def load(self) -> Any:
         """The class."""
@@ -46,10 +49,28 @@ CERTIFIED = {
         ".hyperplane.fewest_errors.checks",
         ".plots.fewest_errors",
         "light",
+        methods=".hyperplane.fewest_errors.methods",
     ),
-    "hyperplane": Model("optclass.hyperplane.HyperplaneClassifier", ".hyperplane.checks", ".plots.hyperplane", "light"),
-    "prototypes": Model("optclass.prototypes.PrototypeClassifier", ".prototypes.checks", ".plots.prototypes"),
-    "likelihood": Model("optclass.likelihood.LikelihoodClassifier", ".likelihood.checks", ".plots.likelihood", "light"),
+    "hyperplane": Model(
+        "optclass.hyperplane.HyperplaneClassifier",
+        ".hyperplane.checks",
+        ".plots.hyperplane",
+        "light",
+        methods=".hyperplane.methods",
+    ),
+    "prototypes": Model(
+        "optclass.prototypes.PrototypeClassifier",
+        ".prototypes.checks",
+        ".plots.prototypes",
+        methods=".prototypes.methods",
+    ),
+    "likelihood": Model(
+        "optclass.likelihood.LikelihoodClassifier",
+        ".likelihood.checks",
+        ".plots.likelihood",
+        "light",
+        methods=".likelihood.methods",
+    ),
 }
 _UNCERTIFIED = {
     "fisher": Model("sklearn.discriminant_analysis.LinearDiscriminantAnalysis", prepare="light"),
@@ -152,5 +173,5 @@ def model_name(estimator: Any) -> str | None:
 
 
 def from_module(module: str, name: str) -> Any:
-    """The object ``name`` in a model's module of ``checks`` or ``plots``."""
+    """The object ``name`` in a model's module of ``checks``, ``plots`` or ``methods``."""
     return load(f"{'optclass' * module.startswith('.')}{module}:{name}")

@@ -48,7 +48,7 @@ def graded_instance(
         name += "-{}x{}".format(*shape)
     params: dict[str, Any] = {"gauge": "l2", "objective": "sum"} if problem == "hyperplane" else _STUDENT
     if problem == "fewest-errors":
-        params = {"max_features": (2, 3, 3, 5, 8)[level - 1]}
+        params = {"max_features": (2, 3, 3, 4, 8)[level - 1]}
     if problem == "prototypes":
         params = {"n_prototypes": options["classes"] * options["per_class"], "metric": "euclidean"}
         check_integer("rows", shape[0], params["n_prototypes"])

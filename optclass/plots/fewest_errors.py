@@ -1,16 +1,27 @@
 """Figures of the rules with the fewest errors. Their planes and trees are drawn by :mod:`optclass.plots.hyperplane`."""
 
+from itertools import compress
 from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
+from optclass.core.inputs.tables import column_names
+from optclass.plots import hyperplane
 from optclass.plots.common import axes, literal
-from optclass.plots.hyperplane import plot_fit
 
 __all__ = ["plot_errors_by_size", "plot_fit"]
 
 # With more columns than this in a rule, their names would cover the figure.
 _MOST_NAMED = 5
+
+
+def plot_fit(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
+    """The picture of :func:`optclass.plots.hyperplane.plot_fit`, with the rule's columns named if its axes are not."""
+    ax = hyperplane.plot_fit(model, X, y, ax)
+    names = list(compress(column_names(model), model.get_support()))
+    if not hasattr(model, "tree_") and 2 not in (len(names), model.n_features_in_) and len(names) <= _MOST_NAMED:
+        ax.set_title(f"The rule on {', '.join(map(literal, names)) or 'no column'}", fontsize="medium", wrap=True)
+    return ax
 
 
 def plot_errors_by_size(sizes: Any, ax: Any = None) -> Any:

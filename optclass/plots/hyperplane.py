@@ -104,7 +104,7 @@ def plot_tree(model: PlaneClassifier, ax: Any = None) -> Any:
     for node, data in tree.nodes(data=True):
         if node in numbers:
             text, colour = (
-                f"split {numbers[node]}: {data['certificate'].objective:.3g}\n{data['certificate'].status}",
+                f"split {numbers[node]}: {data['certificate'].objective:,.6g}\n{data['certificate'].status}",
                 "white",
             )
         else:

@@ -89,10 +89,19 @@ def test_an_instance_file_gives_the_model_and_options_override_it(optclass):
         ("-k 4 --time-limit 1", "prototypes"),
         ("--family logistic", "likelihood"),
         ("--discretizer mdl", "naive-bayes"),
+        ("--method heuristic", "fewest-errors"),
+        ("--method Greedy", "prototypes"),
+        ("--method newton", "likelihood"),
     ],
 )
 def test_the_default_is_the_first_model_that_takes_the_options(optclass, options, name):
     assert optclass("fit", "plain.csv", "--json", *options.split()).json["model"] == name
+
+
+@pytest.mark.parametrize("method, words", [("cvxpy", "Under this gauge"), ("simplex", "'enumeration'")])
+def test_a_method_is_refused_by_the_model_that_has_it_or_else_by_the_default(optclass, method, words):
+    refused = optclass("fit", "plain.csv", "--method", method)
+    assert (refused.status, words in refused.err) == (2, True)
 
 
 def test_an_instance_file_that_names_no_model_means_a_hyperplane_whatever_comes_first(optclass, monkeypatch):

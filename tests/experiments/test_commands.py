@@ -20,6 +20,15 @@ def optclass(tmp_path, monkeypatch, capsys):
     return lambda line: (run(line.split()), *capsys.readouterr())
 
 
+def test_a_generated_rule_is_fitted_exported_and_cited(optclass, tmp_path):
+    instance = optclass("generate fewest-errors --levels 1 -o mine")[1].strip()
+    assert "No linear rule on 2 of the 4 columns makes fewer than 5 errors." in optclass(f"fit {instance}")[1]
+    assert optclass(f"export {instance} model.lp")[0] == 0
+    assert "wrong(59)" in (tmp_path / "model.lp").read_text()
+    assert optclass(f"bench {instance} -o out")[0] == optclass("report out")[0] == 0
+    assert "he2023" in (tmp_path / "out/report/references.bib").read_text()
+
+
 def test_from_generating_an_instance_to_a_report(optclass, tmp_path):
     status, printed, _ = optclass("generate prototypes --levels 1 2 --seeds 0 -o mine")
     first, _ = printed.split()

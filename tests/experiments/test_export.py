@@ -39,6 +39,7 @@ def scip(path):
     [
         ("prototypes-1-seed0", highs),
         ("prototypes-1-seed0", scip),
+        ("fewest-errors-1-seed0", highs),
         ("iris-l1", highs),
         ("iris-linf", highs),
         ("hyperplane-1-seed0", scip),

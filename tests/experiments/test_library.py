@@ -34,10 +34,11 @@ def test_each_problem_has_proved_and_open_instances():
     }
 
 
-def test_the_breast_cancer_table_is_scikit_learns():
-    X, y = read_table(FOLDER / "breast-cancer.csv")
+@pytest.mark.parametrize(("name", "columns"), [("breast-cancer", 10), ("wdbc", 30)])
+def test_the_breast_cancer_tables_are_scikit_learns(name, columns):
+    X, y = read_table(FOLDER / f"{name}.csv")
     source = load_breast_cancer()
-    assert (X.to_numpy() == source.data[:, :10]).all()
+    assert (X.to_numpy() == source.data[:, :columns]).all()
     assert y.tolist() == source.target_names[source.target].tolist()
 
 

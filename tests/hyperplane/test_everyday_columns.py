@@ -121,7 +121,7 @@ def test_a_score_is_the_same_in_any_batch_and_layout(classes):
 def test_a_rule_below_the_majority_says_why(column, objective, cause):
     a, g, noise = np.random.default_rng(0).normal(size=(3, 500))
     X, y = pd.DataFrame({"a": a, "other": column(a, g)}), a + 2 * noise > 2
-    with pytest.warns(PoorRuleWarning, match=f"commonest class on {1 - y.mean():.1%}.*{cause}"):
+    with pytest.warns(PoorRuleWarning, match=f"commonest class on {1 - y.mean():.1%}.*{cause}.*FewestErrorsClassifier"):
         HyperplaneClassifier(objective=objective).fit(X, y)
 
 

@@ -107,7 +107,7 @@ def fit(
     data
         A CSV, TSV, ARFF or xlsx file, plain or compressed; an instance file (.toml); or - for standard input.
     model
-        By default the first of these that takes all the options given.
+        By default the first of these that takes all the options given, and has the --method.
         Optimized: fewest-errors, hyperplane, prototypes, likelihood.
         Baselines: fisher, naive-bayes, aode, haode, gaode, hode, tan, fbc.
         Streamed: tree, iimdt, ice.

@@ -25,7 +25,7 @@ def generate(
     Parameters
     ----------
     problem
-        The model that the instances are for, such as hyperplane, prototypes or likelihood.
+        The model that the instances are for: fewest-errors, hyperplane, prototypes or likelihood.
     output
         The folder to write to.
     levels

@@ -26,7 +26,8 @@ def warn_if_poor(rows: Rows, predicted: NDArray[np.integer], rules: list[Rule], 
     if rules and accuracy < majority * (1 - 1e-12):
         warnings.warn(
             f"The rule is right on {accuracy / total:.1%} of the training rows, and always answering the commonest "
-            f"class on {majority / total:.1%}. {_cause(rows.counted(), rules[0]) or advice}",
+            f"class on {majority / total:.1%}. {_cause(rows.counted(), rules[0]) or advice} "
+            "FewestErrorsClassifier (--model fewest-errors) minimizes the errors themselves.",
             PoorRuleWarning,
             stacklevel=3,
         )
