@@ -1,15 +1,17 @@
 """The best columns against brute force and Pyomo, and the bound at any stop."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import LinearConstraint, minimize
 from scipy.special import log_softmax
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_wine
 
 from optclass import InvalidInputError, LikelihoodClassifier
+from optclass.cli.app import run
 from optclass.core.search.budget import Budget
 from optclass.core.search.threads import Workers
 from optclass.likelihood import NoMaximumWarning
@@ -139,6 +141,24 @@ def test_a_subset_that_separates_is_named():
     assert model.certificate_.status == "no_maximum"
     assert model.certificate_.objective == pytest.approx(1.5 * np.log(80), abs=1e-3)
     assert LikelihoodClassifier(max_features=1).fit(X, X.b > X.e).certificate_.status == "optimal"
+
+
+def test_a_class_that_is_nearly_separable_needs_few_careful_fits(monkeypatch):
+    X, y = load_wine(return_X_y=True)
+    fitted, fit = [], SubsetSearch.fit
+    monkeypatch.setattr(SubsetSearch, "fit", lambda *given: fitted.append(given[1]) or fit(*given))
+    found = LikelihoodClassifier(max_features=3).fit(X[:, :9], y).certificate_
+    assert len(fitted) < 5
+    best = LikelihoodClassifier(max_features=3, method="enumeration").fit(X[:, :9], y).certificate_
+    assert found.objective == pytest.approx(best.objective, abs=1e-6) and found.status == best.status
+
+
+def test_the_command_line_prints_the_table(capsys):
+    data = Path(__file__).parents[3] / "instances" / "breast-cancer.csv"
+    bounds = '{"mean area": [0, null]}'
+    assert run(["fit", str(data), "--model", "likelihood", "--criterion", "bic", "--bounds", bounds]) == 0
+    printed = capsys.readouterr().out
+    assert "chosen for the least BIC" in printed and "std_err" in printed and "'mean area' from 0 to inf" in printed
 
 
 def test_bounds_and_constraints_can_require_columns():
