@@ -25,6 +25,8 @@ from optclass.hyperplane.rules.rows import Rows
 _FRACTION_ERROR = 4 * EPSILON
 # The same for a float32. It counts as rounded only in a column of at most so many steps, and otherwise as exact.
 _SINGLE_ERROR, _MOST_STEPS = 2.0**-22, 1000
+# Levels within this share of a step from an even spacing were evenly spaced, before a shift and a change of unit.
+_UNEVEN = 1e-9
 # Values and weights within this factor of 1 can be squared and divided by each other.
 _LARGEST = 1e60
 # Sorting more values than this, for the sweeps, would take seconds.
@@ -165,10 +167,25 @@ def _sizes(values: Array, origin: Array) -> Array:
             share[j], floor[j] = _SINGLE_ERROR, _SINGLE_ERROR * abs(origin[j])
         # A decimal such as 0.1 needs all the digits of its float, which a short binary fraction such as 0.5 does not.
         elif floor[j] or ((line.view(np.uint64) << np.uint64(52) != 0) & (line != np.rint(line))).any():
-            share[j] = _FRACTION_ERROR
+            share[j], floor[j] = _FRACTION_ERROR, max(floor[j], _lost_digits(sample[:, j]))
     largest = np.maximum(values.max(axis=1), -values.min(axis=1))
     usual = np.maximum(typical_sizes(sample), largest / _LARGEST)  # Even among p-values, no ratio may overflow.
     return np.array([np.exp2(np.frexp(usual)[1]), largest, floor, share])
+
+
+def _grid_of(levels: Array) -> tuple[float, float]:
+    """The step of the even grid that fits these sorted levels, and their largest distance from it, in steps."""
+    width, least = levels[-1] - levels[0], np.diff(levels).min(initial=np.inf)
+    if len(levels) < 3 or width > (_MOST_STEPS + 0.5) * least:
+        return 0.0, np.inf
+    places = (levels - levels[0]) / width * np.rint(width / least)
+    return width / places[-1], np.abs(places - np.rint(places)).max()
+
+
+def _lost_digits(column: Array) -> float:
+    """The rounding that shows in levels that are nearly evenly spaced, such as standardized kelvins; otherwise 0."""
+    step, off = _grid_of(np.unique(column))
+    return 16 * off * step if off < _UNEVEN else 0.0  # With room to spare, so that no tie is a close call.
 
 
 def _is_coarse_float32(column: Array) -> bool:
@@ -178,9 +195,7 @@ def _is_coarse_float32(column: Array) -> bool:
         singles = levels.astype(np.float32)
     if len(levels) < 3 or (singles != levels).any() or not ((singles.view(np.uint32) & 15) * (levels % 1)).any():
         return False
-    places = (levels - levels[0]) / np.diff(levels).min()
-    places *= np.rint(places[-1]) / places[-1]
-    return bool(places[-1] <= _MOST_STEPS and np.abs(places - np.rint(places)).max() < 0.1 and (places % 1).any())
+    return bool(0 < _grid_of(levels)[1] < 0.1)
 
 
 def _check_sizes(values: Array, rows: Rows) -> None:

@@ -58,6 +58,6 @@ def test_everyday_columns_give_no_false_claim_whatever_their_shift_unit_or_order
     for posed, method in ((table, "auto"), (CHANGES[seed % len(CHANGES)](rng, table), "auto"), (table, other)):
         found = fitted(posed.X, posed.y, posed.counts, max_features=k, method=method)
         assert found.lower_bound <= best <= found.objective, (table.kinds, method)
-        # Start and end times can differ by less than a float resolves, and then the gap has to stay open.
-        if method == "auto" and "start and end" not in table.kinds:
+        # Start and end times, or a column and its float32 copy, can be too alike for floats to close the gap.
+        if method == "auto" and not {"start and end", "float32 copy"} & set(table.kinds):
             assert found.status == "optimal", table.kinds

@@ -85,11 +85,11 @@ def test_p_values_overflow_nothing(method):
 
 
 @pytest.mark.parametrize("method", ["auto", "enumeration", "pyomo"])
-def test_a_value_just_off_a_grid_is_not_taken_to_be_on_it(method):
-    assert (
-        FewestErrorsClassifier(method=method).fit([[0, 0], [1, 1], [2, 2 + 4e-12]], [0, 1, 0]).certificate_.objective
-        == 0
-    )
+def test_no_rule_gains_a_row_from_digits_that_standardizing_hides(method):
+    for start in (273.15, 1013.25, 20_000.05):
+        X = np.c_[scale(start + np.array([0, 1, 3]) / 10), [0, 1, 3]]
+        found = FewestErrorsClassifier(method=method).fit(X, [0, 1, 0]).certificate_
+        assert (found.status, found.objective) == ("optimal", 1)
 
 
 @pytest.mark.parametrize("weightless", [[2.3, 2.85, 2.95], [2.3, 2.7, 2.95]])

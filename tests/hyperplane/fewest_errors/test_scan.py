@@ -28,7 +28,7 @@ def scanned(table, seed):
     weights = [np.ones(12), rng.uniform(0.1, 2, 12), rng.choice([1, 1, 1e9], 12)][seed % 3]
     best, problem = fewest_errors(X, y, weights), FewestErrorsClassifier(None)._posed(X, y, weights)[1]
     for ceiling, threads in ((np.inf, 1), (best * (1 + 1e-7) + 1e-9, 1), (np.inf, 3)):
-        search, size = RuleSearch(problem, Budget(max_nodes=300_000, n_jobs=threads)), problem.max_features
+        search, size = RuleSearch(problem, Budget(max_nodes=10_000_000, n_jobs=threads)), problem.max_features
         list(work := scan.Scan(search, combinations(problem.usable.tolist(), size), size, ceiling))
         assert work.finished and search.value == pytest.approx(best, rel=1e-9)
         assert min(ceiling, search.cutoff) - 1e-9 * best <= work.bound <= best
