@@ -20,6 +20,8 @@ Predict = Callable[[Array], Any]
 
 # The lasso's penalty is searched between the one that keeps no column and this share of it, by so many halvings.
 _WEAKEST_PENALTY, _HALVINGS = 1e-3, 10
+# Before scikit-learn 1.8, l1_ratio alone leaves the penalty at "l2".
+_L1 = {"penalty": "l1"} if LogisticRegression().get_params().get("penalty") == "l2" else {"l1_ratio": 1}
 
 
 def highs(task: Task) -> dict[str, Any]:
@@ -82,7 +84,7 @@ def _lasso(X: Array, y: Any, size: int) -> Predict:
     for _ in range(_HALVINGS):
         middle = np.sqrt(strong * weak)
         # liblinear penalizes the intercept too, unless its column is large.
-        lasso = LogisticRegression(C=middle, l1_ratio=1, solver="liblinear", intercept_scaling=100, random_state=0)
+        lasso = LogisticRegression(C=middle, solver="liblinear", intercept_scaling=100, random_state=0, **_L1)
         sizes = np.abs(lasso.fit(X, y).coef_[0])
         strong, weak = (strong, middle) if (count := np.count_nonzero(sizes)) > size else (middle, weak)
         kept = np.argsort(-sizes, kind="stable")[: max(min(size, count), 1)]
