@@ -7,7 +7,7 @@ from pathlib import Path
 
 from optclass.cli.console import say
 from optclass.core.errors import InvalidInputError
-from optclass.io.atomic import write_atomically
+from optclass.core.files import write_atomically
 
 
 def check_writable(option: str, path: Path | None, *others: Path | None) -> None:

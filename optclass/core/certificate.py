@@ -24,7 +24,7 @@ _MEANINGS = {
     Status.OPTIMAL: "proved",
     Status.TIME_LIMIT: "not proved: the time ran out",
     Status.NODE_LIMIT: "not proved: the limit on work was reached",
-    Status.INTERRUPTED: "not proved: stopped by Ctrl-C",
+    Status.INTERRUPTED: "not proved: stopped by Ctrl-C or SIGTERM",
     Status.HEURISTIC: "not proved",
     Status.SPLITS_OPTIMAL: "each split is proved, the tree as a whole is not",
     Status.NO_MAXIMUM: "some or all rows can be separated, so the likelihood has no maximum",
@@ -36,6 +36,11 @@ def relative_gap(objective: float, lower_bound: float) -> float:
     if lower_bound >= objective:
         return 0.0
     return (objective - lower_bound) / abs(objective) if 0 < abs(objective) < math.inf else math.inf
+
+
+def percent(gap: float) -> str:
+    """A gap as a percentage, with three digits however small it is."""
+    return f"{gap:,.0%}" if 1 <= gap < math.inf else f"{100 * gap:.3g}%"
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ class Certificate:
             *([("note", self.note)] if self.note else []),
             ("objective", f"{self.objective:.6g}"),
             ("lower bound", f"{self.lower_bound:.6g}"),
-            ("gap", f"{self.gap:.2g}"),
+            ("gap", percent(self.gap)),
             ("method", self.method),
             ("nodes", f"{self.nodes:,}"),
             ("seconds", f"{self.seconds:.3g}"),

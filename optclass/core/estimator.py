@@ -1,12 +1,14 @@
 """The frame of a classifier that is fitted by a search."""
 
+import copy
 import html
 import inspect
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -14,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from optclass.core.certificate import Certificate, Status
 from optclass.core.errors import as_out_of_memory, out_of_memory
 from optclass.core.search.budget import Budget
+from optclass.core.search.going_on import going_on
 
 
 def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:
@@ -75,27 +78,42 @@ class CertifiedClassifier(ClassifierMixin, DescribedEstimator):
     abs_gap: float
     n_jobs: int | None
     verbose: bool
+    warm_start: bool = False
+    checkpoint: Any = None
+    scheduler: Any = None
 
     def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The objective of the fitted rule on these rows. On the training rows it is ``certificate_.objective``."""
         raise NotImplementedError
 
+    def __sklearn_clone__(self) -> Self:
+        """A copy with the same parameters. It keeps its progress in a file of its own, beside ``checkpoint``."""
+        twin = BaseEstimator.__sklearn_clone__(copy.copy(self))  # The copy has the plain parameters of __getstate__.
+        if self.checkpoint is not None:
+            twin._clone = True
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The attributes as plain data: a Dask client as its address, and without the open work of a stopped search."""
+        state = {name: value for name, value in super().__getstate__().items() if name != "_progress"}
+        if isinstance(self.checkpoint, os.PathLike):
+            state["checkpoint"] = os.fspath(self.checkpoint)
+        if hasattr(self.scheduler, "scheduler"):
+            state["scheduler"] = self.scheduler.scheduler.address
+        return state
+
     @contextmanager
-    def _searching(self) -> Iterator[Budget]:
+    def _searching(self, *data: Any) -> Iterator[Budget]:
         """Run the body of ``fit``, which sets ``certificate_``; then warn of a limit, or pass Ctrl-C on.
 
-        If the memory runs out, the estimator is put back as it was, so an earlier fit is not lost.
+        ``data`` is all that the fit was given, by which an earlier search of the same problem is known. If the memory
+        runs out, the estimator is put back as it was, so an earlier fit is not lost.
         """
         before = dict(vars(self))
+        limits = {name: getattr(self, name) for name in ("rel_gap", "abs_gap", "n_jobs", "verbose")}
         try:
-            with Budget(
-                self.time_limit,
-                self.max_nodes,
-                rel_gap=self.rel_gap,
-                abs_gap=self.abs_gap,
-                n_jobs=self.n_jobs,
-                verbose=self.verbose,
-            ) as budget:
+            budget = Budget(self.time_limit, self.max_nodes, **limits)
+            with going_on(self, data, budget), budget:
                 yield budget
         except MemoryError as error:
             self.__dict__ = before

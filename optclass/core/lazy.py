@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from optclass.core.search import clock
+from optclass.core import clock
 
 
 def load(home: str) -> Any:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from optclass.core.errors import InvalidInputError, check_choice, check_integer
+from optclass.core.files import as_path
 from optclass.io import write_atomically
 from optclass.io.datasets import fingerprint
 from optclass.io.instances import Instance, read_instance, write_instance
-from optclass.io.paths import as_path
 
 # The generator, and for each level its rows, columns and further options.
 _LEVELS: dict[str, tuple[str, list[tuple[int, int, dict[str, Any]]]]] = {

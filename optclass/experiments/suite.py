@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
+from optclass.core.files import as_path
 from optclass.io.instances import Instance, read_instance
-from optclass.io.paths import as_path
 from optclass.io.settings import KeyValues, expand, from_table, read_toml, to_table
 
 BUILT_IN = Path(__file__).with_name("suites")

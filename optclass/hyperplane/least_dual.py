@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.sparse import csc_array
 
+from optclass.core import clock
 from optclass.core.arrays import Array
 from optclass.core.conditioning.hull import Hull
 from optclass.core.errors import InvalidInputError
-from optclass.core.search import clock
 from optclass.core.search.budget import Budget, stop_point
 from optclass.core.solvers import solve_cvxpy
 from optclass.gauges import Gauge, Lp

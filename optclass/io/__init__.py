@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from optclass.core.files import write_atomically
 from optclass.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from optclass.io.atomic import write_atomically
     from optclass.io.saving.models import load, save
     from optclass.io.tables.options import ReadOptions
     from optclass.io.tables.reader import Table, TableReader, read_table
@@ -17,7 +17,6 @@ __all__ = ["ReadOptions", "Schema", "Table", "TableReader", "load", "read_table"
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
-        "atomic": "write_atomically",
         "saving.models": "load save",
         "tables.options": "ReadOptions",
         "tables.schema": "Schema",

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.errors import InvalidInputError, check_choice
+from optclass.core.files import as_path
 from optclass.io.generators import Data
-from optclass.io.paths import as_path
 from optclass.io.tables.reader import read_table
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")

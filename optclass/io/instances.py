@@ -10,11 +10,10 @@ import pandas as pd
 import tomli_w
 
 from optclass.core.errors import InvalidInputError, check_choice, check_integer, check_number
+from optclass.core.files import as_path, write_atomically
 from optclass.core.registry import CERTIFIED, VALUES, saved_class
-from optclass.io.atomic import write_atomically
 from optclass.io.datasets import DataFolder, fingerprint, load_bundled
 from optclass.io.generators import GENERATORS, Data
-from optclass.io.paths import as_path
 from optclass.io.settings import build, from_table, read_toml, resolve, to_table
 from optclass.io.tables.reader import read_table
 

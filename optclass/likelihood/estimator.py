@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from optclass.core import clock
 from optclass.core.arrays import Array, Indices, surely_finite
 from optclass.core.certificate import Status
 from optclass.core.conditioning.shift import shift_columns
@@ -19,7 +20,6 @@ from optclass.core.inputs.labels import encode_labels, require_two_classes
 from optclass.core.inputs.seeds import draw_seed
 from optclass.core.inputs.tables import check_cells, column_names, numeric_table, unchecked_table
 from optclass.core.inputs.weights import cost_weights
-from optclass.core.search import clock
 from optclass.core.search.budget import Budget
 from optclass.likelihood.describe import bounds_note, describe_model, describe_regression, inference_notes
 from optclass.likelihood.families import Family, as_family

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from optclass.core.certificate import Certificate
+from optclass.core.certificate import Certificate, percent
 
 
 def axes(ax: Any = None, size: tuple[float, float] = (6.4, 4.2)) -> Any:
@@ -31,7 +31,7 @@ def plot_history(certificate: Certificate, ax: Any = None) -> Any:
     ax.step(seconds, value, where="post", marker="o", markevery=[-1], label="best value")
     ax.step(seconds, bound, where="post", marker="x", markevery=[-1], linestyle="--", label="lower bound")
     ax.fill_between(seconds, bound, value, step="post", alpha=0.1)
-    ax.set(xlabel="seconds", ylabel="objective", title=f"{certificate.status}, gap {certificate.gap:.2g}")
+    ax.set(xlabel="seconds", ylabel="objective", title=f"{certificate.status}, gap {percent(certificate.gap)}")
     ax.set_xlim(left=0)
     if np.ptp(ax.get_ylim()) < 1e-3 * abs(certificate.objective):  # Or a closed gap would fill the picture.
         ax.set_ylim(sorted([0.99 * certificate.objective, 1.01 * certificate.objective]))

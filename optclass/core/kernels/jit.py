@@ -8,8 +8,8 @@ from typing import Any
 import numba
 from numba.core import event
 
+from optclass.core import clock
 from optclass.core.kernels.cache import StoredKernel
-from optclass.core.search import clock
 
 
 class _PauseTheClock(event.Listener):

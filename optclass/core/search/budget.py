@@ -3,21 +3,25 @@
 import copy
 import math
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, Self
 
 from joblib import effective_n_jobs
 from tqdm import tqdm
 
-from optclass.core.certificate import Certificate, Status, relative_gap
+from optclass.core import clock
+from optclass.core.certificate import Certificate, Status, percent, relative_gap
 from optclass.core.errors import InvalidInputError, check_integer, check_number
-from optclass.core.search import clock
+from optclass.core.search.progress import Progress, Spent
 
 _SLICE_SECONDS = 0.03
 _HISTORY_POINTS = 1000
+# Where standard error is a file, progress is a whole line so often.
+_LOG_SECONDS = 5.0
 # A bound above the recomputed value by more than this share is no mere rounding of that value.
 _CONTRADICTION = 1e-6
 
@@ -34,11 +38,38 @@ def stop_point() -> None:
         raise _Abandoned
 
 
+@contextmanager
+def handled(number: int, handler: Any) -> Iterator[None]:
+    """Give a signal to ``handler`` inside the block. Only the main thread can, so in any other nothing changes."""
+    previous = signal.signal(number, handler) if threading.current_thread() is threading.main_thread() else None
+    try:
+        yield
+    finally:
+        if previous is not None:
+            signal.signal(number, previous)
+
+
+@contextmanager
+def _progress_line() -> Iterator[Callable[[Callable[[], str]], None]]:
+    """A function that shows a line of progress: in place on a screen or in a notebook, and now and then in a log."""
+    in_place, shown = sys.stderr.isatty() or "ipykernel" in sys.modules, -math.inf
+    with tqdm(bar_format="{desc}", leave=False, disable=not in_place) as bar:
+
+        def show(line: Callable[[], str]) -> None:
+            nonlocal shown
+            if clock.now() - shown >= (bar.mininterval if in_place else _LOG_SECONDS):
+                shown = clock.now()
+                bar.set_description_str(line()) if in_place else print(line(), file=sys.stderr, flush=True)
+
+        yield show
+
+
 class Budget:
     """What a search may spend, and what it has found so far.
 
     A search works in short slices. After each it calls :meth:`record`, and it ends once :attr:`stop` is set.
-    Inside a ``with`` block, Ctrl-C sets :attr:`stop` instead of raising; a second Ctrl-C raises at once.
+    Inside a ``with`` block, Ctrl-C sets :attr:`stop` instead of raising; a second Ctrl-C raises at once. So does
+    SIGTERM, where the program has made it raise ``KeyboardInterrupt``.
 
     Parameters
     ----------
@@ -72,12 +103,14 @@ class Budget:
         self._verbose = verbose
         self._interrupt = threading.Event()
         self._parent: Budget | None = None
-        self._bar: Any = None
-        self._previous_handler: Any = None
-        self._begin()
+        self._show: Callable[[Callable[[], str]], None] | None = None
+        self.progress = Progress()
+        self._begin("")
 
-    def _begin(self) -> None:
+    def _begin(self, place: str | None) -> None:
         self._start = clock.now()
+        self.place, self.earlier, self._kept_back = place, Spent(), 0.0
+        self.on_record: Callable[[], object] = bool
         self.nodes = 0
         self.value = math.inf
         self.bound = -math.inf
@@ -85,17 +118,17 @@ class Budget:
         self._history: list[tuple[float, float, float]] = []
 
     def __enter__(self) -> Self:
-        if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT)):
-            self._previous_handler = signal.signal(signal.SIGINT, self._on_interrupt)
+        self._held = ExitStack()
+        if callable(signal.getsignal(signal.SIGINT)):
+            self._held.enter_context(handled(signal.SIGINT, self._on_interrupt))
+        if signal.getsignal(signal.SIGTERM) is signal.default_int_handler:
+            self._held.enter_context(handled(signal.SIGTERM, self._on_interrupt))
         if self._verbose:
-            self._bar = tqdm(bar_format="{desc}", leave=False, miniters=0, delay=0.0)
+            self._show = self._held.enter_context(_progress_line())
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._previous_handler is not None:
-            signal.signal(signal.SIGINT, self._previous_handler)
-        if self._bar is not None:
-            self._bar.close()
+        self._held.close()
 
     def _on_interrupt(self, *_: object) -> None:
         if self.interrupted:
@@ -108,11 +141,22 @@ class Budget:
 
     def expire(self) -> None:
         """End the time now: an outside solver, whose clock differs a little, has reached the limit."""
-        self.time_limit = min(self.time_limit, self.elapsed)
+        self._timer.time_limit = min(self._timer.time_limit, self._timer.elapsed)
 
     def keep_back(self, seconds: float) -> None:
         """Shorten the limit by the time of work that must follow the search."""
-        self.time_limit = max(self.time_limit - seconds, 0.0)
+        self._kept_back += seconds
+        if (timer := self._timer) is not self:  # Only the last of its parts has such work after the limit.
+            seconds, timer._kept_back = (
+                max(self._kept_back - timer._kept_back, 0),
+                max(self._kept_back, timer._kept_back),
+            )
+        timer.time_limit = max(timer.time_limit - seconds, 0.0)
+
+    @property
+    def _timer(self) -> "Budget":
+        """The budget whose clock counts. A part with a place stops just when its parent does, so that runs repeat."""
+        return self._parent._timer if self.place and self._parent is not None else self
 
     @contextmanager
     def keeping_back(self, times: float = 1.0) -> Iterator[None]:
@@ -134,7 +178,7 @@ class Budget:
     @property
     def remaining(self) -> float:
         """Seconds left, which may be infinite."""
-        return max(self.time_limit - self.elapsed, 0.0)
+        return max(self._timer.time_limit - self._timer.elapsed, 0.0)
 
     @property
     def out_of_time(self) -> bool:
@@ -198,25 +242,44 @@ class Budget:
             if len(self._history) >= _HISTORY_POINTS:
                 del self._history[1::2]
             self._history.append((self.elapsed, self.value, min(self.bound, self.value)))
-        if self._bar is not None:
-            gap = relative_gap(self.value, self.bound)
-            line = f"{self.elapsed:.1f} s  best {self.value:.6g}  bound {self.bound:.6g}  gap {gap:.2%}"
-            self._bar.set_description_str(f"{line}  nodes {self.nodes:,}", refresh=False)
-            self._bar.update(0)
+        if self._show is not None:
+            self._show(self._line)
+        self.on_record()
 
-    def share(self, fraction: float = 1.0) -> "Budget":
-        """A budget for a subproblem, with that part of what is left and a value and bound of its own."""
+    def _line(self) -> str:
+        nodes, seconds = self.earlier.nodes + self.nodes, self.earlier.seconds + self.elapsed
+        gap = percent(relative_gap(self.value, self.bound))
+        return f"{seconds:.1f} s  best {self.value:.6g}  bound {self.bound:.6g}  gap {gap}  nodes {nodes:,}"
+
+    @property
+    def spent(self) -> Spent:
+        """The nodes, seconds and history so far, with those of the earlier parts of the same search."""
+        nodes, seconds, history = self.earlier
+        later = [(seconds + when, value, bound) for when, value, bound in self._history]
+        history = (*history[:: 1 + len(history) // _HISTORY_POINTS], *later)
+        return Spent(nodes + self.nodes, seconds + self.elapsed, history)
+
+    @property
+    def whole(self) -> "Budget":
+        """The budget of the whole fit, of which this one may be a share."""
+        return self if self._parent is None else self._parent.whole
+
+    def share(self, fraction: float = 1.0, *, nodes: float = math.inf, place: str | None = None) -> "Budget":
+        """A budget for a subproblem, with a value and bound of its own, that part of what is left, and so many nodes.
+
+        A search under a budget with a ``place`` goes on from an earlier one in the same place.
+        """
         part = copy.copy(self)
         part._parent = self
         part.time_limit = self.remaining * fraction
-        if self.max_nodes < math.inf:
-            part.max_nodes = math.ceil(max(self.max_nodes - self.nodes, 0) * fraction)
-        part._begin()
+        left = max(self.max_nodes - self.nodes, 0)
+        part.max_nodes = min(math.ceil(left * fraction) if left < math.inf else left, nodes)
+        part._begin(place)
         return part
 
     def quiet(self) -> Self:
         """Show no progress from this budget, whose values are not those of the user's problem."""
-        self._bar = None
+        self._show = None
         return self
 
     def certificate(
@@ -228,21 +291,21 @@ class Budget:
         reason to stop, or ``heuristic``. The recorded bounds give way to ``floor``, below which no answer can be, if
         the objective contradicts them or if ``doubt`` gives a reason not to trust them.
         """
-        objective, bound, history = float(objective), self.bound, self._history
+        objective, bound, (nodes, seconds, history) = float(objective), self.bound, self.spent
         if not bound - objective <= max(self.tolerance(objective), _CONTRADICTION * abs(objective)):
             doubt = doubt or (
                 f"The search's bound {bound:.9g} exceeds this answer's value, so rounding has spoilt it and nothing "
                 "is proved. Look for nearly dependent columns, and for extreme values or weights."
             )
         if doubt:
-            bound, history = floor, [(seconds, value, floor) for seconds, value, _ in history]
+            bound, history = floor, tuple((when, value, floor) for when, value, _ in history)
         bound = min(bound, objective)
         if objective - bound <= self.tolerance(objective) and status is not Status.NO_MAXIMUM:
             status, doubt = Status.OPTIMAL, ""
-        self.doubt, seconds = doubt, self.elapsed
+        self.doubt = doubt
         if self._parent is not None:
             self._parent.doubt = self._parent.doubt or doubt
         status = status or self.stop or Status.HEURISTIC
         return Certificate(
-            status, objective, bound, self.nodes, seconds, method, (*history, (seconds, objective, bound)), doubt
+            status, objective, bound, nodes, seconds, method, (*history, (seconds, objective, bound)), doubt
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from optclass.core.search import clock
+from optclass.core import clock
 from optclass.core.search.budget import Budget, stop_point
 from optclass.core.solvers.outcome import NOTHING, Outcome
 

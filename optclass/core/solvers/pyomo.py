@@ -15,8 +15,8 @@ from pyomo.contrib.solver.common.util import get_objective
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
+from optclass.core import clock
 from optclass.core.errors import InvalidInputError, SolverError
-from optclass.core.search import clock
 from optclass.core.search.budget import Budget, stop_point
 from optclass.core.solvers.commands import COMMANDS, solve_by_command
 from optclass.core.solvers.highs import LinearProgram, solve_by_highs

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib import figure, rc_context
 
+from optclass.core.files import as_path
 from optclass.experiments.reporting.citations import bibtex
 from optclass.experiments.reporting.document import Figure, Report, ReportTable, to_csv
 from optclass.experiments.reporting.results import Results
@@ -15,7 +16,6 @@ from optclass.experiments.reporting.runs import FAILED, PROVED
 from optclass.experiments.reporting.statistics import compare
 from optclass.experiments.reporting.summary import add_details, summarize
 from optclass.io import write_atomically
-from optclass.io.paths import as_path
 from optclass.io.settings import importable, resolve
 from optclass.plots.benchmarks import plot_gap_over_time, plot_performance_profile
 from optclass.plots.statistics import critical_difference_size, plot_critical_difference

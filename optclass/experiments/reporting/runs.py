@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from optclass.core.errors import InvalidInputError, check_choice
+from optclass.core.files import as_path
 from optclass.experiments.records.journal import read_journal, unpack
 from optclass.experiments.records.manifest import Run, planned_runs, read_manifest
 from optclass.experiments.records.problems import posed
 from optclass.experiments.reporting.claims import check_claims
 from optclass.experiments.suite import Reporting
-from optclass.io.paths import as_path
 
 FAILED = ("error", "crashed", "skipped", "pending")
 TIMED_OUT = ("time_limit", "overrun")

@@ -1,17 +1,16 @@
 """Where jobs run: on this machine through joblib, or on a Dask cluster. Both yield each record as its run ends."""
 
-import asyncio
-import logging
 import uuid
 import warnings
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from joblib import Parallel, delayed
 
 from optclass.core.errors import InvalidInputError, SolverError
+from optclass.core.search.dask_client import connected, sent_once
 from optclass.experiments.running.environment import versions
 from optclass.experiments.running.job import MEMORY_REMEDY, Dataset, Job
 from optclass.experiments.running.pool import Pool
@@ -32,11 +31,6 @@ def run_locally(jobs: list[Job], data: Datasets, n_jobs: int) -> Records:
         yield from parallel(delayed(pool.run)(job, data[job.run.instance]) for job in jobs)
 
 
-def _held(data: Dataset | None) -> Dataset | None:
-    """Return ``data``. As a Dask task, this keeps one copy of the rows on the cluster for all their runs."""
-    return data
-
-
 def _run_remotely(command: str, expected: KeyValues, job: Job, data: Dataset | None) -> KeyValues:
     for name, found in versions().items():
         if found != expected[name]:
@@ -49,32 +43,9 @@ def _close_remotely(command: str) -> None:
         pool.close()
 
 
-@contextmanager
-def _without_reconnection_noise() -> Iterator[None]:
-    """Drop the traceback that Dask logs when a client is closed while it still tries to reach a lost scheduler."""
-
-    def is_news(record: logging.LogRecord) -> bool:
-        return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
-
-    logger = logging.getLogger("distributed.client")
-    logger.addFilter(is_news)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_news)
-
-
 def run_on_cluster(jobs: list[Job], data: Datasets, scheduler: str) -> Records:
     """Run on the workers of a Dask scheduler, which gives the runs of a lost worker to the others."""
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InvalidInputError("A scheduler needs Dask: pip install 'optclass[dask]'.") from error
-    try:
-        client = Client(scheduler, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InvalidInputError(f"No Dask scheduler answers at {scheduler}. Start `dask scheduler`.") from error
-    with _without_reconnection_noise(), client:
+    with connected(scheduler) as client:
         try:
             yield from _run_with_client(client, jobs, data)
         except Exception as error:
@@ -92,16 +63,11 @@ def _run_with_client(client: Any, jobs: list[Job], data: Datasets) -> Records:
     from distributed import KilledWorker, as_completed
 
     command, expected = uuid.uuid4().hex, versions()
-    with warnings.catch_warnings():
-        # The data goes inside tasks, since scattered data would be lost with the worker that held it.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        held = {key: client.submit(_held, data[key], pure=False) for key in {job.run.instance for job in jobs}}
-        futures = {
-            client.submit(
-                _run_remotely, command, expected, job, held[job.run.instance], pure=False, priority=-turn
-            ): job
-            for turn, job in enumerate(jobs)
-        }
+    held = {key: sent_once(client, data[key]) for key in {job.run.instance for job in jobs}}
+    futures = {
+        client.submit(_run_remotely, command, expected, job, held[job.run.instance], pure=False, priority=-turn): job
+        for turn, job in enumerate(jobs)
+    }
     try:
         for future in as_completed(futures, loop=client.loop):
             try:

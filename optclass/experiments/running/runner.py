@@ -12,6 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from optclass.core.errors import InvalidInputError
+from optclass.core.files import as_path
 from optclass.experiments.records.journal import open_journal, pack, read_journal
 from optclass.experiments.records.manifest import (
     digest,
@@ -30,7 +31,6 @@ from optclass.experiments.running.splits import draw_splits, read_splits
 from optclass.experiments.suite import Method, Suite, read_suite
 from optclass.io.datasets import DataFolder, fingerprint
 from optclass.io.instances import Instance
-from optclass.io.paths import as_path
 from optclass.io.settings import KeyValues, importable, to_table
 
 

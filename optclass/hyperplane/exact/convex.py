@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from optclass.core import clock
 from optclass.core.arrays import Array, plain_array
-from optclass.core.search import clock
 from optclass.core.search.budget import Budget
 from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
 from optclass.hyperplane.exact import kernels as boxes

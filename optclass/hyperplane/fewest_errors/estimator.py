@@ -45,6 +45,12 @@ class FewestErrorsClassifier(PlaneClassifier):
         Show the best value, the bound and the gap on standard error.
     random_state
         Seeds the local search.
+    warm_start
+        A second fit of the same problem goes on where the first stopped, with a new allowance of time and nodes.
+    checkpoint
+        A file that keeps the search's state, written at every stop and once a minute. A later fit goes on from it.
+    scheduler
+        A Dask client or a scheduler's address, whose workers share the search.
 
     Attributes
     ----------
@@ -85,6 +91,9 @@ class FewestErrorsClassifier(PlaneClassifier):
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        scheduler: Any = None,
     ) -> None:
         self.max_features = max_features
         self.method = method
@@ -97,6 +106,9 @@ class FewestErrorsClassifier(PlaneClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.scheduler = scheduler
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Task]:
         """Check the parameters and the training data."""
@@ -112,7 +124,7 @@ class FewestErrorsClassifier(PlaneClassifier):
 
         With two classes, ``start`` may give a rule to beat: a coefficient for each column, and then the intercept.
         """
-        with self._searching() as budget:
+        with self._searching(X, y, sample_weight) as budget:
             self._forget()
             rows, task = self._read(X, y, sample_weight)
             line = None if start is None else _read_line(start, rows)

@@ -1,5 +1,6 @@
 """From the training rows to a problem, and from its best plane back to a rule, or a tree of rules."""
 
+import hashlib
 from dataclasses import dataclass, replace
 
 import networkx as nx
@@ -15,10 +16,12 @@ from optclass.hyperplane.fewest_errors.methods import solve
 from optclass.hyperplane.fewest_errors.problem import Plane, Problem
 from optclass.hyperplane.rules.rows import Rows
 from optclass.hyperplane.rules.rule import Rule
-from optclass.hyperplane.rules.splits import group_classes, route, tree_status
+from optclass.hyperplane.rules.splits import fit_in_turns, group_classes, route, tree_status
 
 # A right row lies on the margin if it is within this share of the least distance.
 _ON_THE_MARGIN = 1e-6
+# In a tree, each split first gets so many nodes, which is enough for its logistic start.
+_FIRST_TURN = 3000
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,12 @@ def given_plane(problem: Problem, rows: Rows, line: Array) -> Plane:
 
 
 def fit_rule(
-    rows: Rows, sides: Indices, task: Task, budget: Budget, start: Array | None = None
+    rows: Rows, sides: Indices, task: Task, budget: Budget, start: Array | None = None, variant: str = ""
 ) -> tuple[Rule, Certificate]:
-    """The best rule between the classes on these ``sides``, and its certificate. ``start`` is a rule to beat."""
+    """The best rule between the classes on these ``sides``, and its certificate.
+
+    ``start`` is a rule to beat. ``variant`` tells apart the sets of rows that can reach one split of a tree.
+    """
     width, signs = len(rows.origin), sides[rows.codes]
     if not len(rows.X):  # The splits above have sent every row elsewhere.
         rule = Rule(np.zeros(width), rows.origin, 1.0, sides, np.ones(len(sides)), np.empty(0, np.intp))
@@ -52,7 +58,7 @@ def fit_rule(
         return rule, budget.certificate(0.0, task.method)
     problem = Problem.of(rows.counted(), sides, task.max_features)
     first = None if start is None else given_plane(problem, rows, start)
-    search = solve(problem, task.method, budget, task.seed, task.solver, first)
+    search = solve(problem, task.method, budget, task.seed, task.solver, first, variant)
     (chosen, v), (line, printed) = search.best, np.zeros((2, width + 1))
     line[np.append(chosen, -1)] = v
     rule = Rule(line[:-1], rows.origin, float(v[-1]), sides, np.ones(len(sides)), chosen[:0])
@@ -76,20 +82,25 @@ def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", 
     same groups of classes makes at least a split's errors on those rows, and different branches have different rows.
     """
     tree, splits = group_classes(training, budget)
-    alive, history = training.weights > 0, []
-    for place, (node, rows, sides) in enumerate(splits):
-        part = budget.share(len(rows) / sum(len(later) for _, later, _ in splits[place:]))
-        rows = rows[alive[rows]]
-        rule, certificate = fit_rule(reached := training.take(rows), sides, task, part)
-        alive[rows] = (rule.shifted_scores(reached.X) > 0) == (sides[reached.codes] > 0) if len(rows) else False
-        tree.add_node(node, rule=replace(rule, support=rows[rule.support]), certificate=certificate)
-        history.append((budget.elapsed, np.inf, tree_bound(tree)))
+
+    def reaching(node: int, rows: Indices) -> Indices:
+        for parent in nx.ancestors(tree, node):
+            rule = tree.nodes[parent]["rule"]
+            rows = rows[(rule.shifted_scores(training.X[rows]) > 0) == (rule.sides[training.codes[rows]] > 0)]
+        return rows
+
+    def fit(rows: Indices, sides: Indices, part: Budget) -> tuple[Rule, Certificate]:
+        return fit_rule(training.take(rows), sides, task, part, variant=hashlib.sha256(rows.tobytes()).hexdigest())
+
+    for _ in fit_in_turns(tree, splits, budget, _FIRST_TURN, fit, reaching):
+        budget.record(bound=tree_bound(tree))
     found = list(nx.get_node_attributes(tree, "certificate").values())
     value = float(training.weights[route(tree, training.X) != training.codes].sum())
     bound, note = min(tree_bound(tree), value), " ".join(dict.fromkeys(c.note for c in found if c.note))
-    history.append((seconds := budget.elapsed, value, bound))
-    method = found[0].method if found else task.method
-    return tree, Certificate(tree_status(found), value, bound, budget.nodes, seconds, method, tuple(history), note)
+    (nodes, seconds, history), method = budget.spent, found[0].method if found else task.method
+    return tree, Certificate(
+        tree_status(found), value, bound, nodes, seconds, method, (*history, (seconds, value, bound)), note
+    )
 
 
 def tree_bound(tree: "nx.DiGraph") -> float:

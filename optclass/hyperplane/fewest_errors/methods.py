@@ -16,16 +16,23 @@ METHODS = {
 
 
 def solve(
-    problem: Problem, method: str, budget: Budget, seed: int, solver: str | None = None, start: Plane | None = None
+    problem: Problem,
+    method: str,
+    budget: Budget,
+    seed: int,
+    solver: str | None = None,
+    start: Plane | None = None,
+    variant: str = "",
 ) -> RuleSearch:
     """Run ``method`` within ``budget``. The search's best rule then has no needless column, and the widest margin."""
     with budget.keeping_back(3):  # The answer is widened, rounded and scored after any stop.
         search = RuleSearch(problem, budget, seed, solver)
     search.method = "branch_bound" if method == "auto" else method
-    if start is not None:
-        search.offer(start)
-    if not budget.proved:
-        search.run(METHODS, method)
+    with search.lasting(variant):
+        if start is not None:
+            search.offer(start)
+        if not budget.proved:
+            search.run(METHODS, method)
     search.status = None if budget.proved else budget.stop  # A limit that passes from here on has stopped no search.
     search.best = simplest(search)
     return search

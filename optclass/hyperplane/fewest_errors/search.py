@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from optclass.core.arrays import Array
 from optclass.core.search.budget import Budget
 from optclass.core.search.state import Search
 from optclass.hyperplane.fewest_errors.exact.levels import ROUNDING
@@ -29,6 +30,18 @@ class RuleSearch(Search[Problem, Plane]):
     def offer(self, plane: Plane) -> bool:
         """Score a rule, keep it if it is the best so far, and return whether it is."""
         return self.keep(plane, self.problem.objective(plane))
+
+    def as_line(self) -> Array:
+        return np.concatenate(self.best)
+
+    def offer_line(self, line: Array) -> None:
+        chosen, v = line[: len(line) // 2].astype(np.intp), line[len(line) // 2 :]
+        usable = np.isin(chosen, self.problem.usable)  # On other rows of a tree, a column may have become constant.
+        level = v[-1] + v[:-1][~usable] @ self.problem.table.values[chosen[~usable], 0]
+        self.offer(Plane(chosen[usable], np.append(v[:-1][usable], level)))
+
+    def prove_shared(self, bound: float) -> None:
+        self.prove(min(bound, self.value))
 
     @property
     def step(self) -> float:

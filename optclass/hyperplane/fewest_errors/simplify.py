@@ -1,6 +1,6 @@
 """Among the rules with equally few errors: the fewest columns, and then the widest margin."""
 
-from itertools import combinations, islice
+from itertools import islice
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from optclass.hyperplane.fewest_errors.search import RuleSearch
 
 # The scan for an equally good rule on one column less takes at most so many rounds, and is tried up to this length.
 _ROUNDS, _SCANNED_COLUMNS = 25, 6
-# Up to this many cells times squared columns, dropping columns is quick enough to be done even after the time limit.
+# Up to this many cells times squared columns, dropping columns is quick enough to be done even after a limit.
 _QUICK = 400_000
 # A row this share of the margin from the plane counts as on it, and the plane is moved a thousand times as far.
 _ON_THE_PLANE = 1e-9
@@ -22,11 +22,11 @@ _ON_THE_PLANE = 1e-9
 def _shorter_by_scan(search: RuleSearch, plane: Plane, value: float) -> Plane | None:
     """A rule on any set of one column less with no more errors, if a short scan finds one."""
     problem, size = search.problem, len(plane.chosen) - 1
-    if not 0 < size < _SCANNED_COLUMNS or search.method != "branch_bound":
+    if not 0 < size < _SCANNED_COLUMNS or search.method != "branch_bound" or not search.budget.proved:
         return None
-    shorter, ceiling = RuleSearch(problem, search.budget.share().quiet()), value * (1 + ROUNDING) + 1e-300
+    shorter, ceiling = RuleSearch(problem, search.budget.whole.share().quiet()), value * (1 + ROUNDING) + 1e-300
     shorter.prove(value)
-    scan = Scan(shorter, combinations(problem.by_variety.tolist(), size), size, max(ceiling, value + search.step / 2))
+    scan = Scan(shorter, size, ceiling=max(ceiling, value + search.step / 2))
     shorter.finish(islice(scan, _ROUNDS))
     return shorter.best if shorter.value <= ceiling else None
 
@@ -41,15 +41,17 @@ def _without(plane: Plane, merged: Merged, places: Indices) -> Plane | None:
 
 def _fewest_columns(search: RuleSearch) -> Plane:
     """The best rule, without each column that it can lose. The least important go first, many at a time if they can."""
-    problem, plane, budget = search.problem, search.best, search.budget.share(0.5)
+    problem, plane, budget = search.problem, search.best, search.budget.whole
     while (shorter := _shorter_by_scan(search, plane, search.value)) is not None:
         plane = shorter
     merged, needed, count = problem.merged(plane.chosen), np.zeros(len(problem.table.values), bool), len(plane.chosen)
     importance = np.zeros(len(needed))
     importance[plane.chosen] = np.abs(plane.v / problem.standardizing(plane.chosen).diagonal())[:-1]
     while len(places := np.flatnonzero(~needed[plane.chosen])):
-        if len(plane.v) ** 2 * max(len(merged.members), 100) > _QUICK and budget.out_of_time:
-            break
+        if len(plane.v) ** 2 * max(len(merged.members), 100) > _QUICK:
+            if budget.stop:
+                break
+            budget.record(nodes=1)
         count = max(min(count, len(places) // 3), 1)
         places = places[np.argsort(importance[plane.chosen[places]], kind="stable")[:count]]
         if (shorter := _without(plane, merged, places)) is not None:

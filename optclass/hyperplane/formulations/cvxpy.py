@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from optclass.core import clock
 from optclass.core.arrays import Array
 from optclass.core.errors import InvalidInputError, SolverError
-from optclass.core.search import clock
 from optclass.core.solvers import solve_cvxpy
 from optclass.hyperplane.duals import Dual, Opaque, Power, Vertices
 from optclass.hyperplane.formulations.coordinates import SOLVER_TOLERANCE, check_range, explicit, extent, scaled

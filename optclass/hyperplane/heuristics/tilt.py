@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optclass.core import clock
 from optclass.core.arrays import Array
-from optclass.core.search import clock
 from optclass.hyperplane.problem import Plane, Problem
 
 _MOST_CELLS = 1_000_000

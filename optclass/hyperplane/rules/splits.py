@@ -1,6 +1,7 @@
 """More than two classes: a tree of hyperplanes, each between two groups of classes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -13,7 +14,12 @@ from optclass.core.search.budget import Budget
 from optclass.hyperplane.rules.rows import Rows
 from optclass.hyperplane.rules.rule import Rule
 
-_WORST_FIRST = (Status.INTERRUPTED, Status.TIME_LIMIT, Status.NODE_LIMIT, Status.HEURISTIC)
+Split = tuple[int, Indices, Indices]
+"""A split's node, its rows, and the side of each class."""
+
+_LIMITS = (Status.INTERRUPTED, Status.TIME_LIMIT, Status.NODE_LIMIT)
+_WORST_FIRST = (*_LIMITS, Status.HEURISTIC)
+_LONGER_TURNS = 3
 _BLOCK_SCORES = 2**18
 # A split counts as better only if it explains this share more, so that rounding decides nothing.
 _GAIN = 1e-9
@@ -60,7 +66,7 @@ def _two_groups(rows: Rows, hurried: bool) -> tuple[Indices, Indices] | None:
     return classes[~best], classes[best]
 
 
-def group_classes(training: Rows, budget: Budget) -> tuple["nx.DiGraph", list[tuple[int, Indices, Indices]]]:
+def group_classes(training: Rows, budget: Budget) -> tuple["nx.DiGraph", list[Split]]:
     """The tree, with root 0 and no rules yet; and for each split, parents first, its node, rows and classes' sides.
 
     Each node has ``classes``. A split is to get a ``rule`` and a ``certificate``, and each of its edges has a ``side``.
@@ -68,13 +74,15 @@ def group_classes(training: Rows, budget: Budget) -> tuple["nx.DiGraph", list[tu
     """
     codes, weights, labels = training.codes, training.weights, training.classes.tolist()
     tree = nx.DiGraph()
-    splits: list[tuple[int, Indices, Indices]] = []
+    splits: list[Split] = []
     waiting = [(0, np.flatnonzero(weights > 0))]
     while waiting:
         node, rows = waiting.pop(0)
         present = np.unique(codes[rows])
         tree.add_node(node, classes=[labels[k] for k in present])
-        groups = _two_groups(training.take(rows), budget.out_of_time) if len(present) > 1 else None
+        hurried = budget.stop is not None
+        groups = _two_groups(training.take(rows), hurried) if len(present) > 1 else None
+        budget.record(nodes=len(present) > 1 and not hurried)  # So a limit on nodes tells which splits were hurried.
         if groups is None:
             tree.nodes[node]["code"] = int(np.bincount(codes[rows], weights[rows]).argmax())
             continue
@@ -85,6 +93,39 @@ def group_classes(training: Rows, budget: Budget) -> tuple["nx.DiGraph", list[tu
             tree.add_edge(node, len(tree), side=side)
         splits.append((node, rows, sides))
     return tree, splits
+
+
+def fit_in_turns(
+    tree: "nx.DiGraph",
+    splits: list[Split],
+    budget: Budget,
+    first_nodes: int,
+    fit: Callable[[Indices, Indices, Budget], tuple[Rule, Certificate]],
+    reaching: Callable[[int, Indices], Indices] = lambda node, rows: rows,
+) -> Iterator[None]:
+    """Give each split its ``rule`` and ``certificate``, and yield after each fit.
+
+    The splits take turns, each going on for a number of nodes that starts at ``first_nodes`` and grows. So the hard
+    ones get all the time that the easy ones leave, and the order of the work does not depend on the clock.
+    ``fit`` takes a split's rows, sides and budget. ``reaching`` may narrow a split's rows, given the rules above it.
+    """
+    fitted_on: dict[int, Indices] = {}
+    unfinished, nodes = {node for node, _, _ in splits}, float(first_nodes)
+    while unfinished and not (fitted_on and budget.stop):
+        for node, rows, sides in splits:
+            rows = reaching(node, rows)
+            unchanged = node in fitted_on and np.array_equal(rows, fitted_on[node])
+            if unchanged and (node not in unfinished or budget.stop):
+                continue
+            part = budget.share(nodes=nodes if len(unfinished) > 1 else np.inf, place=f"split {sides.tolist()}")
+            rule, certificate = fit(rows, sides, part)
+            tree.add_node(node, rule=replace(rule, support=rows[rule.support]), certificate=certificate)
+            fitted_on[node] = rows
+            (unfinished.add if part.stop and certificate.status in _LIMITS else unfinished.discard)(node)
+            yield
+        nodes *= _LONGER_TURNS
+    for node in unfinished:  # What ended these was the fit's limit, and not the end of a turn.
+        tree.nodes[node]["certificate"] = replace(tree.nodes[node]["certificate"], status=budget.stop)
 
 
 def tree_status(found: Iterable[Certificate]) -> Status:

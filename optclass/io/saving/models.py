@@ -10,8 +10,7 @@ from sklearn.base import BaseEstimator
 from optclass import __version__
 from optclass.core.checks.parts import Part
 from optclass.core.errors import InvalidInputError, as_out_of_memory
-from optclass.io.atomic import write_atomically
-from optclass.io.paths import as_path
+from optclass.core.files import as_path, write_atomically
 from optclass.io.saving.codec import decode, encode
 from optclass.io.saving.migrations import FORMAT_VERSION
 from optclass.io.tables.options import ReadOptions

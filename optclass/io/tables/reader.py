@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from optclass.core.errors import InvalidInputError
-from optclass.io.paths import as_path
+from optclass.core.files import as_path
 from optclass.io.tables.cells import whole_numbers
 from optclass.io.tables.formats.arff import ArffRows, is_arff
 from optclass.io.tables.formats.delimited import DelimitedRows

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from optclass.core import clock
 from optclass.core.errors import InvalidInputError
-from optclass.core.search import clock
 from optclass.core.solvers import solve_cvxpy
 from optclass.likelihood.formulations.outside import solve_outside, take_answer
 from optclass.likelihood.problem import Problem

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
+from optclass.core import clock
 from optclass.core.arrays import Array
 from optclass.core.errors import SolverError
-from optclass.core.search import clock
 from optclass.core.search.budget import stop_point
 from optclass.core.solvers import solve_pyomo
 from optclass.likelihood.formulations.outside import solve_outside, take_answer

@@ -1,6 +1,5 @@
 """The search over boxes by itself. In a fit, the local search would often hide a box that is wrongly dropped."""
 
-from itertools import combinations
 
 import numpy as np
 import pytest
@@ -29,7 +28,7 @@ def scanned(table, seed):
     best, problem = fewest_errors(X, y, weights), FewestErrorsClassifier(None)._posed(X, y, weights)[1]
     for ceiling, threads in ((np.inf, 1), (best * (1 + 1e-7) + 1e-9, 1), (np.inf, 3)):
         search, size = RuleSearch(problem, Budget(max_nodes=10_000_000, n_jobs=threads)), problem.max_features
-        list(work := scan.Scan(search, combinations(problem.usable.tolist(), size), size, ceiling))
+        list(work := scan.Scan(search, size, ceiling=ceiling))
         assert work.finished and search.value == pytest.approx(best, rel=1e-9)
         assert min(ceiling, search.cutoff) - 1e-9 * best <= work.bound <= best
         levels.append(work._threads[0].space.levels)

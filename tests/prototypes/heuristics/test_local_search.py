@@ -116,7 +116,7 @@ def test_a_large_table_never_builds_the_matrix():
 
 def test_a_matrix_too_slow_for_the_time_limit_is_given_up(noisy, monkeypatch):
     calls = []
-    monkeypatch.setattr("optclass.core.search.clock.now", lambda: len(calls) * 1e-4)
+    monkeypatch.setattr("optclass.core.clock.now", lambda: len(calls) * 1e-4)
     problem = PrototypeClassifier(3, lambda x, z: calls.append(0) or 1.0).problem(*noisy)
     assert not search.SelectionSearch(problem, Budget(time_limit=2), 0).store(if_quick=True)
     assert len(calls) < 3000

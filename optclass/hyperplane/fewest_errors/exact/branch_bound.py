@@ -1,7 +1,7 @@
 """The tuned search: one scan of all sets of columns, which takes turns with work that helps if it is stopped early."""
 
 from collections.abc import Iterator
-from itertools import chain, combinations, islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
@@ -14,24 +14,30 @@ from optclass.hyperplane.fewest_errors.search import RuleSearch
 
 # The scan gets so many rounds for each round of the other work, and so many before that work begins.
 _TURNS, _HEAD_START = 7, 50
+# Among more columns than this, boxes are slow to show that the classes are separable.
+_SLOW_TO_SEPARATE = 8
 # So many conflicts take about as long as a round.
 _CONFLICTS_A_TURN = 8
 # A depth-first scan has no bound until it ends. So cheaper scans prove these shares of the best value first.
 _RUNGS = (0.3, 0.5, 0.65, 0.77, 0.86)
 
 
-def _scan_all(search: RuleSearch, share: float = np.inf) -> Iterator[None]:
-    """Scan every set of columns for a rule below that ``share`` of the best value, and record what this proves."""
-    problem = search.problem
-    ceiling = problem.floor + share * (search.value - problem.floor) if share < 1 else np.inf
-    if ceiling > search.budget.bound:
-        scan = Scan(
-            search, combinations(problem.by_variety.tolist(), problem.max_features), problem.max_features, ceiling
-        )
-        yield from scan
+def _proving(search: RuleSearch, scan: Scan) -> Iterator[None]:
+    """The rounds of a scan of every set of columns, whose bound is recorded at its end."""
+    for _ in scan:
         if scan.finished:
             search.prove(scan.bound)
         yield
+
+
+def _rungs(search: RuleSearch) -> Iterator[None]:
+    """Prove ever higher shares of the best value."""
+    problem = search.problem
+    if search.budget.bound <= problem.floor:
+        yield from islice(_wide_bound(search), 0, None, _CONFLICTS_A_TURN)
+    for share in _RUNGS:
+        if (ceiling := problem.floor + share * (search.value - problem.floor)) > search.budget.bound:
+            yield from _proving(search, Scan(search, problem.max_features, ceiling=ceiling))
 
 
 def _conflicts(search: RuleSearch) -> Iterator[None]:
@@ -66,14 +72,20 @@ def _wide_bound(search: RuleSearch) -> Iterator[None]:
         yield from counted(_conflicts(search), search.budget)
 
 
-def _in_turns(search: RuleSearch) -> Iterator[None]:
-    stages = chain.from_iterable(improve(search, stage) for stage in range(1, len(STAGES)))
-    rungs = chain.from_iterable(_scan_all(search, share) for share in _RUNGS)
-    rungs = chain(islice(_wide_bound(search), 0, None, _CONFLICTS_A_TURN), rungs)
-    aside = zip_longest(stages, rungs)
-    for number, _ in enumerate(_scan_all(search)):
+def _in_turns(search: RuleSearch, scan: Scan, counts: dict[str, int]) -> Iterator[None]:
+    """The rounds of the main ``scan`` and of the other work. ``counts`` has the rounds done and the stages begun."""
+
+    def stages() -> Iterator[None]:
+        while counts["stages"] < len(STAGES):
+            counts["stages"] += 1
+            yield from improve(search, counts["stages"] - 1)
+
+    aside = iter(()) if search.helping else zip_longest(stages(), _rungs(search))
+    for _ in _proving(search, scan):
+        counts["rounds"] += 1
+        search.settled()
         yield
-        if number >= _HEAD_START and number % (2 * _TURNS) == 0:
+        if counts["rounds"] >= _HEAD_START and counts["rounds"] % (2 * _TURNS) == 0:
             next(aside, None)
             yield
 
@@ -85,10 +97,20 @@ def branch_and_bound(search: RuleSearch) -> None:
             f"method='branch_bound' takes at most {MOST_COLUMNS} columns in a rule, and this rule may have "
             f"{search.problem.max_features}. Lower max_features, or use method='auto'."
         )
-    first_rule(search)
-    if search.problem.max_features > 8:  # Among so many columns, boxes are slow to show that the classes are separable.
-        search.finish(islice(_wide_bound(search), 1))
-    search.finish(_in_turns(search))
+    scan, counts = Scan(search, search.problem.max_features), {"rounds": 0, "stages": 1}
+    if search.resumed is not None:
+        scan.resume(search.resumed)
+        counts |= search.resumed.setting
+    else:
+        first_rule(search)
+        if search.problem.max_features > _SLOW_TO_SEPARATE:
+            search.finish(islice(_wide_bound(search), 1))
+    if search.resumed is not None or search.budget.nodes:
+        search.track(lambda: scan.open_work(dict(counts)))
+    search.finish(_in_turns(search, scan, counts))
+    scan.close_levels()
+    if scan.finished:
+        search.prove(scan.bound)
     search.explain_gap()
 
 

@@ -122,5 +122,6 @@ def enumerate_rules(search: RuleSearch) -> None:
             bound = min(bound, work.merged.certain + errors)
             if work.merged.certain + errors < search.cutoff and (v := separate(work.merged, right).rule) is not None:
                 search.offer(Plane(chosen, v))
+                search.budget.record(nodes=1)  # So a limit on nodes tells whether this rule had been found.
     search.prove(min(bound, search.cutoff))
     search.explain_gap()

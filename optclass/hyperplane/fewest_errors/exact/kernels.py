@@ -269,7 +269,8 @@ def explore(
             first.dimension, first.cutoff = len(s.found_rule), cutoff - state.certain
             state.effort += 4 * len(table.weights) * first.dimension
             for j in range(first.dimension):
-                s.coordinates[0, j], s.work[1, 0, j] = j, j + 1 == first.dimension
+                s.coordinates[0, j] = s.coordinates[0, j] if state.given else j
+                s.work[1, 0, j] = j + 1 == first.dimension
             for i in range(first.members):
                 s.members[0, i] = i
             if first.members == 0:

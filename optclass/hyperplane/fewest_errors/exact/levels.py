@@ -47,7 +47,9 @@ def open_level(cells: Cells, s: Space, level: int, number: int, start: int) -> N
     """Begin a search of all rules for a level whose members, coordinates and cutoff are set."""
     notes, framed = s.levels[level], s.framed[level]
     members, coordinates = s.members[level, : notes.members], s.coordinates[level]
-    if not choose_frame(cells, members, coordinates[: notes.dimension], s.axes[level], s.work) and level == 0:
+    if s.state[0].given:
+        notes.dimension = s.state[0].given
+    elif not choose_frame(cells, members, coordinates[: notes.dimension], s.axes[level], s.work) and level == 0:
         notes.dimension = span(cells, members, coordinates[: notes.dimension], s.work[0])
         choose_frame(cells, members, coordinates[: notes.dimension], s.axes[level], s.work)
     apply_frame(cells.points, members, coordinates[: notes.dimension], s.axes[level], framed, s.lines[0], True)

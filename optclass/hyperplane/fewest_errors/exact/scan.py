@@ -1,17 +1,24 @@
-"""One pass of the search over some sets of columns, in short rounds and on any number of threads."""
+"""One pass of the search over some sets of columns, in short rounds and on any number of threads.
+
+Sets are given as positions in ``Problem.by_variety``. In :class:`~optclass.core.search.progress.OpenWork`, an item
+starts with a :class:`Run`: the length of its prefix, that prefix and ``low``, padded to k positions, and ``high``. For
+a box of rules on one set there follow the box's middle, its half widths, and the axes that they refer to.
+"""
 
 import math
 import threading
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
 from optclass.core.arrays import Array, Indices
+from optclass.core.search.progress import OpenWork
 from optclass.core.search.threads import Workers
 from optclass.hyperplane.fewest_errors.exact import kernels
 from optclass.hyperplane.fewest_errors.exact.cells import empty_cells
-from optclass.hyperplane.fewest_errors.exact.space import GIVEN_AWAY, empty_space
+from optclass.hyperplane.fewest_errors.exact.space import GIVEN_AWAY, STACK, empty_space
+from optclass.hyperplane.fewest_errors.exact.subsets import Run
 from optclass.hyperplane.fewest_errors.problem import Plane
 from optclass.hyperplane.fewest_errors.search import RuleSearch
 
@@ -20,6 +27,13 @@ MOST_COLUMNS = 20
 ROUND = 8_000_000
 """The effort of one round, which takes some thousandths of a second. It is counted, not timed, so that runs repeat."""
 _BATCH = 512
+# Open work holds at least so many runs, if it can, so that it can be dealt out.
+_RUNS = 32
+# A level above the first is not kept at a stop, so a stop waits for it, but for no more nodes than this.
+_WAIT_NODES = 3000
+
+# What is left to search of a run of sets: all of it, or of its one set only a box, given as lines of d floats.
+Job = tuple[Run, Array | None]
 
 
 class _Thread:
@@ -29,59 +43,60 @@ class _Thread:
         rows, d = len(scan.search.problem.counts), scan.size + 1
         self.cells, self.space = empty_cells(rows, d), empty_space(rows, d, scan.search.step, scan.daring)
         self.state = self.space.state[0]
-        self.subsets = np.empty((0, scan.size), np.intp)
-        self.waiting: list[Array] = []  # boxes that were taken from another thread, all on the one set in ``subsets``
+        self.batch: list[tuple[int, ...]] = []
+        self.columns: Indices = np.empty((0, scan.size), np.intp)
         self.idle = True
 
-    def begin(self, subsets: Indices, boxes: Iterable[Array] = ()) -> None:
-        """Take on these sets of columns; or only some ``boxes``, on one set."""
-        self.subsets, self.waiting, self.state["next"], self.idle = subsets, list(boxes), 0, False
+    def later_sets(self) -> list[Job]:
+        """The sets that have not been begun, the first one last."""
+        return [(Run.only(subset), None) for subset in self.batch[self.state["next"] :][::-1]]
 
-    def give(self, other: "_Thread") -> None:
-        """Hand half of the open work to an idle thread."""
-        space, state = self.space, self.state
-        if len(self.subsets) > state["next"] and not self.waiting:
-            middle = (len(self.subsets) + state["next"] + (state["top"] == 0)) // 2
-            other.begin(self.subsets[middle:])
-            self.subsets = self.subsets[:middle]
-        elif not self.waiting:
-            top = space.levels["bottom"][1] - 1 if state["level"] else state["top"] - 1
-            nodes = np.flatnonzero(space.nodes["sheet"][: max(top, 0)] != GIVEN_AWAY)[::2]
-            outer, inner = space.sheet_boxes[space.nodes["sheet"][nodes]], space.boxes[nodes]
-            boxes = outer[:, 1:] * inner
-            boxes[:, 0] += outer[:, 0]
-            space.nodes["sheet"][nodes] = GIVEN_AWAY
-            if len(nodes):
-                other.begin(space.chosen[:1].copy(), boxes)
+    def boxes(self, nodes: Indices) -> list[Job]:
+        """These nodes of the first level, as boxes in its frame."""
+        space, d = self.space, self.space.levels["dimension"][0]
+        outer, inner = space.sheet_boxes[space.nodes["sheet"][nodes], :, :d], space.boxes[nodes, :, :d]
+        boxes = np.zeros((len(nodes), 2 + len(space.found_rule), len(space.found_rule)))
+        boxes[:, :2, :d] = outer[:, 1:] * inner
+        boxes[:, 0, :d] += outer[:, 0]
+        boxes[:, 2 : 2 + d] = space.axes[0, :d]
+        return [(Run.only(self.batch[self.state["next"] - 1]), box) for box in boxes]
 
-    def replace_boxes(self) -> None:
-        """Put the waiting boxes in place of the faces of the cube. The frame depends on nothing but the columns."""
-        space, count = self.space, len(self.waiting)
-        if self.state["top"]:
-            space.boxes[:count], self.state["top"] = self.waiting, count
-            space.nodes[:count] = space.nodes[0]
-        self.waiting = []
+    def open_nodes(self) -> Indices:
+        """The nodes of the first level that are still this thread's. If a higher level is open, the last is its own."""
+        top = self.space.levels["bottom"][1] if self.state["level"] else self.state["top"]
+        return np.flatnonzero(self.space.nodes["sheet"][:top] != GIVEN_AWAY)
+
+    def give(self) -> list[Job]:
+        """Give up about half of the open work."""
+        if later := self.later_sets()[: (len(self.batch) - self.state["next"] + (self.state["top"] > 0)) // 2]:
+            self.batch, self.columns = self.batch[: -len(later)], self.columns[: -len(later)]
+            return later
+        boxes = self.boxes(nodes := self.open_nodes()[:-1:2])
+        self.space.nodes["sheet"][nodes] = GIVEN_AWAY
+        return boxes
 
 
 class Scan:
-    """A search of the given ``subsets``, of ``size`` columns each, for rules better than the best and than ``ceiling``.
+    """A search of sets of ``size`` columns, by default all, for rules better than the best and than ``ceiling``.
 
     Iterating over it does the work, one round at a time, until the work or the budget ends. With any ``daring`` it
-    skips the boxes that look poor. Without, a scan that has ``finished`` has proved its ``bound`` for these subsets.
+    skips the boxes that look poor. Without, a scan that has ``finished`` has proved its ``bound`` for its sets.
     """
 
     def __init__(
         self,
         search: RuleSearch,
-        subsets: Iterable[Iterable[int]],
         size: int,
+        subsets: Iterable[tuple[int, ...]] | None = None,
         ceiling: float = math.inf,
         daring: float = 0.0,
     ) -> None:
         self.search, self.size, self.ceiling, self.daring = search, size, ceiling, daring
-        self._subsets, self._lock = iter(subsets), threading.Lock()
-        self._threads = [_Thread(self) for _ in range(search.budget.threads)]
-        self._orders = search.problem.orders
+        self._shape = len(search.problem.usable), size
+        runs = [Run((), 0, self._shape[0])] if subsets is None else [Run.only(subset) for subset in subsets][::-1]
+        self._jobs: list[Job] = [(run, None) for run in runs]  # The last is next.
+        self._lock, self._threads = threading.Lock(), [_Thread(self) for _ in range(search.budget.threads)]
+        self._orders, self._columns = search.problem.orders, search.problem.by_variety
         self._cutoff, self._nodes = math.inf, 0
         self.finished, self.unresolved = False, math.inf
 
@@ -94,43 +109,112 @@ class Scan:
         budget = self.search.budget
         with Workers(len(self._threads)) as workers:
             while not (self.finished or budget.stop):
-                self._cutoff = min(self.ceiling, self.search.cutoff)
+                self._cutoff = min(self._cutoff, self.ceiling, self.search.cutoff)
                 self._nodes = math.ceil(min(budget.max_nodes - budget.nodes, ROUND) / len(self._threads))
-                budget.record(nodes=sum(workers(self._advance, self._threads)))
-                for thread in self._threads:
-                    self._collect(thread)
-                self._cutoff = min(self._cutoff, self.search.cutoff)
+                self._collect(sum(workers(self._advance, self._threads)))
                 busy = [thread for thread in self._threads if not thread.idle]
-                for place, thread in enumerate(thread for thread in self._threads if busy and thread.idle):
-                    busy[place % len(busy)].give(thread)
-                self.finished = not busy
+                for place in range(len(self._threads) - len(busy) if busy and not self._jobs else 0):
+                    self._jobs += busy[place % len(busy)].give()
                 yield
+
+    def _explore(self, thread: _Thread, nodes: int, effort: float = ROUND) -> None:
+        problem = self.search.problem
+        cutoff = min(self._cutoff - problem.floor, thread.state["found"] - self.search.step)
+        given = problem.table, self._orders, thread.columns, thread.cells, thread.space
+        thread.idle = kernels.explore(*given, cutoff, int(nodes), int(effort))
+
+    def _take(self) -> tuple[list[tuple[int, ...]], list[Array]]:
+        """The next batch of sets; or one set, with the boxes that are left of it."""
+        batch: list[tuple[int, ...]] = []
+        boxes: list[Any] = []
+        jobs = self._jobs
+        while jobs and jobs[-1][1] is None and len(batch) < _BATCH / 2:
+            if (run := jobs.pop()[0]).count_among(*self._shape) > _BATCH:
+                jobs += [(half, None) for half in run.halves(*self._shape)[::-1]]
+            else:
+                batch += run.sets(*self._shape)
+        if jobs and not batch:
+            run, first = jobs[-1]
+            while jobs and len(boxes) < STACK // 4 and jobs[-1][0] == run and (box := jobs[-1][1]) is not None:
+                if first is None or not np.array_equal(box[2:], first[2:]):
+                    break
+                boxes.append(jobs.pop()[1])
+            batch = list(run.sets(*self._shape))
+        return batch, boxes[::-1]
 
     def _advance(self, thread: _Thread) -> int:
         """Do one round's work on a thread, and return the number of nodes."""
-        problem, state = self.search.problem, thread.state
+        state = thread.state
         state["nodes"] = state["effort"] = 0
         while True:
             if thread.idle:
                 with self._lock:
-                    batch = np.fromiter(chain.from_iterable(islice(self._subsets, _BATCH)), np.intp)
-                if not len(batch):
-                    return int(state["nodes"])
-                thread.begin(batch.reshape(-1, self.size))
-            given = problem.table, self._orders, thread.subsets, thread.cells, thread.space
-            cutoff = min(self._cutoff - problem.floor, state["found"] - self.search.step)
-            if thread.waiting:
-                kernels.explore(*given, cutoff, int(state["nodes"]) + 1, 2 * ROUND)
-                thread.replace_boxes()
-            thread.idle = kernels.explore(*given, cutoff, self._nodes, ROUND)
+                    batch, boxes = self._take()
+                if not batch:
+                    break
+                thread.batch, thread.columns, state["next"] = batch, self._columns[np.array(batch)], 0
+                if boxes:
+                    self._begin_boxes(thread, np.array(boxes))
+            self._explore(thread, self._nodes)
             if not thread.idle:
-                return int(state["nodes"])
+                break
+        return int(state["nodes"])
 
-    def _collect(self, thread: _Thread) -> None:
-        """Take over a thread's best rule, and what it could not resolve."""
-        search, state, space = self.search, thread.state, thread.space
-        if state["found"] < math.inf:
-            search.offer(Plane(space.chosen[2].copy(), space.found_rule.copy()))
-            self._cutoff = min(self._cutoff, search.problem.floor + state["found"] - search.step)
-            state["found"] = math.inf
-        self.unresolved = min(self.unresolved, search.problem.floor + state["unresolved"])
+    def _begin_boxes(self, thread: _Thread, boxes: Array) -> None:
+        """Open a thread's one set in the frame of these boxes, and put them in place of the faces of the cube."""
+        space, state, axes = thread.space, thread.state, boxes[0, 2:]
+        coordinates = np.flatnonzero(axes.any(axis=0))
+        space.axes[0], space.coordinates[0, : len(coordinates)], state["given"] = axes, coordinates, len(coordinates)
+        self._explore(thread, state["nodes"] + 1, 2**62)
+        state["given"], state["nodes"] = 0, state["nodes"] - 1
+        if state["top"]:
+            space.boxes[: len(boxes)], state["top"] = boxes[:, :2], len(boxes)
+            space.nodes[: len(boxes)] = space.nodes[0]
+
+    def _collect(self, nodes: int) -> None:
+        """Take over the threads' best rules, what they could not resolve, and their number of nodes."""
+        search = self.search
+        for thread in self._threads:
+            state, space = thread.state, thread.space
+            if state["found"] < math.inf:
+                search.offer(Plane(space.chosen[2].copy(), space.found_rule.copy()))
+                self._cutoff = min(self._cutoff, search.problem.floor + state["found"] - search.step, search.cutoff)
+                state["found"] = math.inf
+            self.unresolved = min(self.unresolved, search.problem.floor + state["unresolved"])
+        self.finished = not self._jobs and all(thread.idle for thread in self._threads)
+        search.budget.record(nodes=nodes)
+
+    def close_levels(self) -> None:
+        """After a stop, finish the levels above the first, which a later scan would have to begin again."""
+        budget = self.search.budget
+        for thread in self._threads:
+            for _ in range(_WAIT_NODES):
+                if not thread.state["level"] or (budget.whole.stop and not budget.progress.lasting):
+                    break
+                thread.state["nodes"] = thread.state["effort"] = 0
+                self._explore(thread, 1)
+                self._collect(int(thread.state["nodes"]))
+
+    def open_work(self, setting: dict[str, Any]) -> OpenWork:
+        """All that is left to do."""
+        jobs, (p, k) = list(self._jobs), self._shape
+        while 0 < len(jobs) < _RUNS and max(counts := [run.count_among(p, k) for run, _ in jobs]) > 1:
+            place = counts.index(max(counts))
+            jobs[place : place + 1] = [(half, None) for half in jobs[place][0].halves(p, k)[::-1]]
+        for thread in self._threads:
+            jobs += [] if thread.idle else thread.later_sets() + thread.boxes(thread.open_nodes())
+        items = np.zeros((len(jobs), k + 2 + (k + 3) * (k + 1)))
+        for item, ((prefix, low, high), box) in zip(items, jobs, strict=True):
+            item[: len(prefix) + 2], item[k + 1] = (len(prefix), *prefix, low), high
+            item[k + 2 :] = 0.0 if box is None else box.ravel()
+        return OpenWork(items, np.full(len(items), self.search.budget.bound), self.bound, setting)
+
+    def resume(self, work: OpenWork) -> None:
+        """Do only what an earlier scan left."""
+        k, self._jobs, self.unresolved = self.size, [], work.closed
+        for item in work.items:
+            length, *positions = map(int, item[: k + 2])
+            box = item[k + 2 :].reshape(k + 3, k + 1)
+            self._jobs.append(
+                (Run(tuple(positions[:length]), positions[length], positions[k]), box if box.any() else None)
+            )

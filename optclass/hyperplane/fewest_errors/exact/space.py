@@ -35,7 +35,8 @@ _SHEET = _record("start count end", "fixed unit mass")
 _LEVEL = _record("members dimension bottom sheared place key", "cutoff best unresolved base")
 # ``serial`` counts the sets of columns, and ``next`` is a position in the present batch of them. The best rule found
 # has ``found`` errors. A rule has to beat another by ``grain``. ``daring`` is explained in the module ``kernels``.
-_STATE = _record("top level nodes effort serial next groups", "certain found unresolved most grain daring")
+# ``given`` is the dimension of a frame that has been set for the next set of columns, or else 0.
+_STATE = _record("top level nodes effort serial next groups given", "certain found unresolved most grain daring")
 
 
 class Space(NamedTuple):

@@ -98,15 +98,19 @@ def start(search: RuleSearch, kept: Indices, moves: int, stream: int = 0) -> Ite
 def _swap_columns(search: RuleSearch, daring: float) -> Iterator[None]:
     """Scan the best rule's columns, and all sets that differ from them in one, until no better columns turn up."""
     problem, tried = search.problem, set()
-    rank = {column: place for place, column in enumerate(problem.by_variety.tolist())}
+    places = {column: place for place, column in enumerate(problem.by_variety.tolist())}
     while True:
-        own = list(dict.fromkeys([*search.best.chosen.tolist(), *rank]))[: problem.max_features]
-        near = [own] + [[*own[:j], *own[j + 1 :], new] for j in range(len(own)) for new in rank if new not in own]
-        fresh = [subset for columns in near if (subset := tuple(sorted(columns, key=rank.__getitem__))) not in tried]
+        own = list(dict.fromkeys([*map(places.__getitem__, search.best.chosen.tolist()), *places.values()]))[
+            : problem.max_features
+        ]
+        near = [own] + [
+            [*own[:j], *own[j + 1 :], new] for j in range(len(own)) for new in places.values() if new not in own
+        ]
+        fresh = [subset for columns in near if (subset := tuple(sorted(columns))) not in tried]
         if not fresh:
             return
         tried.update(fresh)
-        yield from Scan(search, fresh, problem.max_features, daring=daring)
+        yield from Scan(search, problem.max_features, fresh, daring=daring)
 
 
 def improve(search: RuleSearch, stage: int) -> Iterator[None]:

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from optclass import InvalidInputError
-from optclass.core.search import clock
+from optclass.core import clock
 from optclass.core.search.budget import Budget, stop_point
 
 
@@ -59,7 +59,7 @@ def test_progress_goes_to_standard_error(capsys):
         while budget.elapsed < 0.3:
             budget.record(2.0, 1.0)
     printed = capsys.readouterr()
-    assert "best 2  bound 1  gap 50.00%" in printed.err and not printed.out
+    assert "best 2  bound 1  gap 50%" in printed.err and not printed.out
 
 
 def test_a_certificate_without_a_bound_is_strict_json():
@@ -93,7 +93,7 @@ def test_a_checkpoint_leaves_only_an_stoppable_block_whose_budget_has_ended():
 
 def test_time_is_kept_back_for_the_work_after_a_search(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("optclass.core.search.clock.now", lambda: now[0])
+    monkeypatch.setattr("optclass.core.clock.now", lambda: now[0])
     budget = Budget(10.0)
     with budget.keeping_back(3):
         now[0] = 2.0
