@@ -188,6 +188,7 @@ class LikelihoodClassifier(CertifiedClassifier):
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, to_solve: bool = False
     ) -> tuple[Problem, NDArray[Any], tuple[Array, Indices, Array]]:
+        """The problem, the classes, and the rows by which an answer is scored: shifted columns, codes and weights."""
         table = numeric_table(self, X, reset=True)
         classes, codes = encode_labels(y, len(table))
         if len(classes) > MOST_CLASSES:
@@ -247,6 +248,7 @@ class LikelihoodClassifier(CertifiedClassifier):
         return self
 
     def _note_inference(self, search: LikelihoodSearch, loss: float) -> None:
+        """Set the standard errors and the criteria from the last fit, whose negative log-likelihood is ``loss``."""
         problem = search.problem
         separated = "the likelihood has no maximum" if search.status is Status.NO_MAXIMUM else ""
         reason = separated or without_errors(problem) or "the fit was not proved to be at the maximum"
@@ -309,6 +311,7 @@ class LikelihoodClassifier(CertifiedClassifier):
         return table
 
     def _scores(self, X: Any) -> Array:
+        """``log f`` in shape (classes, rows)."""
         model = self._model()
         if not all_logistic(self.families_):
             return model.log_densities(numeric_table(self, X, reset=False), X)

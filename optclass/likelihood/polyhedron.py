@@ -14,6 +14,10 @@ from optclass.core.errors import SolverError
 FEASIBILITY = 1e-9
 #: A point that lies outside by no more than this is inside up to rounding, and is not moved.
 INSIDE = 1e-12
+# The share by which a projected step may be outside, and the share of slack that keeps an equation from being empty.
+_STEP_ROUNDING, _HAIR = 1e-11, 1e-13
+# A least squares residual this near 0 shows that the inequalities have no solution.
+_NO_RESIDUAL = 1e-14
 
 
 def shortest_vector(A: Array, b: Array) -> tuple[Array, Array] | None:
@@ -32,7 +36,7 @@ def shortest_vector(A: Array, b: Array) -> tuple[Array, Array] | None:
     except RuntimeError:
         return None
     residual = system @ weights - target
-    if residual[-1] > -1e-14:
+    if residual[-1] > -_NO_RESIDUAL:
         return None
     return -size * residual[:-1] / residual[-1], -size * weights / lengths / residual[-1]
 
@@ -49,7 +53,7 @@ def quadratic_step(factor: Array, gradient: Array, A: Array, room: Array) -> tup
             break
         free, multipliers = free + found[0], multipliers + found[1]
         move = dtrtrs(factor, free, lower=True, trans=1)[0]
-        if (A @ move <= room + 1e-11 * (1 + np.abs(A) @ np.abs(move))).all():
+        if (A @ move <= room + _STEP_ROUNDING * (1 + np.abs(A) @ np.abs(move))).all():
             return move, multipliers
     return None
 
@@ -101,7 +105,7 @@ class Polyhedron:
     def room(self, t: Array) -> Array:
         """The slack of each inequality at t, with a hair added so that rounding cannot empty an equation."""
         A, b = self.inequalities
-        return b - A @ t + 1e-13 * (1 + np.abs(A) @ np.abs(t))
+        return b - A @ t + _HAIR * (1 + np.abs(A) @ np.abs(t))
 
     def violation(self, t: Array) -> float:
         """How far t, a point of the box, lies outside the linear constraints."""

@@ -41,6 +41,8 @@ _EMPTY = (
     "The polyhedron of parameters is empty: nothing satisfies all the constraints and the bounds. Default "
     "bounds apply unless you give your own, and a reference class or prior is held at 0."
 )
+# Bounds that differ by no more than this share are one value, rounded twice.
+_FIXED = 1e-14
 
 
 @dataclass(frozen=True)
@@ -298,7 +300,7 @@ def _may_repeat(X: Array, codes: Indices, weights: Array) -> bool:
 def _free_region(region: Polyhedron) -> tuple[Polyhedron, Any, Array]:
     """The polyhedron over the parameters that can move, which those are, and the values of the others."""
     region = region.simplified()
-    free = ~(region.upper <= region.lower + 1e-14 * np.abs(np.nan_to_num(region.lower, neginf=0.0)))
+    free = ~(region.upper <= region.lower + _FIXED * np.abs(np.nan_to_num(region.lower, neginf=0.0)))
     held = np.where(free, 0.0, region.lower)
     shift = region.A @ held
     moving = Polyhedron(

@@ -20,6 +20,8 @@ from optclass.likelihood.polyhedron import Polyhedron, value_range
 _MOST_CENTERED = 200
 # The default constraints have a dense row for each linear class.
 _MOST_DEFAULT_ENTRIES = 10_000_000
+# A mean or a bound this many scales away would cost the working values three digits.
+_FAR = 1e3
 
 
 def all_logistic(families: list[Family]) -> bool:
@@ -242,14 +244,14 @@ class Chart:
                 unbounded = lower[g, p] == -np.inf and upper[g, p] == np.inf
                 if unbounded or (lower[g, p] < upper[g, p] and lower.size <= _MOST_CENTERED):
                     center[g, :p] = np.where(unbounded | (np.abs(mean + origin) > 0.1 * deviation), mean, -origin)
-                    wide = np.maximum(-lower[g, :p], upper[g, :p]) > 1e3 / deviation
+                    wide = np.maximum(-lower[g, :p], upper[g, :p]) > _FAR / deviation
                     center[g, :p] = np.where(blurred & wide, 0.0, center[g, :p])
             elif isinstance(family, LocationFamily) and is_built_in(family):
                 unit[g, :p] = family.scale
                 offset[g, :p] = mean
-                for j in np.flatnonzero(deviation > 1e3 * unit[g, :p]):
+                for j in np.flatnonzero(deviation > _FAR * unit[g, :p]):
                     typical = 0.0 if blurred[j] else np.median(X[:, j])
-                    offset[g, j] = typical if abs(mean[j] - typical) > 1e3 * unit[g, j] else mean[j]
+                    offset[g, j] = typical if abs(mean[j] - typical) > _FAR * unit[g, j] else mean[j]
             else:
                 wide = np.isfinite(lower[g]) & np.isfinite(upper[g]) & (lower[g] < upper[g])
                 unit[g, wide] = (upper[g, wide] - lower[g, wide]) / 4

@@ -21,6 +21,10 @@ Gradient = Callable[[Array], Array]
 
 # A row this many deviations out turns from one class to the other within a sliver of the coefficient's range.
 _FAR_OUT = 1e3
+# The steps of difference quotients, as shares of the box: for local search, and for slopes that a bound pays for.
+_GRADIENT_STEP, _TANGENT_STEP = 1e-6, 1e-3
+# A user's family may seem to break convexity by this share through its own rounding.
+_CONVEX_ROUNDING = 1e-8
 
 
 def corner_signs(size: int) -> Array:
@@ -63,6 +67,7 @@ class ProfileTerm:
         return type(self)(self.family, self.n_columns, self.points[rows], self.rest[rows], self.prior)
 
     def _argument(self, T: Array) -> tuple[Array, Any]:
+        """The profile's argument for each point and row, and the log prior."""
         axes = T[:, : self.points.shape[1]]
         radial = isinstance(self.family, LocationFamily) and axes.size
         u = cdist(axes, self.points, "sqeuclidean") if radial else axes @ self.points.T
@@ -182,7 +187,7 @@ class CustomTerm:
         def gradient(weights: Array) -> Array:
             result = np.empty_like(T)
             for b, t in enumerate(T):
-                step = np.diag(1e-6 * np.minimum(self.upper - self.lower, 1 + np.abs(t)))
+                step = np.diag(_GRADIENT_STEP * np.minimum(self.upper - self.lower, 1 + np.abs(t)))
                 ahead, behind = np.minimum(t + step, self.upper), np.maximum(t - step, self.lower)
                 change = (self.parts(ahead) - self.parts(behind)) @ weights[b]
                 result[b] = (change[:, 0] - change[:, 1]) / (ahead - behind).diagonal()
@@ -217,7 +222,7 @@ class CustomTerm:
         points = np.vstack([center + moves, center])
         values, moves = self.parts(points), self._rounded(points[:-1]) - self._rounded(center)
         at_corners, at_center = values[:-1], values[-1]
-        middle, radius = self._slopes(center, at_center, 1e-3 * half)
+        middle, radius = self._slopes(center, at_center, _TANGENT_STEP * half)
         tangents = at_center + np.tensordot(moves, middle, 1) - np.tensordot(np.abs(moves).max(axis=0), radius, 1)
         self._require_above(at_corners, tangents, center)
         result = np.where(own, at_corners[:, 0] - tangents[:, 1], tangents[:, 0] - at_corners[:, 1])
@@ -237,7 +242,7 @@ class CustomTerm:
             some._require_above(((first + last) / 2)[None], middle[None], (start + end) / 2)
 
     def _require_above(self, high: Array, low: Array, t: Array) -> None:
-        failed = high < low - 1e-8 * (1 + np.abs(high) + np.abs(low))
+        failed = high < low - _CONVEX_ROUNDING * (1 + np.abs(high) + np.abs(low))
         if failed.any():
             _, part, row = np.argwhere(failed)[0]
             raise InvalidInputError(

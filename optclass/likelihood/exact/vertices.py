@@ -17,6 +17,8 @@ from optclass.likelihood.terms import corner_signs
 #: The memory that the vertices may take.
 MAX_BYTES = 950_000_000
 _USED, _SPARE, _FACETS = range(3)
+# Each cut is moved out by once to twice this share of its terms, which also covers their rounding.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -214,6 +216,7 @@ class Polytope:
         return np.setdiff1d(self._links[vertices], vertices).astype(np.intp)
 
     def _grow(self) -> bool:
+        """Make more slots if the memory allows, and return whether it did."""
         names = ("points", "_facets", "_links", "_values", "_gone", "_queue", "_spare")
         slots = len(self.points)
         most = MAX_BYTES * slots // sum(getattr(self, name).nbytes for name in names)
@@ -231,7 +234,7 @@ class Polytope:
 
         The seeds must have finite values. The rest of the cuts are left out once ``quota`` vertices have been made.
         """
-        rounding = 1e-13 * (np.abs(cuts.normals) @ self._extent + np.abs(cuts.offsets))
+        rounding = _ROUNDING * (np.abs(cuts.normals) @ self._extent + np.abs(cuts.offsets))
         planes = np.column_stack([cuts.normals, cuts.offsets + rounding * self._random.uniform(1, 2, len(seeds))])
         waiting: tuple[Any, ...] = planes, cuts.anchors, cuts.errors, seeds
         while True:

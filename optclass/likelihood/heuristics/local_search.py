@@ -17,6 +17,7 @@ Probe = Callable[[Array], tuple[float, Array]]
 
 
 def _settings(region: Polyhedron) -> dict[str, Any]:
+    """The arguments of SciPy's ``minimize`` that suit this polyhedron."""
     if not len(region.A):
         return {"method": "L-BFGS-B", "options": {"ftol": 1e-12, "gtol": 1e-8, "maxiter": 1000}}
     equal = region.low == region.high

@@ -14,6 +14,11 @@ from optclass.likelihood.problem import Problem
 from optclass.likelihood.scoring import common_weight, two_class_loss
 from optclass.likelihood.terms import ProfileTerm
 
+# What the loss may be off by, relative to itself; and a gradient, for each unit of weight.
+LOSS_ROUNDING = 1e-14
+# A step is taken if it gains this share of what its slope promises.
+ARMIJO = 1e-4
+
 
 def chunks(n: int, width: int, least: int = 256) -> Iterator[slice]:
     """Slices of the rows, small enough for the cache, with a :func:`stop_point` before each."""
@@ -172,7 +177,7 @@ class Regression:
         length = 1.0 if (size := np.abs(step).max()) <= 100 else min(1.0, max(100, np.abs(at.u).max()) / size)
         for _ in range(50):
             trial = self.evaluate(at.u + length * step)
-            if trial.value <= at.value + 1e-4 * length * (at.gradient @ step) + 1e-15 * self.total:
+            if trial.value <= at.value + ARMIJO * length * (at.gradient @ step) + LOSS_ROUNDING / 10 * self.total:
                 return trial, length
             length /= 2
         return at, 0.0

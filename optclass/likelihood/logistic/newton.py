@@ -19,7 +19,7 @@ from optclass.core.certificate import Status
 from optclass.core.search.budget import Budget
 from optclass.likelihood.logistic.dependence import View, views
 from optclass.likelihood.logistic.inference import standard_errors, without_errors
-from optclass.likelihood.logistic.loss import Point, Regression, class_points
+from optclass.likelihood.logistic.loss import LOSS_ROUNDING, Point, Regression, class_points
 from optclass.likelihood.logistic.quasi_newton import QuasiNewton
 from optclass.likelihood.logistic.rescaled_newton import bound_unseparated, refine
 from optclass.likelihood.logistic.separation import is_ray, separating_move, separation_note
@@ -29,8 +29,6 @@ from optclass.likelihood.search import LikelihoodSearch
 
 # What a sum over the rows of well-scaled terms may be off by, for each unit of weight.
 _SUM_ROUNDING = 1e-16
-# What the loss may be off by, relative to itself; and a gradient, for each unit of weight.
-_ROUNDING = 1e-14
 # A curvature or a gain below this, for each unit of weight, cannot be told from none.
 _FLAT = 1e-11
 # A step proves a bound only if it moves no row's scores this far apart, which keeps the dual's probabilities positive.
@@ -38,6 +36,10 @@ _LONGEST_MOVE = 0.5
 # Standard errors have seven right digits if their Hessian was taken this near the optimum. If a new one would take
 # more multiplications than the last number, four digits will do.
 _NEAR, _FAIRLY_NEAR, _CHEAP = 1e-7, 1e-4, 5e7
+# Steps go on to this gap for each unit of weight, whatever was asked, so that the parameters are accurate.
+_WIDEST_GAP = 1e-9
+# The share by which the multipliers of a least squares problem may be off.
+_MULTIPLIER_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class _Step:
 def _target(problem: Problem, budget: Budget, value: float) -> float:
     """A gap that leaves the parameters accurate too, and that rounding allows."""
     total = float(problem.weights.sum())
-    return min(max(problem.tolerance(budget, value) / 100, 1e-16 * total), 1e-9 * total)
+    return min(max(problem.tolerance(budget, value) / 100, _SUM_ROUNDING * total), _WIDEST_GAP * total)
 
 
 class _Newton:
@@ -100,17 +102,21 @@ class _Newton:
             return -np.inf
         region, total, value = self.problem.region, self.model.total, self.at.value
         slope = self.at.gradient + step.multipliers @ self.A
-        bound = value - step.multipliers @ step.room - _ROUNDING * value
+        bound = value - step.multipliers @ step.room - LOSS_ROUNDING * value
         if region.is_boxed:  # Convexity alone gives a bound, whatever the slope.
             sides = region.lower - self.t, region.upper - self.t
             error = _SUM_ROUNDING * total  # In a wide box, a slope that rounding hides can gain much.
             return float(bound + np.minimum((slope + error) * sides[0], (slope - error) * sides[1]).sum())
         force = H @ step.move
-        solved = (np.abs(slope + force) <= _ROUNDING * total + 1e-10 * step.multipliers @ np.abs(self.A)).all()
+        solved = (
+            np.abs(slope + force) <= LOSS_ROUNDING * total + _MULTIPLIER_ROUNDING * step.multipliers @ np.abs(self.A)
+        ).all()
         if not (solved and self.resolved and np.ptp(rows.changes(step.move), axis=0).max() < _LONGEST_MOVE):
             return -np.inf
         # Beside a huge value or weight, the other rows' whole gradient can pass for rounding. Curvature rules that out.
-        extreme = self.problem.blurred.any() or self.model.ridge or 1e-12 * total > self.budget.tolerance(value)
+        extreme = (
+            self.problem.blurred.any() or self.model.ridge or 100 * LOSS_ROUNDING * total > self.budget.tolerance(value)
+        )
         if extreme and not self.model.curves(H, _FLAT * total):
             return -np.inf
         return float(bound - step.move @ force - self._noise())
@@ -119,11 +125,11 @@ class _Newton:
         """How far the rounding of the working columns can move the loss, which matters where large terms cancel."""
         sizes, q, codes = np.abs(self.t), self.at.q, self.model.codes
         if sizes.max() < 1e3:
-            return 2e-16 * self.model.total * float(sizes.sum())
+            return 2 * _SUM_ROUNDING * self.model.total * float(sizes.sum())
         wrong = q[0] if len(q) == 1 else (q * (codes != np.arange(len(q))[:, None])).sum(axis=0)
         shares = 1.5 * wrong * self.model.weights  # The dual's probabilities are at most 1.5 q.
         tables = zip(class_points(self.problem), self.problem.slices, strict=True)
-        return 2e-16 * sum(float(shares @ np.abs(points) @ sizes[part]) for points, part in tables)
+        return 2 * _SUM_ROUNDING * sum(float(shares @ np.abs(points) @ sizes[part]) for points, part in tables)
 
     def separates(self, move: Array) -> bool:
         """Whether the likelihood rises for ever along ``move``, which is then noted as the ray."""

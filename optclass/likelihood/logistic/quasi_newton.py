@@ -13,6 +13,10 @@ from optclass.likelihood.logistic.loss import Point, Regression
 
 #: Multiplies a vector by an estimate of the inverse Hessian.
 Inverse = Callable[[Array], Array]
+# A sample with less curvature than this, for each unit of weight, has missed something rare.
+_LEAST_CURVATURE = 1e-5
+# A mean loss this low suggests a separation, which exact steps decide.
+_SEPARATED = 1e-6
 
 
 def _inverse(H: Array) -> Inverse:
@@ -89,12 +93,16 @@ class QuasiNewton:
         first.run(0.1 * model.size * sample.total / len(rows), count=False)
         # The sample may have missed a rare value or class, and then curves too little in some direction.
         H = sample.hessian(first.at.q, rough=True)
-        if not (model.curves(H, 1e-5 * sample.total) and (there := model.evaluate(first.at.u)).value < 1.1 * worst):
+        if not (
+            model.curves(H, _LEAST_CURVATURE * sample.total)
+            and (there := model.evaluate(first.at.u)).value < 1.1 * worst
+        ):
             return None
         self.sample, self.rows, self.by_product, self._ready = sample, rows, False, H
         return there
 
     def _estimate(self) -> Inverse:
+        """A new estimate of the inverse Hessian at the best point."""
         if self.by_product:
             return _product_inverse(self.model, self.at.q)
         H = self.sample.hessian(self.at.q[:, self.rows], rough=True) if self._ready is None else self._ready
@@ -117,7 +125,7 @@ class QuasiNewton:
             if renew:
                 inverse, history = self._estimate(), []
                 gain = -float(gradient @ (step := -inverse(gradient)))
-            if not gain > enough or self.at.value <= 1e-6 * model.total:
+            if not gain > enough or self.at.value <= _SEPARATED * model.total:
                 return
             before = self.at
             self.at, length = model.advance(before, step)

@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from optclass.core.arrays import Array
 from optclass.core.conditioning.hull import affine_hull
 from optclass.core.search.budget import Budget, stop_point
-from optclass.likelihood.logistic.loss import chunks, class_points
+from optclass.likelihood.logistic.loss import ARMIJO, LOSS_ROUNDING, chunks, class_points
 from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.search import LikelihoodSearch
@@ -30,6 +30,12 @@ RAY_ROUNDING = 1e-11
 LEAST_FALL = 1e-4
 # With more leads times parameters, the table of their gradients would take too much memory.
 _MOST_GRADIENTS = 10_000_000
+# A move that comes from a search may raise a lead, or leave a constraint, by this share through rounding alone.
+SLIP = 1e-12
+# In usual sizes: an outlier; one that floats cannot fit; what it is shrunk to; and the least value shrunk with it.
+_FAR, _TOO_FAR, _MILD, _SHRUNK = 1e4, 1e13, 1e11, 1e8
+# An effect on the leads below this share is the noise of the steps.
+_NEGLIGIBLE = 1e-9
 
 
 def _usual_sizes(points: Array) -> Array:
@@ -79,7 +85,7 @@ class _Refinement:
         far = np.zeros(len(self.problem.codes), bool)
         for points, part in zip(self.points, self.problem.slices, strict=True):
             for j in np.flatnonzero(self.problem.blurred[part]):
-                far |= np.abs(points[:, j]) > 1e4 * self.usual[part][j]
+                far |= np.abs(points[:, j]) > _FAR * self.usual[part][j]
         return far
 
     def milder(self) -> Problem | None:
@@ -87,14 +93,14 @@ class _Refinement:
 
         A score can be held just on the right side of such a row, and is then far on the right side of the true one.
         """
-        if not (self.largest > 1e13 * self.usual).any():
+        if not (self.largest > _TOO_FAR * self.usual).any():
             return None
         terms, known = list(self.problem.terms), {}
         for g, (points, part) in enumerate(zip(self.points, self.problem.slices, strict=True)):
             if id(points) not in known:
                 sizes = np.abs(points) / self.usual[part]
-                factors = 1e11 / sizes.max(axis=1, keepdims=True, initial=1e11)
-                known[id(points)] = np.where(sizes > 1e8, points * factors, points)
+                factors = _MILD / sizes.max(axis=1, keepdims=True, initial=_MILD)
+                known[id(points)] = np.where(sizes > _SHRUNK, points * factors, points)
             if isinstance(term := terms[g], ProfileTerm):
                 terms[g] = replace(term, points=known[id(points)])
         return replace(self.problem, terms=terms)
@@ -179,7 +185,7 @@ class _Refinement:
 
         An outlier can be a wall at any tiny part of the step, so the bisection is on the bits of the number.
         """
-        if self.loss(self.leads + changes)[0] <= value * (1 + 1e-15) - 1e-4 * gain:
+        if self.loss(self.leads + changes)[0] <= value * (1 + LOSS_ROUNDING / 10) - ARMIJO * gain:
             return 1.0
         low, high = 0, int(np.float64(1).view(np.int64))
         while high - low > 1:
@@ -195,11 +201,11 @@ class _Refinement:
         """Whether ``move``, or it without entries that may be noise, lowers some leads and raises none. Notes it."""
         A = self.problem.region.inequalities[0]
         effects = np.abs(move) * self.usual, np.abs(move) * self.largest
-        for way in (move, *(move * (effect > 1e-9 * effect.max()) for effect in effects)):
+        for way in (move, *(move * (effect > _NEGLIGIBLE * effect.max()) for effect in effects)):
             changes = np.where(self.separated, 0.0, self.changes(way))
-            if changes.min() < -0.1 and changes.max() <= -1e-12 * changes.min():
-                allowed = (A @ way <= 1e-12 * np.abs(A) @ np.abs(way)).all()
-                if allowed and (changes <= 1e-13 * self.changes(way, sizes=True)).all():
+            if changes.min() < -0.1 and changes.max() <= -SLIP * changes.min():
+                allowed = (A @ way <= SLIP * np.abs(A) @ np.abs(way)).all()
+                if allowed and (changes <= SLIP / 10 * self.changes(way, sizes=True)).all():
                     self.ray = way
                     return True
         return False
@@ -210,7 +216,7 @@ class _Refinement:
         value, q = self.loss(self.leads)
         found, residuals = self.derivatives(q), q * problem.weights * self.wrong
         spare = self.basis[self.spare] * self.usual[self.spare, None]
-        curved = found.hessian + 1e-9 * problem.weights.sum() * spare.T @ spare
+        curved = found.hessian + _NEGLIGIBLE * problem.weights.sum() * spare.T @ spare
         scale = np.sqrt(curved.diagonal())
         scale[scale == 0] = 1.0
         A, room = problem.region.inequalities[0], np.maximum(problem.region.room(self.t), 0.0)
@@ -239,7 +245,7 @@ class _Refinement:
         bound = -np.inf
         if resolved and largest + unsure < 0.25 and not len(spare):
             cost = (np.sqrt(max(move @ force, 0.0)) + np.sqrt(error @ doubt)) ** 2
-            bound = value * (1 - 1e-14) - multipliers @ room - cost
+            bound = value * (1 - LOSS_ROUNDING) - multipliers @ room - cost
             # The leads are those of t only up to noise, which the dual's probabilities, at most 1.5 q, pay for.
             budget.record(bound=bound - 1.5 * np.vdot(residuals, self.noise(self.path)))
         budget.record(nodes=1)
@@ -254,7 +260,7 @@ class _Refinement:
             return False
         close = value - bound <= tolerance / 1000
         self.stuck = 0 if length > 0 else self.stuck + 1  # A better basis may help.
-        return bool(self.stuck < 3 and not close and (largest > 1e-9 or not resolved))
+        return bool(self.stuck < 3 and not close and (largest > _NEGLIGIBLE or not resolved))
 
     def safest(self, first: Array) -> Array:
         """The best, under the worst rounding, of ``first``, t, and t moved clear of the outliers."""

@@ -15,7 +15,7 @@ from optclass.core.search.budget import stop_point
 from optclass.likelihood.describe import listed
 from optclass.likelihood.logistic.dependence import View
 from optclass.likelihood.logistic.loss import Regression
-from optclass.likelihood.logistic.rescaled_newton import LEAST_FALL, RAY_ROUNDING
+from optclass.likelihood.logistic.rescaled_newton import LEAST_FALL, RAY_ROUNDING, SLIP
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.search import LikelihoodSearch
 
@@ -23,8 +23,6 @@ from optclass.likelihood.search import LikelihoodSearch
 _MOST_PARAMETERS = 800
 # With more margins times parameters, making sure that no further row can be separated would take longer than the fit.
 _MOST_COUNTED = 1_000_000
-# A move that comes from a search may lower a margin, or leave a constraint, by this share through rounding alone.
-_SLIP = 1e-12
 # A coefficient diverges if it moves the scores by more than this share of the usual margin; less is the steps' noise.
 _DIVERGING = 1e-6
 
@@ -48,8 +46,8 @@ def _projected(model: Regression, target: Array, fixed: Array, walls: Array) -> 
             if len(walls) and np.array_equal(before, move):
                 break
         margins = model.margins(move)
-        broken = np.flatnonzero(margins < -1e-13 * margins.max())
-        if not len(broken) or np.abs(move).max() < 1e-11 * np.abs(target).max():
+        broken = np.flatnonzero(margins < -SLIP / 10 * margins.max())
+        if not len(broken) or np.abs(move).max() < RAY_ROUNDING * np.abs(target).max():
             break
         worst = broken[np.argsort(margins.take(broken))[: model.size + 20]]
         walls = np.vstack([walls, _gradients(model, *np.divmod(worst, margins.shape[1]))])
@@ -73,16 +71,16 @@ def separating_move(model: Regression, A: Array, wanted: Any = True) -> Array:
             move, walls = _projected(model, move, -A, walls)
         except RuntimeError:
             return np.zeros(model.size)
-    move[np.abs(move) < 1e-14 * np.abs(move).max()] = 0.0
+    move[np.abs(move) < SLIP / 100 * np.abs(move).max()] = 0.0
     return move / (model.margins(move).max() or 1.0)
 
 
 def is_ray(problem: Problem, model: Regression, move: Array) -> bool:
     """Whether one can go along ``move`` for ever, with gains on some rows and no loss on any."""
     margins, A, sizes = model.margins(move), problem.region.inequalities[0], np.abs(move)
-    allowed = (A @ move <= _SLIP * np.abs(A) @ sizes).all()
+    allowed = (A @ move <= SLIP * np.abs(A) @ sizes).all()
     # Along a blurred column, a real loss on ordinary rows is as small as rounding on the outlier.
-    slip = 0.0 if (sizes[problem.blurred] > _DIVERGING * sizes.max()).any() else _SLIP
+    slip = 0.0 if (sizes[problem.blurred] > _DIVERGING * sizes.max()).any() else SLIP
     return bool(allowed and margins.max() > 0.1 and margins.min() >= -slip * margins.max())
 
 

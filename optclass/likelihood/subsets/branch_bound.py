@@ -71,6 +71,7 @@ class OpenWork:
         return np.vstack([self._nodes([best], min(len(best) + 1, search.most)), self._nodes(fewer, len(best))])
 
     def _lane(self, nodes: Array) -> Lane:
+        """A lane that starts with these nodes and the best value so far."""
         stack = np.empty((len(nodes) + 4 * len(self.data.X) + 8, nodes.shape[1]))
         stack[: len(nodes)] = nodes[::-1]
         counts, values = np.array([len(nodes), 0, _ALLOWANCE, 0]), np.array([self.search.value, *self.search.gaps])
@@ -105,6 +106,7 @@ class OpenWork:
         del self.hard[0]
 
     def _explore(self, job: tuple[int, int, int]) -> int:
+        """Run a ``(thread, lane, quota)``, and return how many nodes it did."""
         thread, k, quota = job
         done, lane = tree.explore(self.data, self.scratch[thread], self.lanes[k], quota), self.lanes[k]
         if done < quota and lane.counts[OPEN] and lane.counts[ALLOWANCE] > 0:  # Its stack is full.

@@ -17,6 +17,9 @@ from optclass.core.kernels.jit import subkernel
 from optclass.core.kernels.products import dot
 from optclass.likelihood.elementary import add, clip, exp, fill, inlined, log
 
+# Steps that still fail when this share of the usual rows is left out are given up.
+_LEAST_CARE = 1e-5
+
 
 class Data(NamedTuple):
     """A problem as arrays. Column 0 is the intercept's, and the rows end in padding of weight 0."""
@@ -531,7 +534,7 @@ def fit(data: Data, scratch: Scratch, ids: Any, theta: Any, target: float, rough
         settled += gain <= fine
         if (bound >= target and gain <= rough) or bound >= loss - 4 * fine or (hasty and loss - gain < target):
             break
-        if settled > (12 if sound else 1) or care < 1e-5 or steps == 59:
+        if settled > (12 if sound else 1) or care < _LEAST_CARE or steps == 59:
             break
         before, loss = loss, _advance(data, scratch, ids, theta, loss, gain)
         if before - loss < 0.1 * gain:  # The rows that were left out may be in the way.

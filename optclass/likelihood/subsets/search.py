@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from optclass.core.errors import InvalidInputError
-from optclass.core.lazy import load
 from optclass.core.search.budget import Budget, stop_point
 from optclass.core.search.state import Search
 from optclass.likelihood.methods import METHODS
@@ -93,12 +92,13 @@ class SubsetSearch(Search[Problem, Columns]):
 
     def run(self, methods: Mapping[str, str], name: str) -> None:
         """Run a method, unless every column is allowed and free of charge."""
-        self.method, every = name, tuple(sorted(self.required + self.optional))
-        with self.budget.stoppable(by_nodes=False):
-            if self.most < len(every) or self.problem.penalty.price or name == "heuristic":
-                load(methods[name])(self)
-            else:
-                self.budget.record(bound=self.offer(every))
+        every = tuple(sorted(self.required + self.optional))
+        if self.most < len(every) or self.problem.penalty.price or name == "heuristic":
+            return super().run(methods, name)
+        self.method = name
+        with self.budget.stoppable():
+            stop_point()
+            self.budget.record(bound=self.offer(every))
 
     def finish(self) -> LikelihoodSearch:
         """The fit of the best columns. A separation is the status only if the method ran its course."""
