@@ -87,7 +87,7 @@ def weight_argument(model: Any, table: Table) -> dict[str, Any]:
 
 
 def learn_whole(model: Any, table: Table, prepare: str) -> Learned:
-    """Fit ``model`` to all rows at once, after the preparation ``"light"``, ``"full"`` or ``"none"``."""
+    """Fit ``model`` to all rows at once, after the preparation that ``--prepare`` names."""
     raw, y, _ = table
     assert y is not None
     classifies = hasattr(model, "predict")
@@ -100,10 +100,11 @@ def learn_whole(model: Any, table: Table, prepare: str) -> Learned:
             model.set_params(**{name: {by_text.get(str(key), key): item for key, item in value.items()}})
     preparer = None
     complete_numbers = all(map(is_plain, raw.dtypes)) and not raw.isna().to_numpy().any()
-    if prepare == "full" or (prepare == "light" and not complete_numbers):
+    if prepare == "full" or (prepare != "none" and not complete_numbers):
         from optclass.prepare import Preparer
 
-        preparer = (Preparer() if prepare == "full" else Preparer.light()).set_output(transform="pandas")
+        preparer = Preparer() if prepare == "full" else Preparer.light(mark_commonest=prepare == "indicators")
+        preparer.set_output(transform="pandas")
         table = table._replace(X=preparer.fit_transform(raw, y))
     interrupted = False
     try:

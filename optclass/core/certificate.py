@@ -40,7 +40,7 @@ def relative_gap(objective: float, lower_bound: float) -> float:
 
 def percent(gap: float) -> str:
     """A gap as a percentage, with three digits however small it is."""
-    return f"{gap:,.0%}" if 1 <= gap < math.inf else f"{100 * gap:.3g}%"
+    return f"{100 * gap:.3g}%" if gap < 1 else f"{gap:,.0%}" if gap < math.inf else "unbounded"
 
 
 @dataclass(frozen=True)

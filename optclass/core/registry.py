@@ -22,7 +22,7 @@ class Model(NamedTuple):
     plots
         The module whose ``plot_fit`` draws the model.
     prepare
-        The default of ``optclass fit --prepare``: ``"light"`` for a model that takes only complete numbers.
+        The default of ``optclass fit --prepare``: not ``"none"`` for a model that takes only complete numbers.
     home
         The class as ``"module:Class"``, if it cannot be imported under its saved name.
     methods
@@ -48,7 +48,7 @@ CERTIFIED = {
         "optclass.hyperplane.FewestErrorsClassifier",
         ".hyperplane.fewest_errors.checks",
         ".plots.fewest_errors",
-        "light",
+        "indicators",
         methods=".hyperplane.fewest_errors.methods",
     ),
     "hyperplane": Model(

@@ -13,7 +13,8 @@ from optclass.hyperplane.rules.rule import Rule
 
 
 def _measured_from(column: str, origin: float) -> str:
-    """A column's name, less its origin if it has one."""
+    """A column's name, less its origin if it has one. A name such as ``owner = yes`` is put in brackets."""
+    column = f"[{column}]" if " = " in column or column.endswith(" is missing") else column
     return f"({column} {'-' if origin > 0 else '+'} {repr(abs(origin)).removesuffix('.0')})" if origin else column
 
 
@@ -34,7 +35,7 @@ def _formula(name: str, line: Array, columns: Sequence[str], digits: int | None)
 
 def describe_rule(rule: Rule, found: Certificate, columns: Sequence[str], above: str, below: str) -> list[str]:
     """The lines that state a rule, after its certificate's note. ``above`` and ``below`` say what each side means."""
-    columns = list(map(_measured_from, columns, rule.origin.tolist()))
+    columns = list(map(_measured_from, columns, rule.printed_origin.tolist()))
     note = textwrap.wrap(found.note, 96)
     if not rule.coef.any():
         return [*note, f"Always: {above if rule.level > 0 else below}."]

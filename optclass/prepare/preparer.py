@@ -38,6 +38,9 @@ class Preparer(ColumnStep):
     max_indicators
         A column of categories becomes 0/1 columns, one for each category but the commonest, if that takes no more
         than this many, or no more than numbering would.
+    mark_commonest
+        Among more than two categories, give the commonest a 0/1 column too. That adds nothing to a rule on all columns,
+        but a rule on a few can then name any category.
     n_bins
         The most bins for a column.
     n_columns
@@ -74,6 +77,7 @@ class Preparer(ColumnStep):
         numbers: str = "auto",
         *,
         max_indicators: int = 1,
+        mark_commonest: bool = False,
         n_bins: int = 10,
         n_columns: int | str | None = None,
         smooth: float = SMOOTH,
@@ -82,6 +86,7 @@ class Preparer(ColumnStep):
     ) -> None:
         self.numbers = numbers
         self.max_indicators = max_indicators
+        self.mark_commonest = mark_commonest
         self.n_bins = n_bins
         self.n_columns = n_columns
         self.smooth = smooth
@@ -89,9 +94,9 @@ class Preparer(ColumnStep):
         self.random_state = random_state
 
     @classmethod
-    def light(cls, random_state: Any = 0) -> Self:
+    def light(cls, random_state: Any = 0, *, mark_commonest: bool = False) -> Self:
         """The least that gives a matrix: a complete column of numbers keeps its values, name and units."""
-        return cls("keep", max_indicators=16, random_state=random_state)
+        return cls("keep", max_indicators=16, mark_commonest=mark_commonest, random_state=random_state)
 
     @property
     def changes_table(self) -> bool:
@@ -121,7 +126,7 @@ class Preparer(ColumnStep):
             elif categories is None:
                 yield self._plan_numbers(column, target)
             elif len(categories) - 1 + np.isnan(column).any() <= max(self.max_indicators, len(target.labels)):
-                yield Indicators.learn(column, categories), None
+                yield Indicators.learn(column, categories, self.mark_commonest), None
             else:
                 yield number_categories(column, categories, target)
 

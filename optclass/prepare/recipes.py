@@ -156,18 +156,19 @@ def levels(codes: Array, n_categories: int) -> Indices:
 
 @dataclass
 class Indicators:
-    """A 0/1 column for each category but the commonest, which an unseen category also counts as."""
+    """A 0/1 column for each ``marked`` category: usually all but the commonest. An unseen category has only zeros."""
 
     categories: list[str]
     marked: list[int]
     commonest: int
 
     @classmethod
-    def learn(cls, codes: Array, categories: list[str]) -> Self:
+    def learn(cls, codes: Array, categories: list[str], mark_commonest: bool) -> Self:
         counts = np.bincount(levels(codes, len(categories)), minlength=len(categories) + 1)
         order = [*sorted(range(len(categories)), key=categories.__getitem__), len(categories)]
         commonest = max(order[:-1], key=counts.__getitem__)
-        return cls(categories, [level for level in order if counts[level] and level != commonest], commonest)
+        unmarked = None if mark_commonest and np.count_nonzero(counts) > 2 else commonest
+        return cls(categories, [level for level in order if counts[level] and level != unmarked], commonest)
 
     def apply(self, column: Array) -> list[Array]:
         found = levels(column, len(self.categories))
@@ -180,4 +181,5 @@ class Indicators:
     def describe(self) -> str:
         labels = [*map(repr, self.categories), "a missing cell"]
         marked = ", ".join(labels[level] for level in self.marked)
-        return f"a 0/1 column for {'each of ' * (len(self.marked) > 1)}{marked}; 0 stands for {labels[self.commonest]}"
+        zero = "" if self.commonest in self.marked else f"; 0 stands for {labels[self.commonest]}"
+        return f"a 0/1 column for {'each of ' * (len(self.marked) > 1)}{marked}{zero}"

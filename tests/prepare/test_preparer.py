@@ -138,3 +138,10 @@ def test_least_squares_on_adult(shared):
     model = make_pipeline(Preparer(), LinearRegression()).fit(X[:n], y[:n])
     assert ks_scorer(model, X[n:], y[n:]) >= 0.63
     assert model.score(X[n:], y[n:]) >= 0.39
+
+
+def test_the_commonest_of_several_categories_can_have_its_column():
+    X = pd.DataFrame({"colour": list("rrrgb"), "owner": list("yyynn")})
+    preparer = Preparer.light(mark_commonest=True).fit(X, [0, 1, 0, 1, 0])
+    assert preparer.get_feature_names_out().tolist() == ["colour = b", "colour = g", "colour = r", "owner = n"]
+    assert preparer.transform(X)[:, :3].sum(axis=1).tolist() == [1] * 5

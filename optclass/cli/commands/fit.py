@@ -89,7 +89,7 @@ def fit(
     *,
     model: str | None = None,
     target: str | None = None,
-    prepare: Literal["light", "full", "none"] | None = None,
+    prepare: Literal["light", "indicators", "full", "none"] | None = None,
     output: Output = None,
     plot: Path | None = None,
     json: Flag = False,
@@ -116,7 +116,8 @@ def fit(
         The class column. By default the one called class, target or label, or else the last.
     prepare
         How the table becomes numbers: light leaves complete numbers alone, full also reshapes them.
-        The default is light for fewest-errors, hyperplane, likelihood and fisher, and otherwise none.
+        indicators is light with a 0/1 column for the commonest category too, and the default for fewest-errors.
+        The default is light for hyperplane, likelihood and fisher, and otherwise none.
     output
         Save the model to this JSON file.
     plot

@@ -36,7 +36,8 @@ class Checks(PlaneChecks):
         shifted, agrees = self.model._shifted(X), True
         for rule in self.model._rules():
             if rule.printed is not None:
-                printed, scores = shifted @ rule.printed[:-1] + rule.printed[-1], rule.shifted_scores(shifted)
+                printed = (shifted + (rule.origin - rule.printed_origin)) @ rule.printed[:-1] + rule.printed[-1]
+                scores = rule.shifted_scores(shifted)
                 support = rule.support[rule.support < len(shifted)]
                 # A tree's printed rule keeps the labels only of the rows that it was fitted on, such as its support.
                 rows = support if hasattr(self.model, "tree_") else off_the_plane(scores, support)

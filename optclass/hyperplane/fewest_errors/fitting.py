@@ -15,7 +15,7 @@ from optclass.hyperplane.fewest_errors.exact.cells import FLOOR
 from optclass.hyperplane.fewest_errors.methods import solve
 from optclass.hyperplane.fewest_errors.problem import Plane, Problem
 from optclass.hyperplane.rules.rows import Rows
-from optclass.hyperplane.rules.rule import Rule
+from optclass.hyperplane.rules.rule import Rule, long_origins
 from optclass.hyperplane.rules.splits import fit_in_turns, group_classes, route, tree_status
 
 # A right row lies on the margin if it is within this share of the least distance.
@@ -69,7 +69,9 @@ def fit_rule(
         rule = replace(rule, support=np.flatnonzero(clearances <= clearances.min() * (1 + _ON_THE_MARGIN)))
     weightless = np.flatnonzero((rows.weights == 0) & off_the_plane(scores, rule.support))
     labelled = np.hstack([problem.table.values[chosen], rows.X[np.ix_(weightless, chosen)].T])
-    printed[np.append(chosen, -1)] = short_rule(labelled, problem.table.sizes[FLOOR, chosen], v)
+    back = (rows.origin - long_origins(rows.origin))[chosen]
+    moved = np.append(v[:-1], v[-1] - v[:-1] @ back)
+    printed[np.append(chosen, -1)] = short_rule(labelled + back[:, None], problem.table.sizes[FLOOR, chosen], moved)
     search.value = float(rows.weights[~right].sum())
     search.prove(budget.bound)  # The same weights, added in another order, can differ in the last digits.
     return replace(rule, printed=printed), search.certificate(search.value, problem.floor).noting(search.note)

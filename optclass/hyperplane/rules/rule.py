@@ -9,6 +9,12 @@ from optclass.core.arrays import Array, Indices
 from optclass.core.conditioning.scores import affine_scores
 
 TWO_SIDES = np.array([-1, 1], dtype=np.intp)
+_LONG = 1e4
+
+
+def long_origins(origin: Array) -> Array:
+    """``origin``, with 0 for each column whose values are short enough to be read as they are, such as years."""
+    return np.where(np.abs(origin) >= _LONG, origin, 0.0)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Rule:
         If the best plane costs nothing but holds rows, the size of that tiny multiple's scores, which are not costs.
     printed
         ``None``, or a multiple of the coefficients and the level with few digits, which labels the training rows alike.
+        It refers to :attr:`printed_origin`.
     """
 
     coef: Array
@@ -51,6 +58,11 @@ class Rule:
     def intercept(self) -> float:
         """The score of a row of zeros, so that a row's score is ``X @ coef + intercept`` but for rounding."""
         return float(self.level - self.coef @ self.origin)
+
+    @property
+    def printed_origin(self) -> Array:
+        """The origin from which the rule is printed. A rule with few digits keeps only those of long numbers."""
+        return self.origin if self.printed is None else long_origins(self.origin)
 
     @property
     def steps(self) -> Array | None:

@@ -76,6 +76,7 @@ _STEPS: dict[int, dict[str, Callable[[State], None]]] = {
         "optclass.baselines.gaussian.Moments": _moments_lose_their_padding,
         **{f"optclass.baselines.{name}": _classes_count_as_declared for name in _BAYESIAN},
         "optclass.trees.tree.Tree": _constant_columns_get_the_scale_one,
+        "optclass.prepare.Preparer": lambda state: state.update(mark_commonest=False),
         "optclass.io.Schema": lambda state: state.update(flags=()),
         "optclass.prototypes.PrototypeClassifier": _prototypes_gain_origins,
         "optclass.prototypes.Euclidean": lambda state: state.pop("center"),

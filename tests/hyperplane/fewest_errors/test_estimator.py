@@ -121,7 +121,7 @@ def test_the_margin_is_the_widest_and_the_printed_rule_keeps_every_label(seed):
     terms = re.findall(r"^ +(\S+)(?: +\* \(?x(\d)(?: - (\d+)\))?)?$", model.describe(), re.MULTILINE)
     printed = [sum(Fraction(c) * (Fraction(x[int(j)]) - int(o or 0) if j else 1) for c, j, o in terms) for x in X]
     assert_array_equal([score > 0 for score in printed], scores > 0)
-    assert max(len(re.sub(r"\D", "", number).strip("0")) for number, _, _ in terms) <= 5
+    assert max(len(re.sub(r"\D", "", number).strip("0")) for number, column, _ in terms if column) <= 4
 
 
 @pytest.mark.parametrize("method", ["auto", "enumeration", "pyomo", "heuristic"])

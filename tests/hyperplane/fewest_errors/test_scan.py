@@ -1,6 +1,5 @@
 """The search over boxes by itself. In a fit, the local search would often hide a box that is wrongly dropped."""
 
-
 import numpy as np
 import pytest
 

@@ -39,7 +39,7 @@ QUICK = {"max_nodes": 200}
 CASES = {
     name: (
         entry.load()(),
-        NUMBERS if entry.prepare == "light" or name in ("missing-values", "squasher", "reshaper") else MIXED,
+        NUMBERS if entry.prepare != "none" or name in ("missing-values", "squasher", "reshaper") else MIXED,
         KIND,
     )
     for name, entry in MODELS.items()
