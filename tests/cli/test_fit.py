@@ -316,7 +316,7 @@ def test_ctrl_c_keeps_what_a_stream_has_learned(optclass, stream, monkeypatch):
 
 def test_progress_is_shown_only_when_asked_for_or_on_a_terminal(optclass):
     assert "best" not in optclass("fit", "plain.csv", "--model", "hyperplane").err
-    assert "\r" in optclass("fit", "plain.csv", "--model", "hyperplane", "--progress", "-o", "m.json").err
+    assert "best" in optclass("fit", "plain.csv", "--model", "hyperplane", "--progress", "-o", "m.json").err
     assert load("m.json").verbose is False
 
 
