@@ -144,7 +144,7 @@ class HyperplaneClassifier(PlaneClassifier):
         """Each row's distance to its own side, unweighted; in a tree, summed over the splits above its class."""
         X = self._shifted(X)
         codes = self._codes(y, len(X))
-        distances = (rule.distances(rule.shifted_scores(X), codes) for rule in self._rules())
+        distances = (rule.distances(X, codes, shifted=True) for rule in self._rules())
         return sum((np.maximum(part, 0) for part in distances), np.zeros(len(X)))
 
     def objective_value(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -70,7 +70,7 @@ class Objective(ABC):
         """The objective of a fitted rule, on rows from which its origin has been subtracted."""
         signs = rule.sides[codes]
         weights = weights * (signs != 0)
-        value = self.value(rule.distances(rule.shifted_scores(shifted), codes), weights, self.mass(signs, weights))
+        value = self.value(rule.distances(shifted, codes, shifted=True), weights, self.mass(signs, weights))
         return 0.0 if self.signed and abs(value) <= _DEAD_ZONES * rule.dead_zone else value
 
 

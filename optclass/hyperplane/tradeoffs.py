@@ -165,7 +165,7 @@ def dominating_hyperplane(
 
         def measured(line: Array) -> tuple[Rule, Array]:
             rule = given_rule(*posed, line)
-            return rule, rule.distances(rule.shifted_scores(rows.X), rows.codes)
+            return rule, rule.distances(rows.X, rows.codes, shifted=True)
 
         rule, before = measured(read_plane(coef, intercept, rows.origin))
         wrong = before > max(_LEEWAY * before.max(), _ON_PLANE * np.abs(before).max())

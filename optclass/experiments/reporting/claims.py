@@ -23,8 +23,11 @@ def _highest_bounds(runs: pd.DataFrame) -> pd.Series:
 
 
 def _bounds_implied(runs: pd.DataFrame, posed: pd.DataFrame, classes: pd.Series) -> pd.Series:
-    """The bound that the word "optimal" asserts: the run's value, less the gap that it was allowed."""
-    value, tree = runs["objective"], runs["status"] == "splits_optimal"
+    """The bound that the word "optimal" asserts: the run's value, less the gap that it was allowed.
+
+    Proved splits need not make a tree the best, so a tree that gives a bound asserts no more than that.
+    """
+    value, tree = runs["objective"], (runs["status"] == "splits_optimal") & runs["lower_bound"].isna()
     splits = (classes - 1).where(tree, 1)
     return (value - splits * posed["abs_gap"] - posed["rel_gap"] * value.abs()).where(
         tree | (runs["status"] == "optimal")

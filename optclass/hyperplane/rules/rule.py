@@ -79,8 +79,12 @@ class Rule:
         """The very same :meth:`scores`, for rows from which the origin has been subtracted."""
         return affine_scores(shifted, np.zeros(len(self.coef)), self.coef[None], np.array([self.level]))[0]
 
-    def distances(self, scores: Array, codes: Indices) -> Array:
-        """Each row's distance from its class's side: negative if it lies on it, and 0 for other classes."""
+    def distances(self, X: Any, codes: Indices, *, shifted: bool = False) -> Array:
+        """Each row's distance from its class's side: negative if it lies on it, and 0 for other classes.
+
+        ``shifted`` says that the origin has been subtracted from ``X``.
+        """
+        scores = self.shifted_scores(X) if shifted else self.scores(X)
         if self.dead_zone:
             scores = np.where(np.abs(scores) <= self.dead_zone, 0.0, scores)
         return -scores * (self.sides / self.scales)[codes]
