@@ -9,7 +9,6 @@ from scipy.spatial import distance
 from optclass.core.checks.agreement import same
 from optclass.core.checks.contract import Check, Contract, keeps_to
 from optclass.core.checks.parts import Part, class_names
-from optclass.core.errors import InvalidInputError
 from optclass.core.inputs.coded_columns import category_text
 
 
@@ -53,13 +52,8 @@ class Checks(Contract):
 
     def score_solution(self, X: Any, y: Any, solution: Any) -> float:
         """The solution is the positions of the chosen rows."""
-        problem, rows = self.model.problem(X, y), np.asarray(solution)
-        chosen = np.flatnonzero(np.isin(problem.candidates, rows))
-        if rows.shape != (problem.k,) or len(chosen) != problem.k:
-            raise InvalidInputError(f"The solution must be the positions of {problem.k} different rows.")
-        if len(set(problem.candidate_codes[chosen])) < len(problem.costs):
-            raise InvalidInputError("The solution must hold a row of every class.")
-        return float(problem.objective(chosen))
+        problem = self.model.problem(X, y)
+        return float(problem.objective(problem.selection_of(solution, "The solution")))
 
 
 def _same_cells(saved: Any, found: Any) -> bool:

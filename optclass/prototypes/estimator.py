@@ -55,8 +55,8 @@ class PrototypeClassifier(CertifiedClassifier):
     time_limit
         Seconds for the whole fit, without compilation. ``None`` is no limit.
     max_nodes
-        A limit on the nodes of an exact search, or on the candidates that a heuristic prices. A run that it stops
-        repeats exactly.
+        A limit on the nodes of an exact search, or on the candidates that a heuristic prices. On one thread,
+        ``certificate_.nodes`` repeats a run that its time limit stopped.
     rel_gap, abs_gap
         A proof is complete once the bound is this close to the objective.
     n_jobs
@@ -65,6 +65,12 @@ class PrototypeClassifier(CertifiedClassifier):
         Show the best value, the bound and the gap on standard error.
     random_state
         Seeds the heuristics.
+    warm_start
+        A second fit of the same problem goes on where the first stopped, with a new allowance of time and nodes.
+    checkpoint
+        A file that keeps the search's state, written at every stop and once a minute. A later fit goes on from it.
+    scheduler
+        A Dask client or a scheduler's address, whose workers share the search.
 
     Attributes
     ----------
@@ -107,6 +113,9 @@ class PrototypeClassifier(CertifiedClassifier):
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        scheduler: Any = None,
     ) -> None:
         self.n_prototypes = n_prototypes
         self.metric = metric
@@ -121,6 +130,9 @@ class PrototypeClassifier(CertifiedClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.scheduler = scheduler
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -149,16 +161,25 @@ class PrototypeClassifier(CertifiedClassifier):
         measure = Measure.of(self.metrics_, table, None, codes[candidates], candidates)
         return Problem(measure, codes, weights, costs, candidates, codes[candidates], k), table
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None) -> Self:
-        """Choose the prototypes. ``candidates``, row positions or a mask, limits which rows may be chosen."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, candidates: Any = None, *, start: Any = None) -> Self:
+        """Choose the prototypes. ``candidates``, row positions or a mask, limits which rows may be chosen.
+
+        ``start`` may give a selection to beat: the positions of ``n_prototypes`` candidates, with one of each class.
+        """
         method = check_choice("method", self.method, METHODS)
         if self.solver is not None and method not in WITH_SOLVER:
             raise InvalidInputError(f"solver is {self.solver!r}, which only the Pyomo methods use; set method='pyomo'.")
         seed = draw_seed(self.random_state)
-        with self._searching() as budget:
+        with self._searching(
+            X, y, sample_weight, sorted(candidates) if isinstance(candidates, set) else candidates
+        ) as budget:
             self.__dict__.pop("certificate_", None)
             problem, table = self._pose(X, y, sample_weight, candidates)
-            solve(search := SelectionSearch(problem, budget, seed, self.solver), method)
+            search = SelectionSearch(problem, budget, seed, self.solver)
+            if start is not None:
+                search.offer(problem.selection_of(start, "start"))
+            with search.lasting():
+                solve(search, method)
             self.prototype_indices_ = problem.candidates[search.best]
             self.prototypes_ = take_rows(table, self.prototype_indices_)
             self.prototype_labels_ = self.classes_[problem.candidate_codes[search.best]]

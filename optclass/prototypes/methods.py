@@ -4,19 +4,16 @@ import numpy as np
 
 from optclass.prototypes.search import SelectionSearch
 
-_HEURISTICS = {
-    "heuristic": "optclass.prototypes.heuristics.local_search:local_search",
-    "greedy": "optclass.prototypes.heuristics.local_search:greedy",
-    "descent": "optclass.prototypes.heuristics.local_search:descent",
-    "annealing": "optclass.prototypes.heuristics.local_search:annealing",
-    "vns": "optclass.prototypes.heuristics.local_search:variable_neighbourhoods",
-}
 METHODS = {
     "auto": "optclass.prototypes.exact.branch_bound:prove_if_possible",
     "branch_bound": "optclass.prototypes.exact.branch_bound:branch_and_bound",
     "pyomo": "optclass.prototypes.formulations.pyomo:solve_cover",
     "pyomo_assignment": "optclass.prototypes.formulations.pyomo:solve_assignment",
-    **_HEURISTICS,
+    "heuristic": "optclass.prototypes.heuristics.local_search:local_search",
+    "greedy": "optclass.prototypes.heuristics.local_search:greedy",
+    "descent": "optclass.prototypes.heuristics.local_search:descent",
+    "annealing": "optclass.prototypes.heuristics.local_search:annealing",
+    "vns": "optclass.prototypes.heuristics.local_search:variable_neighbourhoods",
 }
 WITH_SOLVER = ("pyomo", "pyomo_assignment")
 
@@ -28,6 +25,6 @@ def solve(search: SelectionSearch, method: str) -> None:
         search.offer(np.arange(search.problem.k))
         search.prove(search.value, 0.0)
         return
-    if method in _HEURISTICS:
-        search.store(if_quick=True)
     search.run(METHODS, method)
+    if search.method == "auto":  # An earlier fit has left nothing to do.
+        search.method = "branch_bound" if search.storable else "heuristic"

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError, as_invalid_input, check_integer
+from optclass.core.search.grain import common_grain
 from optclass.prototypes.metrics.measure import Measure
 
 MAX_CLASSES = 2000
 """The costs, and the search's tables, grow with the square of the number of classes."""
-# A grain is looked for among the multiples of 1/1024, up to a size at which those are still exact in a float.
-_FINEST_GRAIN, _LARGEST_GRAINED = 1024, 2**40
 # Below this, no sum of costs overflows.
 _LARGEST_TOTAL = 1e300
 
@@ -65,16 +64,23 @@ class Problem:
     @cached_property
     def grain(self) -> float:
         """A number of which every objective less ``floor`` is a whole multiple, or 0 if none is seen."""
-        grain = 1.0
-        for values in (self.weights, self.excess):
-            values = values[values > 0]
-            if len(values) and values.min() == values.max():
-                grain *= values[0]
-            elif len(values) and values.max() < _LARGEST_GRAINED and not ((scaled := values * _FINEST_GRAIN) % 1).any():
-                grain *= np.gcd.reduce(scaled.astype(np.int64)) / _FINEST_GRAIN
-            else:
-                return 0.0
-        return float(grain)
+        return common_grain(self.weights) * common_grain(self.excess)
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """What a cluster's worker has built from the problem, and keeps for its next task."""
+        return {}
+
+    def selection_of(self, rows: Any, name: str) -> Indices:
+        """The selection of a user's row positions, which are checked. Errors call them ``name``."""
+        with as_invalid_input():
+            rows = np.asarray(sorted(rows) if isinstance(rows, set) else rows)
+        chosen = np.flatnonzero(np.isin(self.candidates, rows if rows.dtype.kind in "iuf" else []))
+        if rows.shape != (self.k,) or len(chosen) != self.k:
+            raise InvalidInputError(f"{name} must be the positions of {self.k} different rows, all of them candidates.")
+        if len(set(self.candidate_codes[chosen])) < len(self.costs):
+            raise InvalidInputError(f"{name} must hold a row of every class.")
+        return chosen
 
     def predictions(self, selection: Indices, matrix: Array | None = None) -> Indices:
         """The class that each object gets. A settled ``matrix[candidate, object]`` saves computing it afresh."""

@@ -1,6 +1,7 @@
 """The best selection so far, which every method works on, and the matrix of dissimilarities if it is stored."""
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +16,8 @@ ROUNDING = 1e-13
 """Selections whose costs differ by less than this share cannot be told apart in floating point."""
 SLICE_NANOSECONDS = 2e7
 """The work between two looks at the clock."""
+# A matrix that is estimated to take longer than this is left until a descent has given a good answer.
+_QUICK_NANOSECONDS = 3e9
 # A bound that passes a multiple of the grain by less than the first share of a grain is noise; by the second, never.
 _LEAST_NOISE, _MOST_NOISE = 1e-4, 0.25
 # Pruning uses a little less than the allowed gap, so that rounding cannot leave the final gap just too wide.
@@ -32,11 +35,28 @@ class SelectionSearch(Search[Problem, Indices]):
         super().__init__(problem, budget, seed, solver)
         self.matrix: Array | None = None
         self._settled = False
+        self._columns, self._known = np.empty((0, 0)), np.zeros(len(problem.candidates), bool)
         budget.record(bound=problem.floor)
 
     def offer(self, selection: Indices) -> None:
         """Score a selection, and keep it if it is the best so far."""
-        self.keep(np.sort(selection), self.problem.objective(selection, self.matrix if self._settled else None))
+        matrix = self.matrix if self._settled and not self.doubt else None
+        self.keep(np.sort(selection), self.problem.objective(selection, matrix))
+
+    def as_line(self) -> Array:
+        return self.best.astype(np.float64)
+
+    def offer_line(self, line: Array) -> None:
+        self.offer(line.astype(np.intp))
+
+    def prove_shared(self, bound: float) -> None:
+        self.prove(min(bound, self.value), ROUNDING)
+
+    def twin(self, budget: Budget) -> Self:
+        """A new search of the same problem. It shares the matrix, so that no worker computes that again."""
+        twin = super().twin(budget)
+        twin.matrix, twin._settled, twin.doubt = self.matrix, self._settled, self.doubt
+        return twin
 
     def objective(self) -> float:
         """The cost of the best selection as ``predict`` decides it, which a matrix with doubtful ties may not."""
@@ -62,27 +82,49 @@ class SelectionSearch(Search[Problem, Indices]):
         # A bound far above a known selection is a fault, and is left for the certificate to refuse.
         self.budget.record(bound=self.value if abs(bound - self.value) <= slack else bound)
 
-    def store(self, *, if_quick: bool, for_proof: bool = False) -> bool:
-        """Compute the whole matrix, unless it is too large or the budget ends. Returns whether it is stored.
+    @property
+    def storable(self) -> bool:
+        """Whether the whole matrix is small enough to be kept."""
+        return len(self.problem.candidates) * len(self.problem.codes) <= MAX_STORED
 
-        With ``if_quick``, give up as soon as it is seen to need more than half of the time left. ``for_proof``
-        settles every tie as ``predict`` does, which heuristics can do without.
+    def _compute(self, candidates: Indices) -> None:
+        """Add to the kept columns those of ``candidates`` that they lack."""
+        if not self._columns.size:
+            self._columns = np.empty((len(self._known), len(self.problem.codes)))
+        if len(new := candidates[~self._known[candidates]]):
+            self._columns[new], self._known[new] = self.problem.measure.columns(new), True
+
+    def rankings(self, candidates: Indices) -> Array:
+        """The measure's rankings, before there is a matrix. Dissimilarities that they need are kept for it."""
+        if self.problem.measure.is_euclidean or not self.storable:
+            return self.problem.measure.rankings(candidates)
+        self._compute(candidates)
+        return self.problem.measure.roughen(self._columns[candidates])
+
+    def store_if_quick(self, *, for_proof: bool = False) -> None:
+        """:meth:`store` the matrix if it is known to take little work. The clock has no say, so that a run repeats."""
+        measure = self.problem.measure
+        work = len(self.problem.candidates) * len(self.problem.codes) * measure.effort
+        if work <= _QUICK_NANOSECONDS and all(metric.effort_is_known() for metric in measure.metrics):
+            self.store(for_proof=for_proof)
+
+    def store(self, *, for_proof: bool = False) -> bool:
+        """Complete the matrix, unless it is too large or the budget ends. Returns whether it is stored.
+
+        ``for_proof`` settles every tie as ``predict`` does, which heuristics can do without.
         """
+        if self.matrix is not None or not self.storable:
+            return self.matrix is not None
         problem, budget = self.problem, self.budget
         m, n = len(problem.candidates), len(problem.codes)
-        if m * n > MAX_STORED:
-            return False
         step = max(1, int(SLICE_NANOSECONDS / (n * problem.measure.effort)))
-        columns = problem.measure.columns if for_proof else problem.measure.rough_columns
-        matrix, began = np.empty((m, n)), budget.elapsed
         for start in range(0, m, step):
-            spent = budget.elapsed - began
-            slow = if_quick and start and spent > 0.1 and spent * (m / start - 1) > budget.remaining / 2
-            if slow or (step < m and budget.out_of_time):
+            if budget.stop:
                 return False
-            matrix[start : start + step] = columns(np.arange(start, min(start + step, m)))
+            self._compute(np.arange(start, min(start + step, m)))
+        matrix = self._columns if for_proof else problem.measure.roughen(self._columns)
         for rows in row_slices(n, m, least=16) if for_proof else ():
-            if rows.start and budget.out_of_time:
+            if budget.stop:
                 return False
             if not problem.measure.only(rows).settle(matrix[:, rows], np.arange(m)):
                 self.doubt = _UNSURE_TIES

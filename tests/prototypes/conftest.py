@@ -6,7 +6,16 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from optclass import PrototypeClassifier
+from optclass.prototypes.exact import branch_bound, proof
 from tests.prototypes.oracle import cost
+
+
+def slice_finely(patch):
+    """Shrink the exact search's units of work, so that a small problem takes the paths of a large one."""
+    for name, value in {"_SLICE": 2000, "SMALL_TREE": 500, "_LADDER_SHARE": 3}.items():
+        patch.setattr(branch_bound, name, value)
+    for name, value in {"SMALL_TREE": 500, "_CALL": 1}.items():
+        patch.setattr(proof, name, value)
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import os
 import numpy as np
 import pytest
 
-from optclass.prototypes.exact import branch_bound
 from optclass.prototypes.heuristics import local_search as heuristics
+from tests.prototypes.conftest import slice_finely
 from tests.prototypes.oracle import brute_force, random_problem
 
 FIRST = int(os.environ.get("OPTCLASS_CAMPAIGN_SEED", "0"))
@@ -21,9 +21,8 @@ def test_proofs_and_bounds_agree_with_brute_force(first, solve, monkeypatch):
         with monkeypatch.context() as patch:
             if seed % 3:  # A poor start, so that a wrongly pruned optimum shows.
                 patch.setattr(heuristics, "descend", lambda walker, steps: None)
-            if seed % 2:  # Tiny slices, so that small problems meet the probes, the stripes and the ladder.
-                for name, value in {"_SLICE": 2000, "_SMALL_TREE": 500, "_CALL": 1, "_LADDER_SHARE": 3}.items():
-                    patch.setattr(branch_bound, name, value)
+            if seed % 2:  # Tiny slices, so that small problems meet the probes, the threads and the ladder.
+                slice_finely(patch)
             options = {"method": "branch_bound", "n_jobs": 1 + seed % 5 // 4, "random_state": seed}
             proved = solve(problem, **options)
             assert proved.status == "optimal", seed

@@ -19,13 +19,13 @@ _MOST_WORK = 200_000_000
 
 
 class Guide:
-    """Chooses orders for the trees of one problem. ``quotas`` are those of the best selection at the start."""
+    """Chooses orders for the trees of one problem. It learns from a good ``selection``, which has the ``quotas``."""
 
-    def __init__(self, search: SelectionSearch, bitsets: Bitsets) -> None:
+    def __init__(self, search: SelectionSearch, bitsets: Bitsets, selection: Indices) -> None:
         problem, classes = search.problem, len(search.problem.costs)
-        self._search, self._bitsets, self._random = search, bitsets, search.random(3)
-        self.quotas = np.bincount(problem.candidate_codes[search.best], minlength=classes)
-        predicted = problem.predictions(search.best, search.matrix)
+        self._search, self._bitsets, self.selection = search, bitsets, selection
+        self.quotas = np.bincount(problem.candidate_codes[selection], minlength=classes)
+        predicted = problem.predictions(selection, search.matrix)
         paid = problem.weights * problem.excess[problem.codes, predicted]
         confusion = np.bincount(problem.codes * classes + predicted, paid, classes**2).reshape(classes, classes)
         confusion = confusion + confusion.T
@@ -51,13 +51,15 @@ class Guide:
         loses only to a clearly better one.
         """
         totals, racing = np.zeros(len(orders)), np.arange(len(orders))
+        # Each race has its own draws, so that a tree gets the same order wherever and whenever it is begun.
+        budget, random = self._search.budget, self._search.random(3, len(orders[-1]), *quotas.tolist())
         paths, taken, spent, best = _FIRST_PATHS, 0, 0, 0.0
         while len(racing) > 1 and paths <= _MOST_PATHS and spent <= min(_SHARE * best, _MOST_WORK):
             for i in racing:
-                if self._search.budget.stop:
+                if budget.stop and not budget.progress.lasting:
                     return orders[racing[0]], best, spent
                 tree.plant(self._bitsets, stack, quotas, self._order(orders[i]), tree.NONE_FIXED)
-                draws = self._random.random((paths, len(stack.chosen)))
+                draws = random.random((paths, len(stack.chosen)))
                 estimate, work = tree.probe(self._bitsets, stack, cutoff, draws, _MOST_WORK // 20)
                 totals[i] += estimate * paths * (_FAVOUR if i == 0 else 1.0)
                 spent += work

@@ -346,17 +346,17 @@ def plant(b: Bitsets, s: Stack, quotas: Indices, order: Indices, fixed: Indices)
 
 
 @kernel(_nrt=False)
-def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int, stripe: int, stripes: int) -> int:
+def advance(b: Bitsets, s: Stack, cutoff: float, max_nodes: int, max_work: int) -> int:
     """Search on, until a selection costs less than ``cutoff``, the tree is exhausted, or a limit is reached.
 
-    Only the root's children at positions ``stripe`` modulo ``stripes`` are visited. The cutoff may fall between calls.
+    The cutoff may fall between calls.
     """
     classes, words = b.friends.shape
     k, top = len(s.chosen), s.counters[0]
     s.counters[1] = s.counters[2] = 0
     while top >= 0:
         c, j = s.branch[top], s.cursor[top]
-        while j < s.alive[top, c] and (s.line_bounds[top, j] >= cutoff or (top == 0 and j % stripes != stripe)):
+        while j < s.alive[top, c] and s.line_bounds[top, j] >= cutoff:
             j += 1
         if j >= s.alive[top, c]:
             top -= 1
@@ -458,7 +458,7 @@ def probe(b: Bitsets, s: Stack, cutoff: float, draws: Array, max_work: int) -> t
                     break
                 j = survivor if turn == tries else live[int((turn / tries + draws[path, d]) % 1.0 * size)]
                 s.counters[0], s.cursor[d] = d, j
-                advance(b, s, cutoff, np.int64(1), np.int64(2**62), np.int64(0), np.int64(1))
+                advance(b, s, cutoff, np.int64(1), np.int64(2**62))
                 spent += s.counters[2]
                 if turn < tries:
                     estimate += nodes * size / tries * s.counters[2]

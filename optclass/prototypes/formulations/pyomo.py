@@ -163,8 +163,8 @@ def _solve(search: SelectionSearch, kind: _Kind) -> None:
     """Give a model to the solver, with a descent's selection as a warm start."""
     problem, budget = search.problem, search.budget
     check_size(problem, kind)
-    search.store(if_quick=False, for_proof=True)
-    descent(search, counted=False)
+    descent(search, for_proof=True)
+    search.store(for_proof=True)
     while search.matrix is not None:
         # The solver's tolerances are absolute, so the costs are scaled to the best value. A cost above that value
         # rules a selection out however large it is, and is capped.

@@ -27,7 +27,10 @@ def _groups(k: int, size: int, random: np.random.Generator) -> Iterator[Indices]
 
 
 def exchange(walker: Walker, bitsets: Bitsets, work: int) -> None:
-    """Improve the walker's best selection by pairs, and by larger groups while none helps, within so much work."""
+    """Improve the walker's best selection by pairs, and by larger groups while none helps, within so much work.
+
+    Each group is a node of the budget.
+    """
     search, problem = walker.search, walker.problem
     selection = np.argsort(bitsets.candidates)[walker.state.best]
     codes, value = problem.candidate_codes[bitsets.candidates], float(walker.state.values[1])
@@ -38,12 +41,13 @@ def exchange(walker: Walker, bitsets: Bitsets, work: int) -> None:
         for group in _groups(problem.k, size, walker.random):
             if work <= 0 or walker.done or search.budget.proved:
                 return
+            search.budget.record(nodes=1)
             quotas = np.bincount(codes[selection[group]], minlength=len(order))
             order[0] = min(codes[selection[group]], key=lambda c: (quotas[c], problem.class_sizes[c]))
             tree.plant(bitsets, stack, quotas, order, np.delete(selection, group))
             ending, until = tree.FOUND, max(work - _MAX_WORK, 0)
             while ending == tree.FOUND and work > until:
-                ending = tree.advance(bitsets, stack, search.cutoff(value), 2**62, work - until, 0, 1)
+                ending = tree.advance(bitsets, stack, search.cutoff(value), 2**62, work - until)
                 work -= int(stack.counters[2]) + _CALL
                 if ending == tree.FOUND:
                     selection[group], value = stack.chosen, float(stack.value[0])

@@ -96,7 +96,8 @@ def _offer_first(search: SelectionSearch, selection: Indices) -> None:
 def greedy(search: SelectionSearch) -> None:
     """Take a medoid of each class, then add the candidate that lowers the cost most, until there are k."""
     problem = search.problem
-    walker = Walker(search, search.random(1), counted=True)
+    search.store_if_quick()
+    walker = Walker(search, search.random(1))
     chosen = class_medoids(search, len(problem.costs)).tolist()
     tried = _affordable(problem, _DESCENT_PAIRS) // problem.k
     going = walker.go_to(np.array(chosen))
@@ -111,11 +112,12 @@ def greedy(search: SelectionSearch) -> None:
     search.offer(np.concatenate([chosen, spare[: problem.k - len(chosen)]]))
 
 
-def descent(search: SelectionSearch, *, counted: bool = True) -> None:
-    """Descend from the medoids of each class."""
+def descent(search: SelectionSearch, *, for_proof: bool = False) -> None:
+    """Descend from the medoids of each class, or from the best selection so far if that is better."""
     problem = search.problem
+    search.store_if_quick(for_proof=for_proof)
     _offer_first(search, class_medoids(search, problem.k))
-    walker = Walker(search, search.random(1), counted=counted)
+    walker = Walker(search, search.random(1), for_proof=for_proof)
     if not walker.done and not search.budget.proved and walker.go_to(search.best):
         descend(walker, min(_DESCENT_SWEEPS * len(problem.candidates), _affordable(problem, _DESCENT_PAIRS)))
         walker.report()
@@ -130,10 +132,10 @@ def plan(search: SelectionSearch) -> tuple[int, int]:
 
 
 def improve(
-    search: SelectionSearch, number: int, shares: Sequence[float], bitsets: Bitsets | None, *, counted: bool
+    search: SelectionSearch, number: int, shares: Sequence[float], bitsets: Bitsets | None, *, for_proof: bool = False
 ) -> None:
     """Round ``number``: anneal for its share of the steps, search neighbourhoods, and with ``bitsets`` exchange."""
-    steps, walker = plan(search)[1], Walker(search, search.random(2, number), counted=counted)
+    steps, walker = plan(search)[1], Walker(search, search.random(2, number), for_proof=for_proof)
     if walker.done or search.budget.proved or not walker.go_to(search.best):
         return
     if number:  # Forget the start, so that each round ends somewhere else.
@@ -151,11 +153,12 @@ def local_search(search: SelectionSearch, shares: Sequence[float] = MIX) -> None
     problem, (count, steps) = search.problem, plan(search)
     descent(search)
     if steps >= 15 * len(problem.candidates) and not search.budget.proved:
+        search.store()
         bitsets = None
         if shares == MIX and search.matrix is not None and fits_in_memory(problem):
             bitsets = build_bitsets(problem, search.matrix, search.budget)
         for number in range(count):
-            improve(search, number, shares, bitsets, counted=True)
+            improve(search, number, shares, bitsets)
 
 
 def annealing(search: SelectionSearch) -> None:

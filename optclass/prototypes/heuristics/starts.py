@@ -20,10 +20,11 @@ def _shares(sizes: Indices, k: int) -> Indices:
 
 
 def _medoids(matrix: Array, count: int, search: SelectionSearch) -> list[int]:
-    """Add the row that most lowers the sum of the columns' minima, up to ``count`` times."""
+    """Add the row that most lowers the sum of the columns' minima, up to ``count`` times. Each is a node."""
     matrix = np.minimum(matrix, _FARTHEST)
     chosen: list[int] = []
-    while len(chosen) < min(count, len(matrix)) and not (chosen and search.budget.out_of_time):
+    while len(chosen) < min(count, len(matrix)) and not search.budget.stop:
+        search.budget.record(nodes=1)
         totals = matrix.sum(axis=1)
         totals[chosen] = np.inf
         chosen.append(int(totals.argmin()))
@@ -32,7 +33,7 @@ def _medoids(matrix: Array, count: int, search: SelectionSearch) -> list[int]:
 
 
 def class_medoids(search: SelectionSearch, k: int) -> Indices:
-    """``k`` candidates that are greedy medoids of a sample of their class, or random ones once time is up."""
+    """``k`` candidates that are greedy medoids of a sample of their class, or random ones once the budget ends."""
     problem, random, selection = search.problem, search.random(0), []
     for c, quota in enumerate(_shares(problem.class_sizes, k).tolist()):
         members = random.permutation(np.flatnonzero(problem.candidate_codes == c))
@@ -41,7 +42,7 @@ def class_medoids(search: SelectionSearch, k: int) -> Indices:
         rows, chosen = problem.candidates[sample], []
         if search.matrix is not None:
             chosen = _medoids(search.matrix[sample][:, rows], quota, search)
-        elif not search.budget.out_of_time:
+        elif not search.budget.stop:
             chosen = _medoids(problem.measure.only(rows).columns(sample), quota, search)
         selection += [members[chosen], np.delete(members, chosen)[: quota - len(chosen)]]
     return np.concatenate(selection)

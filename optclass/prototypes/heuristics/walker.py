@@ -15,10 +15,14 @@ _FOREVER = 2**62
 
 
 class Walker:
-    """Makes moves on one selection. With ``counted``, each priced candidate is a node of the budget."""
+    """Makes moves on one selection.
 
-    def __init__(self, search: SelectionSearch, random: np.random.Generator, *, counted: bool) -> None:
-        self.search, self.random, self._counted = search, random, counted
+    Each priced candidate is a node of the budget; ``for_proof``, only each block of them, which leaves the nodes to the
+    proof. So is each block of candidates that are put in place. Nothing moves without a node, so a stopped run repeats.
+    """
+
+    def __init__(self, search: SelectionSearch, random: np.random.Generator, *, for_proof: bool = False) -> None:
+        self.search, self.random, self._counted = search, random, not for_proof
         problem, rows = search.problem, max(MAX_HELD // search.problem.k, 1)
         if len(problem.codes) > rows:
             problem = problem.only(np.sort(random.choice(len(problem.codes), rows, replace=False)))
@@ -29,13 +33,12 @@ class Walker:
     @property
     def done(self) -> bool:
         """Whether to stop: the budget has ended, or nothing can be gained."""
-        search = self.search
-        stop = search.budget.stop is not None if self._counted else search.budget.out_of_time
-        return stop or self.state.values[1] == 0
+        return self.search.budget.stop is not None or self.state.values[1] == 0
 
     def _blocks(self, candidates: Indices) -> Iterator[tuple[slice, Array, Indices]]:
         """Runs of ``candidates``, each with a matrix and the rows of it that hold their dissimilarities."""
         n, matrix, measure = len(self.problem.codes), self.search.matrix, self.problem.measure
+        rankings = self.search.rankings if self.problem is self.search.problem else measure.rankings
         if matrix is not None:
             size = _BLOCK // n
         else:
@@ -43,7 +46,7 @@ class Walker:
         size = max(min(size, MAX_HELD // n), 1)
         for start in range(0, len(candidates), size):
             run = candidates[span := slice(start, start + size)]
-            yield (span, measure.rankings(run), np.arange(len(run))) if matrix is None else (span, matrix, run)
+            yield (span, rankings(run), np.arange(len(run))) if matrix is None else (span, matrix, run)
 
     def _allowed(self, steps: int) -> int:
         budget = self.search.budget
@@ -51,20 +54,20 @@ class Walker:
 
     def _spend(self, steps: int) -> None:
         self.steps += steps
-        if self._counted:
-            self.search.budget.record(nodes=steps)
+        self.search.budget.record(nodes=steps if self._counted else min(steps, 1))
 
     def put(self, slots: Indices, candidates: Indices) -> bool:
-        """Put the candidates in these slots. Returns whether there was time for it."""
+        """Put the candidates in these slots. Returns whether the budget allowed it."""
         for span, block, rows in self._blocks(candidates):
+            if self.search.budget.stop:
+                return False
+            self.search.budget.record(nodes=1)
             for slot, candidate, row in zip(slots[span].tolist(), candidates[span].tolist(), rows, strict=True):
                 moves.place(self.state, slot, candidate, block[row])
-            if self.search.budget.out_of_time:
-                return False
         return True
 
     def go_to(self, selection: Indices) -> bool:
-        """Move to ``selection``, keeping the prototypes that are in it. Returns whether there was time for it."""
+        """Move to ``selection``, keeping the prototypes that are in it. Returns whether the budget allowed it."""
         state = self.state
         if state.size[0] == 0:
             return self.put(np.arange(len(selection)), selection)

@@ -72,6 +72,10 @@ class Dissimilarity:
         """Roughly the nanoseconds for one pair, which sets how many pairs are computed between looks at the clock."""
         return 4.0 + columns
 
+    def effort_is_known(self) -> bool:
+        """Whether :meth:`effort` can be trusted. A user's own code may take any time."""
+        return type(self).__module__ == __name__
+
     def describe(self) -> str:
         """The dissimilarity in a few words."""
         return type(self).__name__
@@ -448,6 +452,9 @@ class Function(Dissimilarity):
     def effort(self, columns: int) -> float:
         return 20_000.0
 
+    def effort_is_known(self) -> bool:
+        return False
+
     def describe(self) -> str:
         return f"the function {getattr(self.function, '__name__', type(self.function).__name__)}"
 
@@ -509,6 +516,9 @@ class Combined(Dissimilarity):
 
     def effort(self, columns: int) -> float:
         return sum(metric.effort(len(own)) for metric, own, _ in self.parts)
+
+    def effort_is_known(self) -> bool:
+        return all(metric.effort_is_known() for metric, _, _ in self.parts)
 
     def describe(self) -> str:
         return " + ".join(f"{weight:g} × {metric.describe()}" for metric, _, weight in self.parts)

@@ -193,7 +193,10 @@ class Measure:
 
     def rough_columns(self, chosen: Indices) -> Array:
         """The :meth:`columns` for heuristics: rounded to 40 bits, which quickly makes nearly every tie equal floats."""
-        matrix = self.columns(chosen)
+        return self.roughen(self.columns(chosen))
+
+    def roughen(self, matrix: Array) -> Array:
+        """Turn some :meth:`columns` into :meth:`rough_columns` in place, and return them."""
         if self.margin is not None:
             bits = matrix.view(np.int64)
             bits += 1 << 11

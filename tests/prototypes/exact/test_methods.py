@@ -16,6 +16,7 @@ from optclass.prototypes import assignment_model, cover_model
 from optclass.prototypes.exact import branch_bound
 from optclass.prototypes.exact import kernels as tree
 from optclass.prototypes.exact.bitsets import build_bitsets
+from optclass.prototypes.exact.subproblems import Subproblems
 from optclass.prototypes.formulations import pyomo as formulations
 from optclass.prototypes.heuristics import local_search as heuristics
 from optclass.prototypes.search import SelectionSearch
@@ -86,7 +87,14 @@ def test_known_optima(shared, name, k, optimum):
 
 def test_all_quotas_are_listed_once_with_the_preferred_first():
     sizes = np.array([1, 4, 2, 5])
-    listed = [tuple(quotas) for quotas in branch_bound.all_quotas(sizes, 8, np.array([1, 2, 2, 3]))]
+    problem = PrototypeClassifier(8).problem(np.arange(12.0)[:, None], np.repeat(range(4), sizes))
+    subproblems, listed = Subproblems(problem), []
+    waiting = [subproblems.whole()]
+    while waiting:
+        if (quotas := subproblems.quotas(waiting.pop())).min() < 0:
+            waiting += subproblems.divide(quotas, np.array([1, 2, 2, 3]))
+        else:
+            listed.append(tuple(quotas))
     assert listed[0] == (1, 2, 2, 3)
     assert sorted(listed) == [q for q in product(*(range(1, size + 1) for size in sizes)) if sum(q) == 8]
 
@@ -208,5 +216,5 @@ def test_the_last_candidate_of_a_word_stays_in_the_search(live):
     bitsets = build_bitsets(problem, D.T, Budget())
     stack = tree.new_stack(bitsets, 3)
     tree.plant(bitsets, stack, np.ones(3, np.intp), np.array([0, 1, 2]), tree.NONE_FIXED)
-    assert tree.advance(bitsets, stack, 0.5, 2**62, 2**62, 0, 1) == tree.FOUND
+    assert tree.advance(bitsets, stack, 0.5, 2**62, 2**62) == tree.FOUND
     assert sorted(bitsets.candidates[stack.chosen]) == [live[-1], 130, 131]

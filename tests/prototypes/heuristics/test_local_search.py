@@ -6,7 +6,6 @@ from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 from optclass import PrototypeClassifier
-from optclass.core.search.budget import Budget
 from optclass.prototypes import search
 from optclass.prototypes.heuristics import local_search as heuristics
 from optclass.prototypes.heuristics import moves, walker
@@ -114,9 +113,11 @@ def test_a_large_table_never_builds_the_matrix():
     assert model.certificate_.objective == (model.predict(X) != y).sum() < model.certificate_.history[1][1]
 
 
-def test_a_matrix_too_slow_for_the_time_limit_is_given_up(noisy, monkeypatch):
+def test_a_matrix_too_slow_for_the_time_limit_does_not_hold_up_the_descent(noisy, monkeypatch):
     calls = []
     monkeypatch.setattr("optclass.core.clock.now", lambda: len(calls) * 1e-4)
-    problem = PrototypeClassifier(3, lambda x, z: calls.append(0) or 1.0).problem(*noisy)
-    assert not search.SelectionSearch(problem, Budget(time_limit=2), 0).store(if_quick=True)
-    assert len(calls) < 3000
+    model = PrototypeClassifier(3, lambda x, z: calls.append(0) or abs(x - z).sum(), time_limit=3.5)
+    with pytest.warns(ConvergenceWarning):
+        found = model.fit(*noisy).certificate_
+    assert len(calls) < 240**2
+    assert found.objective < found.history[1][1]
