@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import ndtr, ndtri
 
 from optclass.core.arrays import Array
@@ -13,7 +14,7 @@ from optclass.likelihood.search import Errors
 
 # A Hessian of more multiplications than this, and more parameters, would take far longer than the fit.
 _MOST_WORK, _FEW_PARAMETERS = 1e10, 100
-# Below this ratio of its extreme eigenvalues, the inverse of a scaled Hessian has fewer than four right digits.
+# With an eigenvalue below this, the inverse of a Hessian with a diagonal of 1 has fewer than four right digits.
 _LEAST_CURVATURE = 1e-12
 # A constraint binds within this distance, in working units.
 _BINDING = 1e-7
@@ -44,12 +45,13 @@ def standard_errors(view: View, u: Array, H: Array, seen: Any) -> Errors:
         moves, H = moves @ along, along.T @ H @ along
     with np.errstate(all="ignore"):
         scale = 1 / np.sqrt(H.diagonal())
-        sizes, axes = np.linalg.eigh(np.nan_to_num(H * scale * scale[:, None]))
-    unidentified = region.is_limited and basis[seen][:, ~seen].any()
-    if unidentified or (len(sizes) and not sizes[0] > _LEAST_CURVATURE * sizes[-1]):
+        factor, failed = dpotrf(H * scale * scale[:, None])
+        inverse = dtrtri(factor)[0] if len(H) else H
+        curved = not failed and np.square(inverse).sum() < 1 / _LEAST_CURVATURE
+    if not curved or (region.is_limited and basis[seen][:, ~seen].any()):
         return Errors(None, count, "the columns are dependent, or nearly so")
-    root = np.zeros((len(problem.free), len(sizes)))
-    root[problem.free] = (moves * scale) @ axes / np.sqrt(sizes)
+    root = np.zeros((len(problem.free), len(H)))
+    root[problem.free] = (moves * scale) @ inverse
     root = root.reshape(*chart.unit.shape, -1)
     root[:, -1] -= np.einsum("gj,gjk->gk", (chart.center + chart.origin) * chart.unit, root)
     errors = np.full(len(problem.free), np.nan)
