@@ -83,7 +83,9 @@ class OpenWork:
         if self.prove and self.rounds == _ROUNDS_BEFORE_FULL_FIT and self.widest == len(self.data.X):
             every = tuple(sorted(search.required + search.optional))
             search.budget.record(bound=search.offer(every) + search.price(search.required))
-        if self.polished != search.best:
+        # A small tree is done in one round, sooner than the neighbours of its answers would be.
+        worthwhile = not self.prove or (self.rounds > 1 and self.pool.bound < search.cutoff)
+        if worthwhile and self.polished != search.best:
             nodes, self.polished = self._neighbours(), search.best
         elif (taken := self.pool.pop(self.dealt, search.cutoff)) is None:
             return False

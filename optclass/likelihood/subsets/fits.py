@@ -69,8 +69,8 @@ _LEAST_PIVOT = 1e-9
 _LEAST_KEPT, _FREEZING = 1e-3, 0.5
 # A column repeats others if they give it to this share of its size. See `Data.only_repeats`.
 _REPEATS = 1e-11
-# A wrong class is left out of a row only below this probability, and if all such cost at most this share of the slack.
-_NEGLIGIBLE, _SLACK_SPENT = 1e-3, 0.1
+# The wrong classes left out of a row have less than this probability, and cost about this share of the slack at most.
+_NEGLIGIBLE, _SLACK_SPENT = 0.01, 0.1
 # What the loss may be off by, for each unit of weight and of the parameters' sizes.
 _ROUNDING = 4e-15
 # A step is given up below this length, and doubled if it gains so many times what it should.
@@ -170,12 +170,13 @@ def _activate(data: Data, scratch: Scratch, slack: float) -> float:
     """Leave out the negligible probabilities, and collect the active rows. Returns the most that the loss falls by."""
     w, kept, left_out = data.weights, scratch.planes[_U], scratch.lines[_SUM]
     doubt, active, least = scratch.lines[_SPARE], scratch.active, _SLACK_SPENT * slack / len(w)
+    negligible = _NEGLIGIBLE / (len(kept) - 1)
     fill(left_out, 0.0)
     fill(doubt, 0.0)
     for g in range(len(kept)):
         q, mine, out = scratch.planes[_ALL_Q, g], data.own[g], kept[g]
         for i in range(len(w)):
-            small = q[i] * (1 - mine[i]) if (q[i] < _NEGLIGIBLE) & (w[i] * q[i] < least) else 0.0
+            small = q[i] * (1 - mine[i]) if (q[i] < negligible) & (w[i] * q[i] < least) else 0.0
             out[i] = q[i] - small
             left_out[i] += small
             doubt[i] += out[i] * (1 - mine[i]) * w[i]

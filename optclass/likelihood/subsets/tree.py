@@ -41,10 +41,10 @@ _TO_BE_FITTED, _TO_BE_SEARCHED = np.True_, np.False_  # Python's own would each 
 OPEN, N_HARD, ALLOWANCE, N_BEST = range(4)
 # Its values: the best objective, and the absolute and the relative gap that is to be closed.
 VALUE, ABSOLUTE, RELATIVE = range(3)
-# With room for more columns than this, a node goes backward.
+# A node goes backward if it has room for more columns than this, or for more than one in so many of its free ones.
 _FORWARD_ROOM = 6
 # The gains of a Newton step, in weights of a row, at which a fit serves to rank columns forward and backward.
-_RANKS_FORWARD, _RANKS_BACKWARD = 2.0, 0.1
+_RANKS_FORWARD, _RANKS_BACKWARD = 0.5, 0.3
 # The weakest columns are bounded together if a step from the fixed ones predicts this share of the gain that they need.
 _PREDICTED = 0.8
 
@@ -154,7 +154,8 @@ def _forward(data: Data, scratch: Scratch, lane: Lane, ids: Any, n_fixed: int, r
     size, theta, child = n_fixed * moving, scratch.vectors[THETA], scratch.ids[2]
     fill(theta[size:], 0.0)
     target, rough = _cutoff(lane) - price, _RANKS_FORWARD * unit if room else np.inf
-    found = fit(data, scratch, ids[:n_fixed], theta[:size], target, rough, _gap(lane, bound + price) / 8)
+    fine = _gap(lane, bound + price) / 8
+    found = fit(data, scratch, ids[:n_fixed], theta[:size], target, rough, fine)
     _settle(data, lane, ids[:n_fixed], theta[:size], found, bound)
     if not room:
         return
@@ -263,8 +264,8 @@ def explore(data: Data, scratch: Scratch, lane: Lane, quota: int) -> int:
         price = _price(data, ids[:n_fixed])
         bound = node[BOUND] - price
         room = _room(data, lane, ids, n_fixed, most, bound)
-        wide = most - n_fixed > _FORWARD_ROOM or 2 * (most - n_fixed) > len(ids) - n_fixed
-        if room > 1 and wide and len(ids) <= len(scratch.columns):
+        wide = most - n_fixed > _FORWARD_ROOM or _FORWARD_ROOM * (most - n_fixed) > len(ids) - n_fixed
+        if room > 0 and most - n_fixed > 1 and wide and len(ids) <= len(scratch.columns):
             target, unit = _cutoff(lane) - price, data.total / len(data.weights)
             found = fit(data, scratch, ids, theta, target, np.inf, _RANKS_BACKWARD * unit)
             bound = max(bound, found.bound)
@@ -272,7 +273,7 @@ def explore(data: Data, scratch: Scratch, lane: Lane, quota: int) -> int:
             if room >= 0 and not found.sound and found.loss >= target and state != BOUNDED:
                 room = -1
                 _push(data, lane, _TO_BE_FITTED, bound, ids, n_fixed, most, theta)
-            elif room > 1:
+            elif room > 0:
                 room = -1
                 _backward(data, scratch, lane, ids, n_fixed, most, bound)
         if room >= 0:
