@@ -74,3 +74,9 @@ def test_a_finished_search_answers_at_once_and_other_candidates_begin_anew(noisy
     again = model.fit(*noisy).certificate_
     assert (again.status, again.nodes, again.method) == ("optimal", first.nodes, "branch_bound")
     assert np.isin(model.fit(*noisy, candidates={0, 1, 2, 3}).prototype_indices_, range(4)).all()
+
+
+@pytest.mark.parametrize(("cells", "candidates"), [([{1}, {2}], None), ([1.0, 2.0], [[0], 1])])
+def test_data_that_cannot_be_digested_is_refused_as_bad_input(cells, candidates):
+    with pytest.raises(InvalidInputError, match=r"Each cell|inhomogeneous"):
+        PrototypeClassifier(warm_start=True).fit(np.array(cells)[:, None], [0, 1], candidates=candidates)

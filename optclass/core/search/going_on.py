@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, as_invalid_input
 from optclass.core.files import as_path
+from optclass.core.inputs.cells import InputTypeError
 from optclass.core.inputs.tables import as_table
 from optclass.core.search.budget import Budget, handled
 from optclass.core.search.checkpoint import read_checkpoint, write_checkpoint
@@ -59,9 +60,13 @@ def _identity(estimator: Any, data: Sequence[Any]) -> dict[str, str]:
     digest = hashlib.sha256()
     for place, part in enumerate(data):
         if part is not None:
-            frame = pd.DataFrame(as_table(part) if place == 0 else np.ravel(np.asarray(part)))
+            with as_invalid_input():
+                frame = pd.DataFrame(as_table(part) if place == 0 else np.ravel(np.asarray(part)))
             digest.update(f"{place} {frame.shape}".encode())
-            digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+            try:
+                digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+            except TypeError as error:
+                raise InputTypeError(f"Each cell must be a string or a number, and one is not ({error}).") from error
     parameters = {name: _text(v) for name, v in estimator.get_params(deep=False).items() if name not in EFFORT}
     short = {n: t if len(t) < 200 else hashlib.sha256(t.encode()).hexdigest() for n, t in parameters.items()}
     return {"model": type(estimator).__name__, **short, "data": digest.hexdigest()}
