@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 
-from optclass.core.certificate import Certificate, Status
+from optclass.core.certificate import Certificate, Status, percent
 from optclass.core.errors import as_out_of_memory, out_of_memory
 from optclass.core.search.budget import Budget
-from optclass.core.search.going_on import going_on
+from optclass.core.search.going_on import ALONE, going_on, replay_nodes
 
 
-def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:
-    """After a search: pass Ctrl-C on, or warn if a limit ended it or its bound was given up."""
+def conclude(budget: Budget, found: Certificate, stacklevel: int = 3, replay: int | None = None) -> None:
+    """After a search: pass Ctrl-C on, or warn of a limit or a doubt. ``replay`` is the nodes that repeat the run."""
     if budget.interrupted:
         raise KeyboardInterrupt
     if budget.doubt:
@@ -35,7 +35,8 @@ def conclude(budget: Budget, found: Certificate, stacklevel: int = 3) -> None:
         return
     warnings.warn(
         f"The search stopped at its {limit} without a proof: the best value is {found.objective:.6g} and the bound "
-        f"{found.lower_bound:.6g}. {remedy} to go further.",
+        f"{found.lower_bound:.6g}, a gap of {percent(found.gap)}. {remedy} to go further."
+        + ("" if replay is None else f" To repeat this run exactly, use max_nodes={replay}, time_limit=None."),
         ConvergenceWarning,
         stacklevel=stacklevel,
     )
@@ -119,4 +120,13 @@ class CertifiedClassifier(ClassifierMixin, DescribedEstimator):
             self.__dict__ = before
             remedy = "Use fewer rows or columns, a lower limit on time or nodes, or the method 'heuristic'."
             raise out_of_memory(error, f"in the fit of {type(self).__name__}", remedy) from error
-        conclude(budget, self.certificate_, stacklevel=5)
+        conclude(budget, self.certificate_, stacklevel=5, replay=replay_nodes(self))
+
+
+def lone_clone(model: Any) -> Any:
+    """An unfitted copy of any estimator, in which no search has a checkpoint, a scheduler or a warm start."""
+    twin = clone(model)
+    for part in (twin, *twin.get_params().values()):
+        if isinstance(part, CertifiedClassifier) and not hasattr(part, "certificate_"):  # A frozen one is not copied.
+            vars(part).update({name: value for name, value in ALONE.items() if name in vars(part)})
+    return twin

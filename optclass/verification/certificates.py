@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from optclass.core.certificate import Certificate, Status
 from optclass.core.checks.agreement import ROUNDING, same
 from optclass.core.checks.contract import SOLVER_TOLERANCE, Check, contract_of
 from optclass.core.errors import InvalidInputError
+from optclass.core.estimator import lone_clone
+from optclass.core.search.going_on import EFFORT
 from optclass.verification.evidence import Evidence
 
 _PROVED = (Status.OPTIMAL, Status.SPLITS_OPTIMAL)
-_USUAL_EFFORT = {"solver": None, "max_nodes": None, "verbose": False, "n_jobs": None}  # A file does not choose these.
+# A file does not choose how hard it is checked: a rival has the default effort, but for these.
+_RIVALS_OWN = {"method", "time_limit", "random_state"}
 
 
 def certificate_checks(model: Any, given: Evidence, time_limit: float) -> Iterator[Check]:
@@ -30,12 +32,14 @@ def certificate_checks(model: Any, given: Evidence, time_limit: float) -> Iterat
         yield Check("search", None, "no better model could be looked for, so the lower bound is not checked")
         return
 
-    effort = {name: value for name, value in _USUAL_EFFORT.items() if name in model.get_params(deep=False)}
+    effort = {
+        name: value for name, value in type(model)().get_params(deep=False).items() if name in EFFORT - _RIVALS_OWN
+    }
     started = time.monotonic()
 
     def fit_rival(method: str, **gaps: float) -> Any:
         seconds = max(time_limit - (time.monotonic() - started) if method == "auto" else 0, time_limit / 3)
-        rival = clone(model).set_params(**effort, **gaps, method=method, time_limit=seconds)
+        rival = lone_clone(model).set_params(**effort, **gaps, method=method, time_limit=seconds)
         return rival.fit(given.X, given.y, **weights, **candidates)
 
     def worded(check: Check, rival: Any) -> Check:

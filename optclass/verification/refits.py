@@ -6,11 +6,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from optclass.core.checks.agreement import differences, same
 from optclass.core.checks.contract import Check
+from optclass.core.estimator import lone_clone
 from optclass.verification.evidence import Evidence
 
 _TRIAL_SEEDS = 8  # If so many seeds give the same fit, the seed is taken to play no part.
@@ -64,7 +64,7 @@ def preparation_check(step: Any, given: Evidence) -> tuple[Check, Evidence]:
 
 def _unfitted(model: Any) -> Any:
     """An unfitted copy of ``model``, with the seed that its fit drew if it kept one."""
-    return clone(model).set_params(random_state=model.seed_) if hasattr(model, "seed_") else clone(model)
+    return lone_clone(model).set_params(random_state=model.seed_) if hasattr(model, "seed_") else lone_clone(model)
 
 
 def _lost_seeds(model: Any) -> list[str]:
@@ -77,7 +77,9 @@ def _depends_on_chance(model: Any, given: Evidence) -> bool:
     """Whether the fit depends on draws that cannot be repeated. Many of scikit-learn's estimators use no seed."""
     if not (seeds := _lost_seeds(model)) or type(model).__module__.startswith("optclass."):
         return bool(seeds)
-    fits = (clone(model).set_params(**dict.fromkeys(seeds, seed)).fit(given.X, given.y) for seed in range(_TRIAL_SEEDS))
+    fits = (
+        lone_clone(model).set_params(**dict.fromkeys(seeds, seed)).fit(given.X, given.y) for seed in range(_TRIAL_SEEDS)
+    )
     first = next(fits)
     return not all(same_rule(first, other, [given.X]) for other in fits)
 

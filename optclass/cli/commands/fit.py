@@ -15,9 +15,9 @@ from optclass.cli.learner import Learned, learn_stream, learn_whole, streams
 from optclass.cli.options import Data, Flag, Output, Reading
 from optclass.cli.outputs import check_writable, write_or_rescue
 from optclass.cli.parameters import build, default_model, read_model_name
-from optclass.core.checks.contract import EFFORT
 from optclass.core.registry import MODELS
 from optclass.core.search.budget import Budget
+from optclass.core.search.going_on import EFFORT_AND_GAPS
 from optclass.io import ReadOptions
 from optclass.io.saving.models import Saved, Training, to_json
 
@@ -152,7 +152,7 @@ def fit(
         if output is not None:
             training = Training(schema, rows.options, learned.rows, learned.correct)
             written = write_or_rescue(output, to_json(Saved(learned.whole, training)))
-        same_problem = as_posed and prepare is None and EFFORT.issuperset(typed)
+        same_problem = as_posed and prepare is None and EFFORT_AND_GAPS.issuperset(typed)
         result = summary.fields(name, learned, schema, instance.best if same_problem else None)
         print(
             dumps(result) if json else summary.text(result, data, getattr(estimator, "certificate_", None)), flush=True

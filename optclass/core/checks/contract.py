@@ -10,10 +10,6 @@ from optclass.core.registry import MODELS, from_module, model_name
 
 SOLVER_TOLERANCE = 1e-6  # Relative. Solvers keep to constraints, and so agree on an optimum, only this closely.
 
-# The parameters that change how a problem is solved, and not its optimum.
-EFFORT = {"method", "solver", "time_limit", "max_nodes", "n_starts", "n_jobs", "verbose", "random_state"}
-EFFORT |= {"abs_gap", "rel_gap"}
-
 
 class Check(NamedTuple):
     """One thing that was checked.

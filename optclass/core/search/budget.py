@@ -68,8 +68,8 @@ class Budget:
     """What a search may spend, and what it has found so far.
 
     A search works in short slices. After each it calls :meth:`record`, and it ends once :attr:`stop` is set.
-    Inside a ``with`` block, Ctrl-C sets :attr:`stop` instead of raising; a second Ctrl-C raises at once. So does
-    SIGTERM, where the program has made it raise ``KeyboardInterrupt``.
+    Inside a ``with`` block, Ctrl-C sets :attr:`stop` instead of raising; a second Ctrl-C raises at once. SIGTERM
+    sets it too, however often it comes, where the program has made it raise ``KeyboardInterrupt``.
 
     Parameters
     ----------
@@ -130,8 +130,8 @@ class Budget:
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
-    def _on_interrupt(self, *_: object) -> None:
-        if self.interrupted:
+    def _on_interrupt(self, number: int, _: object) -> None:
+        if self.interrupted and number != signal.SIGTERM:  # `timeout` sends SIGTERM twice, and means it once.
             raise KeyboardInterrupt
         self.interrupt()
 

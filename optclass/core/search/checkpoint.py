@@ -44,6 +44,8 @@ def _spent(fields: list[Any]) -> Spent:
 def read_checkpoint(path: Path) -> Progress:
     """The progress in a file. The archive's checksums show any damage."""
     remedy = "It is left as it is. Delete it to start again, or give another checkpoint."
+    if not path.is_file():  # To read a pipe or a device might never end.
+        raise InvalidInputError(f"The checkpoint {path} is no ordinary file; give another checkpoint.")
     data = path.read_bytes()
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

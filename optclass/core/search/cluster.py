@@ -9,10 +9,10 @@ import heapq
 import itertools
 import logging
 import math
-import queue
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,17 +21,20 @@ from optclass.core.arrays import Array
 from optclass.core.errors import SolverError
 from optclass.core.lazy import load
 from optclass.core.search.budget import Budget
-from optclass.core.search.dask_client import sent_once
+from optclass.core.search.dask_client import Cluster
 from optclass.core.search.progress import OpenWork
 
 # A task lasts this share of the time that the search has taken so far, within these seconds. A stop loses that much.
 _SHARE, _SHORTEST, _LONGEST = 1 / 40, 0.15, 20.0
+# A task lasts at least so long for each task that is out, since the coordinator needs some milliseconds for each.
+_SECONDS_A_TASK = 0.004
+# While the cluster has no worker, the coordinator does tasks of this length itself.
+_OWN_SECONDS = 0.3
 # Each thread of the cluster has one task to do and so many waiting, so that it never waits for the coordinator.
 _WAITING = 0.5
 _MOST_IN_A_PARCEL = 20_000
 # With more open subproblems than this, the newest go first, which needs no further memory.
 _MOST_OPEN = 2_000_000
-_POLL_SECONDS = 0.05
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +59,7 @@ class Result(NamedTuple):
     seconds: float
 
 
-def _work_on(shared: tuple[Any, ...], parcel: Parcel, best: Array, seconds: float, nodes: int | None) -> Result:
+def _work_on(seconds: float, shared: tuple[Any, ...], parcel: Parcel, best: Array, nodes: int | None) -> Result:
     """The task: search a parcel for so many seconds and nodes."""
     began, (version, helper, setting, gaps) = time.perf_counter(), shared
     if version != (worker_version := load("optclass:__version__")):
@@ -74,7 +77,7 @@ class Dealer:
     def __init__(self, work: OpenWork) -> None:
         self._first, self.closed = work, work.closed
         self._waiting: list[tuple[float, int, Parcel]] = []
-        self._count, self._serial = 0, itertools.count()
+        self._count, self._serial, self._tasks = 0, itertools.count(), itertools.count()
         self.out: dict[Any, Parcel] = {}
         self.put(Parcel(work.items, work.bounds))
 
@@ -88,10 +91,35 @@ class Dealer:
             rank = parcel.bounds.min() if self._count < _MOST_OPEN else -math.inf
             heapq.heappush(self._waiting, (rank, -next(self._serial), parcel))
 
-    def take(self, wanted: int) -> Parcel | None:
+    @property
+    def waiting(self) -> int:
+        """How many subproblems wait."""
+        return self._count
+
+    def deal(self, wanted: int, submit: Callable[[Parcel], Any]) -> Any:
+        """Hand the next parcel to ``submit``, and return the key that this gives. The parcel stays open if it fails."""
+        self.out[None] = parcel = self._take(wanted)
+        self.out[key := submit(parcel)] = parcel
+        del self.out[None]
+        return key
+
+    def settle(self, key: Any, result: Result) -> None:
+        """Put what a task has left in the place of its parcel."""
+        parcel, left, number = self.out[key], result.work, next(self._tasks)
+        _log.debug("task %d after %d took %.4f s", number, parcel.parent, result.seconds)
+        stuck = np.array_equal(left.items, parcel.items)
+        self.put(Parcel(left.items, left.bounds, number, 2 * result.seconds * stuck))
+        self.closed = min(self.closed, left.closed)
+        del self.out[key]
+
+    def take_back(self) -> None:
+        """Let the parcels that are out wait again."""
+        for key in list(self.out):
+            self.put(self.out[key])
+            del self.out[key]
+
+    def _take(self, wanted: int) -> Parcel:
         """The next parcel. It is split if it is large, or if fewer wait than the tasks that are ``wanted``."""
-        if not self._waiting:
-            return None
         parcel = heapq.heappop(self._waiting)[2]
         self._count -= len(parcel.items)
         parts = max(math.ceil(wanted / (len(self._waiting) + 1)), math.ceil(len(parcel.items) / _MOST_IN_A_PARCEL))
@@ -116,52 +144,92 @@ class Dealer:
         return OpenWork(items, bounds, self.closed, self._first.setting)
 
 
-def _deal(search: Any, client: Any, dealer: Dealer, setting: Any) -> None:
-    """Keep the cluster busy until the work or the budget ends."""
-    budget, answered = search.budget, queue.SimpleQueue[Any]()
-    gaps = {"rel_gap": budget.rel_gap, "abs_gap": budget.abs_gap}
-    shared = sent_once(client, (load("optclass:__version__"), search.helper, setting, gaps))
-    promised: dict[Any, int] = {}  # the nodes that each task may take
-    numbers, slots, counted_at = itertools.count(), 1, -math.inf
-    while dealer and not (budget.stop or budget.proved):
-        if time.monotonic() - counted_at > 1:
-            slots, counted_at = math.ceil(max(sum(client.nthreads().values()), 1) * (1 + _WAITING)), time.monotonic()
-            search.prove_shared(dealer.bound)
-        spare = budget.max_nodes - budget.nodes - sum(promised.values())
-        while (wanted := slots - len(dealer.out)) > 0 and spare > 0 and (parcel := dealer.take(wanted)):
-            seconds = min(max(budget.elapsed * _SHARE, _SHORTEST), _LONGEST, max(budget.remaining / 3, _SHORTEST))
-            nodes = None if spare == math.inf else math.ceil(spare / wanted)
-            seconds = max(seconds, parcel.least_seconds)
-            future = client.submit(_work_on, shared, parcel, search.as_line(), seconds, nodes, pure=False)
-            dealer.out[future], promised[future], spare = parcel, nodes or 0, spare - (nodes or 0)
-            future.add_done_callback(answered.put)
-        with suppress(queue.Empty):
-            future = answered.get(timeout=_POLL_SECONDS)
-            result, parcel, number = future.result(), dealer.out[future], next(numbers)
-            del dealer.out[future], promised[future]
-            _log.debug("task %d after %d took %.4f s", number, parcel.parent, result.seconds)
-            if result.value < search.value:
-                search.offer_line(result.best)
-            stuck = np.array_equal(result.work.items, parcel.items)
-            dealer.put(Parcel(result.work.items, result.work.bounds, number, 2 * result.seconds * stuck))
-            dealer.closed, search.doubt = min(dealer.closed, result.work.closed), search.doubt or result.doubt
-            budget.record(nodes=result.nodes)
-        search.settled()
+class _Coordinator:
+    """Keeps a cluster busy with one search."""
+
+    def __init__(self, search: Any, cluster: Cluster, dealer: Dealer, setting: Any) -> None:
+        self._search, self._budget, self._cluster, self._dealer = search, search.budget, cluster, dealer
+        gaps = {"rel_gap": self._budget.rel_gap, "abs_gap": self._budget.abs_gap}
+        self._data = (load("optclass:__version__"), search.helper, setting, gaps)
+        self._shared = cluster.send(self._data)
+        self._began = cluster.now() - self._budget.elapsed
+        self._promised: dict[Any, int] = {}  # the nodes that each task may take
+
+    def run(self) -> None:
+        """Deal and collect until the work or the budget ends."""
+        threads, counted_at = 1, -math.inf
+        while self._dealer and not (self._budget.stop or self._budget.proved):
+            if self._cluster.now() - counted_at > 1:
+                before, threads, counted_at = threads, self._cluster.threads(), self._cluster.now()
+                self._search.prove_shared(self._dealer.bound)
+                if before and not threads:
+                    _log.info("The cluster has no worker, so the search goes on in this process until one joins.")
+            if threads:
+                self._fill(threads)
+                if (future := self._cluster.answered()) in self._promised:
+                    self._collect(future, future.result())
+            else:
+                self._work_alone()
+            self._search.settled()
+
+    def _nodes(self, tasks: int) -> int | None:
+        """The nodes for each of so many further tasks, or ``None`` if there is no limit."""
+        if self._budget.max_nodes == math.inf:
+            return None
+        return max(math.ceil((self._budget.max_nodes - self._budget.nodes - sum(self._promised.values())) / tasks), 0)
+
+    def _seconds(self, threads: int) -> float:
+        """How long the next task may last. While threads are idle it is short, so that its parcel is soon split."""
+        out = len(self._dealer.out)
+        least = max(_SHORTEST, _SECONDS_A_TASK * min(out, threads))
+        starved = out + self._dealer.waiting < threads or out < threads - 1
+        usual = min((self._cluster.now() - self._began) * _SHARE, _LONGEST, self._budget.remaining / 3)
+        return least if starved else max(usual, least)
+
+    def _fill(self, threads: int) -> None:
+        """Submit tasks until each thread has its share."""
+        dealer, slots = self._dealer, math.ceil(threads * (1 + _WAITING))
+
+        def submit(parcel: Parcel) -> Any:
+            seconds = max(self._seconds(threads), parcel.least_seconds)
+            return self._cluster.submit(_work_on, seconds, self._shared, parcel, self._search.as_line(), nodes)
+
+        while (wanted := slots - len(dealer.out)) > 0 and dealer.waiting and (nodes := self._nodes(wanted)) != 0:
+            self._promised[dealer.deal(wanted, submit)] = nodes or 0
+
+    def _work_alone(self) -> None:
+        """Take back the tasks that no worker is left to do, and do one here."""
+        self._cluster.drop(self._promised)
+        self._promised.clear()
+        self._dealer.take_back()
+        parcel = self._dealer.out[self._dealer.deal(1, lambda _: self)]
+        seconds = max(min(_OWN_SECONDS, self._budget.remaining), parcel.least_seconds)
+        self._collect(self, _work_on(seconds, self._data, parcel, self._search.as_line(), self._nodes(1)))
+
+    def _collect(self, key: Any, result: Result) -> None:
+        search = self._search
+        if result.value < search.value:
+            search.offer_line(result.best)
+        search.doubt = search.doubt or result.doubt
+        self._dealer.settle(key, result)
+        self._promised.pop(key, None)
+        self._budget.record(nodes=result.nodes)
+
+    def close(self) -> None:
+        """Give up the tasks that are still out."""
+        self._cluster.drop(self._promised)
 
 
-def share_out(search: Any, client: Any) -> bool:
+def share_out(search: Any, cluster: Cluster) -> bool:
     """Do a search's open work on a cluster. Returns False, with a warning, if the rest has to be done without it."""
     dealer = Dealer(work := search.open_work())
     search.track(dealer.work)
     try:
-        _deal(search, client, dealer, work.setting)
+        with closing(_Coordinator(search, cluster, dealer, work.setting)) as coordinator:
+            coordinator.run()
     except Exception as error:  # Dask raises errors of many types, and passes on those of a task.
         warnings.warn(f"The cluster failed ({error!r}), so the search goes on in this process.", stacklevel=2)
         search.budget.progress.client = None
         return False
-    finally:
-        search.prove_shared(dealer.bound)
-        if client.status == "running":
-            with suppress(OSError):  # If the scheduler goes just now, its workers end by themselves.
-                client.cancel(list(dealer.out))
+    search.prove_shared(dealer.bound)
     return True

@@ -1,83 +1,65 @@
 """Which earlier search a fit goes on from, and where it keeps its own."""
 
 import hashlib
-import inspect
 import math
 import signal
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from joblib import effective_n_jobs
 
+from optclass.core.certificate import Status
 from optclass.core.errors import InvalidInputError, as_invalid_input
 from optclass.core.files import as_path
-from optclass.core.inputs.cells import InputTypeError
-from optclass.core.inputs.tables import as_table
 from optclass.core.search.budget import Budget, handled
 from optclass.core.search.checkpoint import read_checkpoint, write_checkpoint
-from optclass.core.search.dask_client import connected
+from optclass.core.search.dask_client import Cluster, connected
+from optclass.core.search.identity import as_text, difference, identity_of
 from optclass.core.search.progress import Progress
 
-EFFORT = (
-    *("time_limit", "max_nodes", "n_jobs", "verbose", "random_state", "method", "solver", "n_starts"),
-    *("warm_start", "checkpoint", "scheduler"),
+ALONE = {"warm_start": False, "checkpoint": None, "scheduler": None}
+"""The parameters that tie a fit to earlier ones or to other machines, with the values that do not."""
+EFFORT = frozenset(
+    {"time_limit", "max_nodes", "n_jobs", "verbose", "random_state", "method", "solver", "n_starts", *ALONE}
 )
 """The parameters that say how a problem is worked on, and not what it is."""
+EFFORT_AND_GAPS = EFFORT | {"abs_gap", "rel_gap"}
+"""The parameters that do not change the optimum. Open work does depend on the gaps, by which it was pruned."""
 SAVE_SECONDS = 50.0
 """The time between two writes of a checkpoint."""
 # A stopped fit without warm_start is remembered too, unless its table is so large that its digest would take a second.
 _FEW_CELLS = 10_000_000
 
 
-def _text(value: Any) -> str:
-    """A parameter as text that is the same in every process, and that changes with anything inside it."""
-    if isinstance(value, np.ndarray | np.generic | pd.DataFrame | pd.Series):
-        return _text(np.asarray(value).tolist())
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(sorted(f"{_text(key)}: {_text(item)}" for key, item in value.items())) + "}"
-    if isinstance(value, list | tuple | set | frozenset):
-        return "[" + ", ".join((list if isinstance(value, Sequence) else sorted)(map(_text, value))) + "]"
-    if inspect.isfunction(value):
-        cells = [cell.cell_contents for cell in value.__closure__ or () if cell.cell_contents is not value]
-        constants = [c for c in value.__code__.co_consts if not inspect.iscode(c)]
-        return f"{value.__qualname__}{_text([value.__code__.co_names, constants, value.__defaults__, cells])}"
-    if isinstance(value, int | float) and not isinstance(value, bool) and float(value) == value:
-        return repr(float(value)).removesuffix(".0")
-    if isinstance(value, np.random.RandomState | np.random.Generator):
-        return "random"
-    if hasattr(value, "__dict__") and not inspect.isclass(value) and not inspect.ismodule(value):
-        return type(value).__name__ + _text({name: v for name, v in vars(value).items() if not name.startswith("_")})
-    return repr(value)
+def replay_nodes(estimator: Any) -> int | None:
+    """The ``max_nodes`` that exactly repeats a fit which its time limit stopped, or ``None`` if there is none."""
+    found = getattr(estimator, "certificate_", None)
+    if found is None or found.status is not Status.TIME_LIMIT or found.method in ("pyomo", "cvxpy"):
+        return None
+    alone = all(getattr(estimator, name) == value for name, value in ALONE.items())
+    seeded = isinstance(getattr(estimator, "random_state", 0), Integral)
+    return found.nodes if alone and seeded and effective_n_jobs(estimator.n_jobs or 1) == 1 else None
 
 
 def _identity(estimator: Any, data: Sequence[Any]) -> dict[str, str]:
-    """What a fit is of: its model, the parameters that define its problem, and a digest of all that it was given."""
-    digest = hashlib.sha256()
-    for place, part in enumerate(data):
-        if part is not None:
-            with as_invalid_input():
-                frame = pd.DataFrame(as_table(part) if place == 0 else np.ravel(np.asarray(part)))
-            digest.update(f"{place} {frame.shape}".encode())
-            try:
-                digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
-            except TypeError as error:
-                raise InputTypeError(f"Each cell must be a string or a number, and one is not ({error}).") from error
-    parameters = {name: _text(v) for name, v in estimator.get_params(deep=False).items() if name not in EFFORT}
-    short = {n: t if len(t) < 200 else hashlib.sha256(t.encode()).hexdigest() for n, t in parameters.items()}
-    return {"model": type(estimator).__name__, **short, "data": digest.hexdigest()}
+    with as_invalid_input():
+        return identity_of(estimator, [name for name in estimator.get_params(deep=False) if name not in EFFORT], data)
 
 
-def _difference(stored: Mapping[str, str], present: Mapping[str, str]) -> str:
-    """The first way in which the ``stored`` identity is not the ``present`` one, in words; empty if they agree."""
-    name = next((name for name in stored if name in present and stored[name] != present[name]), None)
-    if name == "data":
-        return "other data: the table, its classes, its weights or the order of its rows differ"
-    return f"another problem: its {name} is {stored[name]}, not {present[name]}" if name else ""
+def _furthest(found: Sequence[Progress]) -> Progress:
+    """A copy of the progress with the most nodes, with any better answers that the others hold."""
+    first = max(found, key=lambda progress: progress.spent.nodes, default=Progress())
+    standings = dict(first.standings)
+    for place, other in (entry for progress in found for entry in progress.standings.items()):
+        if (kept := standings.setdefault(place, other)).variant == other.variant and other.value < kept.value:
+            standings[place] = kept._replace(best=other.best, value=other.value)
+    return Progress(standings=standings, spent=first.spent)
 
 
 def _checkpoint_path(estimator: Any, identity: Mapping[str, str]) -> Path:
@@ -88,19 +70,19 @@ def _checkpoint_path(estimator: Any, identity: Mapping[str, str]) -> Path:
         hasattr(estimator, "_clone"),
     )
     names = ("method", "solver", "random_state", *(("time_limit", "max_nodes", "n_starts") if is_clone else ()))
-    name = hashlib.sha256(_text([identity, *map(choices.get, names)]).encode()).hexdigest()[:16]
+    name = hashlib.sha256(as_text([identity, *map(choices.get, names)]).encode()).hexdigest()[:16]
     if path.is_dir():
         return path / f"{name}.checkpoint"
     return path.with_name(f"{path.stem}-{name}{path.suffix}") if is_clone else path
 
 
 def _keep_in_file(path: Path, progress: Progress, budget: Budget) -> None:
-    """Make ``progress`` save itself. The first write shows at once whether that can be done; a later failure warns."""
+    """Make ``progress`` save itself. A failure raises before there is an answer to lose, and later it warns."""
     saved = -math.inf
 
     def save() -> None:
         nonlocal saved
-        first, saved, progress.spent = saved < 0, time.monotonic(), budget.spent
+        first, saved, progress.spent = saved < 0 and not budget.nodes, time.monotonic(), budget.spent
         try:
             write_checkpoint(path, progress)
         except OSError as error:
@@ -119,29 +101,34 @@ def going_on(estimator: Any, data: Sequence[Any], budget: Budget) -> Iterator[No
     lasting = bool(estimator.warm_start) or estimator.checkpoint is not None
     identity = _identity(estimator, data) if lasting and data else {}
     found = [estimator._progress] if estimator.warm_start and hasattr(estimator, "_progress") else []
-    found = [progress for progress in found if not _difference(progress.identity, identity)]
+    found = [progress for progress in found if not difference(progress.identity, identity, type(estimator))]
     path = None if estimator.checkpoint is None else _checkpoint_path(estimator, identity)
     if path is not None and path.exists():
         found.append(read_checkpoint(path))
-        if difference := _difference(found[-1].identity, identity):
+        if other := difference(found[-1].identity, identity, type(estimator)):
             raise InvalidInputError(
-                f"The checkpoint {path} was made for {difference}. It is left as it is; give another checkpoint."
+                f"The checkpoint {path} was made for {other}. It is left as it is; give another checkpoint."
             )
-    earlier = max(found, key=lambda progress: progress.spent.nodes, default=Progress())
+    earlier = _furthest(found)
     budget.earlier = earlier.spent
-    budget.progress = progress = Progress(identity, dict(earlier.standings), earlier.spent, lasting)
+    budget.progress = progress = Progress(identity, earlier.standings, earlier.spent, lasting)
     with ExitStack() as held:
         if path is not None:
             _keep_in_file(path, progress, budget)
             if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
                 held.enter_context(handled(signal.SIGTERM, signal.default_int_handler))
-        if estimator.scheduler is not None:
-            progress.client = held.enter_context(connected(estimator.scheduler))
+        if isinstance(estimator.scheduler, Cluster):
+            progress.client = estimator.scheduler
+        elif estimator.scheduler is not None:
+            progress.client = Cluster(held.enter_context(connected(estimator.scheduler)))
         yield
-        with Budget():  # Holds back a signal that would now only cut the write short.
+        with Budget() as writing:  # Holds back a signal that would now only cut the write short.
             progress.save()
+        if writing.interrupted:
+            budget.interrupt()
     vars(estimator).pop("_progress", None)
-    if data and not identity and budget.stop and math.prod(np.shape(data[0])) <= _FEW_CELLS:
-        identity = _identity(estimator, data)
+    if data and not identity and budget.stop:
+        with suppress(Exception):  # Nobody asked to go on, so an input that has no digest must not cost the answer.
+            identity = _identity(estimator, data) if math.prod(np.shape(data[0])) <= _FEW_CELLS else {}
     if identity:
         estimator._progress = Progress(identity, progress.standings, budget.spent)

@@ -75,7 +75,7 @@ class Progress:
     is_due, save
         Whether it is time to write the checkpoint, and the writing. Without a checkpoint both do nothing.
     client
-        The Dask client that shares the searches, if there is one.
+        The cluster that shares the searches, if there is one.
     """
 
     identity: dict[str, str] = field(default_factory=dict)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 
-from optclass.core.checks.contract import EFFORT
 from optclass.core.registry import CERTIFIED, model_name
+from optclass.core.search.going_on import EFFORT_AND_GAPS
 from optclass.experiments.records.manifest import Run, digest
 from optclass.io.instances import Instance
 from optclass.io.settings import KeyValues
@@ -101,7 +101,7 @@ def posed(manifest: KeyValues, run: Run, stated: KeyValues | None) -> Posed:
     given = dict(zip(_defaults(named), method.get("args", []), strict=False)) | method.get("params", {})
 
     def statement(changes: KeyValues) -> KeyValues:
-        return {name: _plain(changes.get(name, value)) for name, value in own.items() if name not in EFFORT}
+        return {name: _plain(changes.get(name, value)) for name, value in own.items() if name not in EFFORT_AND_GAPS}
 
     # A function is handed the instance's problem, and its params are its own, whatever their names.
     settings = statement(stated or ({} if "function" in method else given))

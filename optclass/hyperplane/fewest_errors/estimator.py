@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from optclass.core.errors import InvalidInputError, as_invalid_input, check_choice, check_integer
+from optclass.core.estimator import lone_clone
 from optclass.core.inputs.seeds import draw_seed
 from optclass.core.inputs.tables import column_names
 from optclass.core.inputs.weights import cost_weights
@@ -174,7 +175,7 @@ class FewestErrorsClassifier(PlaneClassifier):
         rows, task = clone(self)._read(X, y, sample_weight)
         width, records, start = len(rows.columns), [], None
         for size in range(1, min(task.max_features or width, width) + 1):
-            model = clone(self).set_params(max_features=size).fit(X, y, sample_weight, start=start)
+            model = lone_clone(self).set_params(max_features=size).fit(X, y, sample_weight, start=start)
             start = np.append(model.coef_, model.intercept_) if len(rows.classes) == 2 else None
             found, used = model.certificate_, model.get_support()
             names = [name for name, is_used in zip(column_names(model), used, strict=True) if is_used]
