@@ -21,7 +21,8 @@ _OPTIONS["sample_weight"] = "--weight"
 
 
 def in_options(message: str) -> str:
-    """``message`` with options in place of Python's arguments, where it says what to raise or to give."""
+    """``message`` with options in place of Python's arguments, where it says what to raise, to give or to use."""
+    message = re.sub(r"max_nodes=(\d+), time_limit=None", r"--max-nodes \1 --time-limit none", message)
     return _REMEDY.sub(lambda remedy: " ".join(_OPTIONS.get(word, word) for word in remedy[0].split()), message)
 
 

@@ -13,8 +13,8 @@ _MOST_CLASSES_IN_A_MATRIX = 30
 _TEXT_WIDTH = 100
 
 
-def fields(name: str, learned: Learned, schema: Schema, best: float | None) -> dict[str, Any]:
-    """What ``--json`` prints. ``best`` is an instance file's best known value."""
+def fields(name: str, learned: Learned, schema: Schema, best: float | None, replay: int | None) -> dict[str, Any]:
+    """What ``--json`` prints. ``best`` is an instance file's best known value; ``replay`` repeats the run."""
     model, correct, table = learned.model, learned.correct, learned.table
     classes = model.classes_.tolist() if hasattr(model, "predict") else None
     matrix = None if learned.confusion is None else confusion_matrix(learned.confusion, classes or [])
@@ -37,6 +37,7 @@ def fields(name: str, learned: Learned, schema: Schema, best: float | None) -> d
     if hasattr(model, "coef_"):
         result["features"] = list(map(str, model.feature_names_in_))
         result["coef"], result["intercept"] = np.asarray(model.coef_).tolist(), np.asarray(model.intercept_).tolist()
+    result |= {} if replay is None else {"replay_nodes": replay}
     return result if best is None else result | {"best_known": best}
 
 
@@ -45,7 +46,7 @@ def text(result: dict[str, Any], source: object, certificate: object) -> str:
     classes, rows = result["classes"], result["rows"]
     opening = f"{source}: {rows:,} rows, {result['columns']:,} column{'s' * (result['columns'] != 1)}"
     opening += f", {len(classes):,} classes in {result['target']!r}" if classes else f", target {result['target']!r}"
-    sections = [opening + (" (stopped by Ctrl-C)" if result["interrupted"] else "")]
+    sections = [opening + (" (stopped by Ctrl-C or SIGTERM)" if result["interrupted"] else "")]
     if result.get("note"):
         sections.append(textwrap.fill(result["note"], _TEXT_WIDTH))
     if result["preparation"]:
@@ -60,7 +61,9 @@ def text(result: dict[str, Any], source: object, certificate: object) -> str:
         sections.append("\n".join(textwrap.fill(line, _TEXT_WIDTH) for line in result["remarks"]))
     if certificate is not None:
         best = f"\n{'best known':<12} {result['best_known']:.6g}" if "best_known" in result else ""
-        sections.append(_section("Certificate", f"{certificate}{best}"))
+        nodes = result.get("replay_nodes")
+        replay = "" if nodes is None else f"\n{'to repeat':<12} --max-nodes {nodes} --time-limit none"
+        sections.append(_section("Certificate", f"{certificate}{best}{replay}"))
     return "\n\n".join(sections)
 
 

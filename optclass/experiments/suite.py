@@ -79,6 +79,7 @@ class Protocol:
     timings: int = 1
     threads: int = 1
     fresh: bool = False
+    checkpoints: bool = False
     measures: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

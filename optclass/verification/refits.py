@@ -14,6 +14,7 @@ from optclass.core.estimator import lone_clone
 from optclass.verification.evidence import Evidence
 
 _TRIAL_SEEDS = 8  # If so many seeds give the same fit, the seed is taken to play no part.
+_ANOTHER = "fitting again gives another"
 
 
 def same_rule(model: Any, again: Any, tables: Iterable[Any]) -> bool:
@@ -26,15 +27,29 @@ def same_rule(model: Any, again: Any, tables: Iterable[Any]) -> bool:
     return held and all(same(getattr(model, name)(X), getattr(again, name)(X)) for X in tables for name in methods)
 
 
+def refit_check(name: str, model: Any, agrees: bool, remark: str = "") -> Check:
+    """The check that says whether a new fit ``agrees`` with ``model``."""
+    return Check(
+        name, agrees, f"{'fitting again gives the same' if agrees else _ANOTHER} {type(model).__name__}{remark}"
+    )
+
+
+def allowing_for(other_libraries: str, check: Check) -> Check:
+    """``check``; but open if only a new fit differs, and the model was saved with ``other_libraries``."""
+    if other_libraries and check.detail.startswith(_ANOTHER):
+        return Check(check.name, None, f"{check.detail}, but it was saved with {other_libraries}; verify it with those")
+    return check
+
+
 def rule_check(model: Any, given: Evidence, name: str = "rule") -> Check:
     """Fit ``model`` again in each way that it may have been fitted, until one gives the same."""
     title, lacking = type(model).__name__, given.lacks(model)
     for weights in given.choices(model, "sample_weight"):
         if any(same_rule(model, again, [given.X]) for again in _refits(model, given, weights)):
             unused = ", without the table's weights" * (given.sample_weight is not None and not weights)
-            return Check(name, True, f"fitting again gives the same {title}{unused}")
+            return refit_check(name, model, True, unused)
     if not lacking and given.repeatable and not _depends_on_chance(model, given):
-        return Check(name, False, f"fitting again gives another {title}")
+        return refit_check(name, model, False)
 
     unchecked, counts = title, [key for key in ("counts_", "class_count_") if hasattr(model, key)]
     if counts and "sample_weight" not in lacking and given.repeatable:

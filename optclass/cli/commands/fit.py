@@ -15,9 +15,11 @@ from optclass.cli.learner import Learned, learn_stream, learn_whole, streams
 from optclass.cli.options import Data, Flag, Output, Reading
 from optclass.cli.outputs import check_writable, write_or_rescue
 from optclass.cli.parameters import build, default_model, read_model_name
+from optclass.core.errors import InvalidInputError
+from optclass.core.files import as_path
 from optclass.core.registry import MODELS
 from optclass.core.search.budget import Budget
-from optclass.core.search.going_on import EFFORT_AND_GAPS
+from optclass.core.search.going_on import ALONE, EFFORT_AND_GAPS, replay_nodes
 from optclass.io import ReadOptions
 from optclass.io.saving.models import Saved, Training, to_json
 
@@ -92,6 +94,8 @@ def fit(
     prepare: Literal["light", "indicators", "full", "none"] | None = None,
     output: Output = None,
     plot: Path | None = None,
+    checkpoint: Path | None = None,
+    scheduler: str | None = None,
     json: Flag = False,
     progress: Annotated[bool | None, Parameter(alias="--verbose")] = None,
     common: Annotated[ModelOptions | None, Parameter(name="*", group=_MODEL_GROUP)] = None,
@@ -100,7 +104,7 @@ def fit(
 ) -> int:
     """Fit a model to a table, and print its rule, its training errors and its certificate.
 
-    Ctrl-C ends the search, and still prints and saves the best answer so far.
+    Ctrl-C or SIGTERM ends the search, and still prints and saves the best answer so far.
 
     Parameters
     ----------
@@ -122,6 +126,10 @@ def fit(
         Save the model to this JSON file.
     plot
         Draw the model, and the progress of its search, to this PNG, PDF or SVG file.
+    checkpoint
+        Keep the search's state in this file, at every stop and once a minute. The same command goes on from it.
+    scheduler
+        The address of a Dask scheduler, whose workers share the search.
     json
         Print one JSON object instead of text.
     progress
@@ -130,6 +138,8 @@ def fit(
         Any other parameter of the model's class, such as --rel-gap 1e-3.
     """
     check_writable("--output", output, data, plot)
+    if checkpoint is not None and not (checkpoint := as_path(checkpoint)).is_dir():
+        check_writable("--checkpoint", checkpoint, data, output, plot)
     check_writable("--plot", plot, data)
     typed = {name: text for name, text in asdict(common or ModelOptions()).items() if text is not None}
     typed |= {name.replace("-", "_"): text for name, text in parameters.items()}
@@ -139,6 +149,7 @@ def fit(
     as_posed = instance is not None and name == instance.model
     limit = {"time_limit": instance.time_limit} if as_posed and instance.time_limit is not None else {}
     estimator = build(name, typed, limit | instance.parameters() if as_posed else {})
+    ties = _tie(estimator, name, checkpoint=checkpoint, scheduler=scheduler)
     if plot is not None:
         from optclass.cli.figure import check_plot, write_plot
 
@@ -149,17 +160,32 @@ def fit(
     schema, written = rows.schema, True
     # Save, print and draw in that order, so that a later fault loses nothing.
     with Budget():  # Holds back one Ctrl-C, which would now only lose the answer.
+        replay = replay_nodes(estimator)
+        estimator.set_params(**{tie: ALONE[tie] for tie in ties})  # They are no part of the model.
         if output is not None:
             training = Training(schema, rows.options, learned.rows, learned.correct)
             written = write_or_rescue(output, to_json(Saved(learned.whole, training)))
         same_problem = as_posed and prepare is None and EFFORT_AND_GAPS.issuperset(typed)
-        result = summary.fields(name, learned, schema, instance.best if same_problem else None)
+        result = summary.fields(name, learned, schema, instance.best if same_problem else None, replay)
         print(
             dumps(result) if json else summary.text(result, data, getattr(estimator, "certificate_", None)), flush=True
         )
     if plot is not None:
         write_plot(plot, name, learned)
     return BAD_INPUT if not written else INTERRUPTED if learned.interrupted else 0
+
+
+def _tie(model: Any, name: str, **options: Any) -> list[str]:
+    """Set the ``options`` that tie a search to a file or a cluster, and return the names of those that the model has.
+
+    Only the command line chooses them, and never an instance file.
+    """
+    known = [option for option in options if option in model.get_params(deep=False)]
+    for option, value in options.items():
+        if value is not None and option not in known:
+            raise InvalidInputError(f"--{option} is for a model that searches, and --model {name} does not.")
+    model.set_params(**{option: options[option] for option in known})
+    return known
 
 
 def _learn(model: Any, data: TrainingData, prepare: str, progress: bool) -> Learned:

@@ -57,7 +57,7 @@ def predict(
     if output is not None and output.suffix.lower() in _NOT_CSV:
         raise InvalidInputError(f"--output {output}: predict writes plain CSV; end the name with .csv.")
     check_writable("--output", output, model, data)
-    estimator, _ = saved = read_saved(model)
+    estimator, *_ = saved = read_saved(model)
     classifies = hasattr(estimator, "predict")
     if probabilities and not hasattr(estimator, "predict_proba"):
         raise InvalidInputError(f"The model in {model} gives no probabilities; leave out --probabilities.")

@@ -19,7 +19,7 @@ from optclass.core.errors import InvalidInputError
 from optclass.io import ReadOptions, Schema, Table, TableReader
 from optclass.io.saving.inputs import fitted_classes, model_input, steps
 from optclass.io.saving.models import Saved, Training, read_saved
-from optclass.verification.refits import same_rule
+from optclass.verification.refits import allowing_for, refit_check, same_rule
 
 
 def verify(
@@ -39,7 +39,7 @@ def verify(
     A model with no objective is fitted again, and must come out the same.
 
     The exit status is 1 if a check fails, and 3 if one is left open: the new search did not prove the claimed bound
-    in time, or weights, candidates or batches were not given.
+    in time, weights, candidates or batches were not given, or other versions of the libraries fit another model.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ def verify(
     json
         Print one JSON object instead of text.
     """
-    whole, training = saved = read_saved(model)
+    whole, training, other_libraries = saved = read_saved(model)
     options, last = reading or ReadOptions(), steps(whole)[-1]
     if training is not None and not is_instance(data):
         typed = {name: value for name, value in vars(options).items() if value != getattr(ReadOptions, name)}
@@ -69,6 +69,7 @@ def verify(
         else:
             seconds = read_value("time_limit", time_limit)
             checks = _table_checks(saved, data, target, options, candidates, batches, seconds)
+    checks = [allowing_for(other_libraries, check) for check in checks]
     found = verification.Verification(tuple(check._replace(detail=in_options(check.detail)) for check in checks))
     if json:
         result = {"verified": bool(found), "passed": found.passed, "checks": [c._asdict() for c in found.checks]}
@@ -86,15 +87,14 @@ def _stream_checks(tree: Any, training: Training, data: TrainingData) -> list[Ch
         raise InvalidInputError(f"{data.path} is no file; a tree is verified on a file, which is read twice.")
     again = learn_stream(clone(tree), data, progress=False)
     same = same_rule(tree, again.model, (model_input(tree, X) for X, _, _ in data.chunks("", progress=False)))
-    detail = f"fitting again gives {'the same' if same else 'another'} {type(tree).__name__}"
-    return [_rows_check(training, again.rows, again.correct), Check("rule", same, detail)]
+    return [_rows_check(training, again.rows, again.correct), refit_check("rule", tree, same)]
 
 
 def _table_checks(
     saved: Saved, path: Path, target: str | None, options: ReadOptions, marks: str | None, calls: str | None, limit: Any
 ) -> list[Check]:
     """The checks on the whole table. ``marks`` and ``calls`` are ``--candidates`` and ``--batches`` as typed."""
-    model, training = saved
+    model, training, _ = saved
     batches: Any = int(calls) if calls and calls.isdecimal() else calls
     aside = tuple(name for name in (marks, batches) if isinstance(name, str))
     if aside and (is_instance(path) or not path.is_file()):

@@ -28,7 +28,7 @@ def _solver_figures(results: Results, report: Report) -> None:
         caption = f"Performance profile in CPU time, over {len(costs)} problems. Solved means {meaning}."
         report.figure("performance-profile", partial(plot_performance_profile, costs), caption, (7.5, 4))
     if histories := results.histories():
-        caption = "The gap between the best value and the bound, as a share of the value: the mean over all runs."
+        caption = "The gap between the best value and the bound, as a percentage of the value: the mean over all runs."
         report.figure("gap-over-time", partial(plot_gap_over_time, histories), caption, (7.5, 4))
 
 

@@ -1,6 +1,7 @@
 """What the runner sends to a worker."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class Job:
     protocol: Protocol
     keep_predictions: bool
     folder: str
+    checkpoint: Path | None = None
 
     @property
     def kill_after(self) -> float | None:

@@ -12,9 +12,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 
 from optclass.core.checks.contract import contract_of
 from optclass.core.errors import InvalidInputError
+from optclass.core.estimator import CertifiedClassifier
+from optclass.core.search.checkpoint import read_checkpoint
+from optclass.core.search.progress import Spent
 from optclass.experiments.records.journal import pack
 from optclass.experiments.records.problems import stated_by_answer
 from optclass.experiments.running.job import Dataset, Job
@@ -93,13 +97,29 @@ def _estimator(job: Job, task: Task) -> Any:
     return _seeded(factory(*build(method.args), **taken), task.seed)
 
 
+def _go_on(job: Job, model: Any) -> float:
+    """Give ``model`` the run's checkpoint, and what earlier parts have left of its limits. Returns their seconds."""
+    if not isinstance(model, CertifiedClassifier):
+        return 0.0
+    if model.checkpoint is not None:
+        raise InvalidInputError("Runs cannot share a checkpoint. In its place, give the suite `checkpoints = true`.")
+    if job.checkpoint is None:
+        return 0.0
+    job.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    spent = read_checkpoint(job.checkpoint).spent if job.checkpoint.exists() else Spent()
+    model.checkpoint = job.checkpoint
+    model.time_limit = None if model.time_limit is None else max(model.time_limit - spent.seconds, 0.0)
+    model.max_nodes = None if model.max_nodes is None else max(model.max_nodes - spent.nodes, 0)
+    return spent.seconds
+
+
 def _attempt(job: Job, task: Task, meters: Meters, grace: float = 0.0) -> KeyValues:
     """The method's own answer, with the time and memory that it took."""
-    method = job.method
+    method, earlier = job.method, 0.0
     if method.function:
         function, args, params = resolve(method.function), build(method.args), build(method.params)
     else:
-        model = _estimator(job, task)
+        earlier = _go_on(job, model := _estimator(job, task))
     reset_peak_memory()
     with meters.deadline(None if job.kill_after is None else job.kill_after + grace):
         wall, start = meters.wall(), meters.cpu()
@@ -119,6 +139,9 @@ def _attempt(job: Job, task: Task, meters: Meters, grace: float = 0.0) -> KeyVal
                     model.transform(task.X_test)
                 times["predict_seconds"] = meters.cpu() - fitted
         times["wall_seconds"] = meters.wall() - wall
+    if earlier:  # A checkpoint knows only the elapsed time, so every thread counts as busy throughout.
+        times["fit_seconds"] += earlier * effective_n_jobs(model.n_jobs or 1)
+        times |= {"wall_seconds": times["wall_seconds"] + earlier, "earlier_seconds": earlier}
     measured = {**times, "peak_mb": peak_megabytes(), **answer}
     return measured | {"cpu_seconds": measured["fit_seconds"] + measured.get("predict_seconds", 0.0)}
 
@@ -208,8 +231,10 @@ def measure(job: Job, data: Dataset | None, meters: Meters) -> KeyValues:
             return _as_reported(answer) | ({} if data is None else _scores(job, data, test, cache(task), answer))
 
     with warnings.catch_warnings(action="ignore"):
-        _warm_up(job, data, task, meters)
+        _warm_up(replace(job, checkpoint=None), data, task, meters)
         records: list[KeyValues] = []
         while len(records) < job.protocol.timings and sum(r["wall_seconds"] for r in records) < _TIMINGS_SECONDS:
             records.append(scored_attempt())
+            if job.checkpoint is not None:
+                job.checkpoint.unlink(missing_ok=True)
     return sorted(records, key=lambda record: record["cpu_seconds"])[(len(records) - 1) // 2]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import suppress
 
 from optclass.experiments.running.job import MEMORY_REMEDY, Dataset, Job
@@ -14,6 +15,7 @@ from optclass.io.settings import KeyValues
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _LOG_BYTES = 8000  # Enough for the stacks of a solver's helper threads, which come before the one that hung.
+_SAVING_SECONDS = 5.0  # What the stopped runs get, together, to write their checkpoints.
 _SIGKILL = 9  # How Linux ends a process when the machine has no memory left.
 _MEMORY_WORDS = ("MemoryError", "bad_alloc", "Memory allocation")  # The last words of Python, C++ and OpenBLAS.
 
@@ -33,12 +35,13 @@ class _Worker:
             start_new_session=True,
         )
         self._instance: str | None = None
-        self.alive = True
+        self.alive, self._saves = True, False
 
     def run(self, job: Job, data: Dataset | None) -> KeyValues:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None and replies is not None
         self._log.truncate(0)
+        self._saves = job.checkpoint is not None
         try:
             pickle.dump((job,) if job.run.instance == self._instance else (job, data), requests, protocol=5)
             requests.flush()
@@ -60,6 +63,17 @@ class _Worker:
         if code == -_SIGKILL or any(words in log[-_LOG_BYTES:] for words in _MEMORY_WORDS):
             message += f" Most likely the memory ran out. {MEMORY_REMEDY}"
         return {"status": "crashed", "message": message, "log": log[-_LOG_BYTES:]}
+
+    def interrupt(self) -> None:
+        """Ask a run that has a checkpoint to write it and end."""
+        if self._saves:
+            self._process.terminate()
+
+    def wait(self, until: float) -> None:
+        """Wait for an interrupted run to end, but not past a time of ``time.monotonic``."""
+        if self._saves:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(until - time.monotonic())
 
     def kill(self) -> None:
         """End the process and all that it started."""
@@ -112,6 +126,10 @@ class Pool:
         with self._lock:
             self._closed = True
             for worker in self._busy:
+                worker.interrupt()
+            until = time.monotonic() + _SAVING_SECONDS
+            for worker in self._busy:
+                worker.wait(until)
                 worker.kill()
             while self._idle:
                 self._idle.pop().close()

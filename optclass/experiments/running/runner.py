@@ -183,9 +183,13 @@ def run_suite(
             if absent := [name for name in method.requires if environment.version(name) is None]:
                 save(run._asdict() | {"status": "skipped", "message": f"Needs `pip install {' '.join(absent)}`."})
                 continue
+            checkpoint = output.absolute() / "checkpoints" / f"{run.key}.checkpoint"
+            if run.method in discarded:
+                checkpoint.unlink(missing_ok=True)
             if run.key in finished:
                 save(run._asdict() | {"status": "pending"})
-            pending.append(Job(run, chosen[run.instance], method, suite.protocol, keep, manifest["folder"]))
+            job = Job(run, chosen[run.instance], method, suite.protocol, keep, manifest["folder"])
+            pending.append(replace(job, checkpoint=checkpoint) if suite.protocol.checkpoints else job)
         records = run_on_cluster(pending, loaded, scheduler) if scheduler else run_locally(pending, loaded, jobs)
         hidden = None if progress is None else not progress
         bar = tqdm(total=len(runs), initial=len(runs) - len(pending), unit="run", smoothing=0, disable=hidden)

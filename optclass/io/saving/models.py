@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass, replace
+from importlib import metadata
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
@@ -17,6 +18,7 @@ from optclass.io.tables.options import ReadOptions
 from optclass.io.tables.schema import Schema
 
 FORMAT = "optclass-model"
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn")
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,11 @@ class Training:
 
 
 class Saved(NamedTuple):
-    """The content of a model file."""
+    """The content of a model file. ``other_libraries`` names those that wrote it, where today's versions differ."""
 
     model: Any
     training: Training | None = None
+    other_libraries: str = ""
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -90,7 +93,9 @@ def load(path: str | os.PathLike[str]) -> Any:
 def to_json(saved: Saved) -> str:
     """The text of a model file."""
     content = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": f"optclass {__version__}"}
-    content |= {name: encode(part, name) for name, part in saved._asdict().items() if part is not None}
+    parts = {"libraries": {name: metadata.version(name) for name in _LIBRARIES}}
+    parts["model"] = encode(saved.model, "model")
+    content |= parts | ({} if saved.training is None else {"training": encode(saved.training, "training")})
     return json.dumps(content, allow_nan=False) + "\n"
 
 
@@ -121,6 +126,7 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         )
     try:
         saved = Saved(decode(content["model"], version), decode(content.get("training"), version))
+        saved = saved._replace(other_libraries=_other_libraries(content.get("libraries", {})))
         if not isinstance(saved.model, BaseEstimator):
             raise InvalidInputError("it holds no estimator")
         if saved.training is not None:
@@ -131,6 +137,12 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         cause = error if isinstance(error, InvalidInputError) else f"{type(error).__name__}: {error}"
         raise InvalidInputError(f"{path} is damaged or was edited ({cause}); save the model again.") from error
     return saved
+
+
+def _other_libraries(written: dict[str, Any]) -> str:
+    """The libraries whose ``written`` version is not the installed one, with that version."""
+    other = [name for name in _LIBRARIES if name in written and written[name] != metadata.version(name)]
+    return ", ".join(f"{name} {written[name]!r:.30}" for name in other)
 
 
 def _checked(training: Any) -> Training:

@@ -1,3 +1,4 @@
+import os
 import pickle
 import signal
 import subprocess
@@ -10,7 +11,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
-from optclass import FewestErrorsClassifier, InvalidInputError, load, save
+from optclass import FewestErrorsClassifier, InvalidInputError, load, save, verify
+from optclass.core.search.budget import Budget, handled
 from optclass.core.search.checkpoint import read_checkpoint
 from tests.going_on import local_cluster
 
@@ -111,8 +113,9 @@ def test_a_lost_worker_loses_nothing_and_a_client_is_saved_as_its_address(monkey
     expected = FewestErrorsClassifier(4, time_limit=None).fit(X[:, :12], Y).certificate_
     with local_cluster(monkeypatch) as client:
         model = FewestErrorsClassifier(4, time_limit=None, scheduler=client, checkpoint=tmp_path / "run")
-        threading.Timer(0.2, lambda: client.sync(client.cluster.workers[0].close)).start()
+        (loss := threading.Timer(0.2, client.sync, [client.cluster.workers[0].close])).start()
         found = model.fit(X[:, :12], Y).certificate_
+        loss.join()
         save(model, tmp_path / "model.json")
         assert clone(model).scheduler == load(tmp_path / "model.json").scheduler == client.scheduler.address
     assert (found.status, found.objective) == ("optimal", expected.objective)
@@ -121,7 +124,7 @@ def test_a_lost_worker_loses_nothing_and_a_client_is_saved_as_its_address(monkey
 def test_the_search_goes_on_alone_if_the_cluster_fails(monkeypatch):
     expected = FewestErrorsClassifier().fit(X, Y).certificate_
     with local_cluster(monkeypatch) as client, pytest.warns(UserWarning, match="goes on in this process"):
-        monkeypatch.setattr(client, "nthreads", lambda: open("/"))  # noqa: SIM115
+        monkeypatch.setattr(client, "nthreads", lambda **_: open("/"))  # noqa: SIM115
         found = FewestErrorsClassifier(scheduler=client).fit(X, Y).certificate_
     assert (found.status, found.objective) == ("optimal", expected.objective)
 
@@ -130,3 +133,56 @@ def test_redirected_progress_is_whole_lines(capsys):
     FewestErrorsClassifier(verbose=True).fit(X, Y)
     text = capsys.readouterr().err
     assert text.endswith("\n") and "\r" not in text and "%" in text
+
+
+def test_a_parcel_that_cannot_be_submitted_is_not_lost(monkeypatch):
+    """With one thread the first parcel holds half of the work, so to lose it would about halve the nodes."""
+    expected = FewestErrorsClassifier(4).fit(X, Y).certificate_
+    with local_cluster(monkeypatch) as client, pytest.warns(UserWarning, match="goes on in this process"):
+        monkeypatch.setattr(client, "nthreads", lambda **_: {"worker": 1})
+        monkeypatch.setattr("optclass.core.search.dask_client.Cluster.submit", None)
+        found = FewestErrorsClassifier(4, scheduler=client).fit(X, Y).certificate_
+    assert (found.status, found.objective) == ("optimal", expected.objective)
+    assert found.nodes > 0.8 * expected.nodes
+
+
+def test_a_cluster_without_workers_does_not_hold_up_the_search(monkeypatch):
+    expected = FewestErrorsClassifier().fit(X, Y).certificate_
+    with local_cluster(monkeypatch) as client:
+        client.retire_workers(list(client.nthreads()))
+        assert not client.nthreads()
+        found = FewestErrorsClassifier(scheduler=client).fit(X, Y).certificate_
+    assert (found.status, found.objective) == ("optimal", expected.objective)
+
+
+def test_a_second_sigterm_does_not_lose_the_answer():
+    with handled(signal.SIGTERM, signal.default_int_handler), Budget() as budget:
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
+    assert budget.interrupted
+
+
+def test_a_pipe_is_refused_as_a_checkpoint(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InvalidInputError, match="no ordinary file"):
+        FewestErrorsClassifier(checkpoint=tmp_path / "pipe").fit(X, Y)
+
+
+def test_the_packages_own_clones_use_no_checkpoint_or_scheduler(stopped):
+    before = stopped.checkpoint.read_bytes()
+    stopped.set_params(scheduler=object(), warm_start=True)
+    assert verify(stopped, X, Y, time_limit=1).passed is not False
+    assert len(stopped.errors_by_size(X, Y)) == 3
+    assert [path.read_bytes() for path in stopped.checkpoint.parent.iterdir()] == [before]
+
+
+def test_the_best_model_of_a_grid_search_is_saved(stopped, tmp_path):
+    save(twin := clone(stopped).fit(X, Y), tmp_path / "model.json")
+    assert (load(tmp_path / "model.json").predict(X) == twin.predict(X)).all()
+
+
+@pytest.mark.parametrize("other", [{}, {"n_jobs": 2}, {"warm_start": True}, {"random_state": None}])
+def test_the_warning_says_how_to_repeat_a_run_only_where_that_holds(other):
+    with pytest.warns(UserWarning, match="time limit") as caught:
+        nodes = FewestErrorsClassifier(9, time_limit=0.05, **other).fit(X, Y).certificate_.nodes
+    assert (f"max_nodes={nodes}," in str(caught[-1].message)) == (not other)
