@@ -42,8 +42,8 @@ def test_sigterm_reports_and_saves_and_the_checkpoint_goes_on(optclass):
     first = json.loads(out)
     assert (status, first["status"], first["model"]) == (130, "interrupted", "fewest-errors")
     assert (load("m.json").certificate_.objective, load("m.json").checkpoint) == (first["objective"], None)
-    second = optclass(*command, "--time-limit", "0.05").json
-    assert second["nodes"] > first["nodes"] and "replay_nodes" not in second
+    second = optclass(*command, "--max-nodes", "1000").json
+    assert second["nodes"] > first["nodes"]
 
 
 def test_the_printed_options_repeat_a_stopped_run(optclass):

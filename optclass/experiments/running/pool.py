@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 from optclass.experiments.running.job import MEMORY_REMEDY, Dataset, Job
@@ -26,7 +27,7 @@ class _Worker:
     def __init__(self, threads: int) -> None:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the process)
         settings = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "optclass.experiments.running.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -35,13 +36,13 @@ class _Worker:
             start_new_session=True,
         )
         self._instance: str | None = None
-        self.alive, self._saves = True, False
+        self.alive, self.saves = True, False
 
     def run(self, job: Job, data: Dataset | None) -> KeyValues:
-        requests, replies = self._process.stdin, self._process.stdout
+        requests, replies = self.process.stdin, self.process.stdout
         assert requests is not None and replies is not None
         self._log.truncate(0)
-        self._saves = job.checkpoint is not None
+        self.saves = job.checkpoint is not None
         try:
             pickle.dump((job,) if job.run.instance == self._instance else (job, data), requests, protocol=5)
             requests.flush()
@@ -54,7 +55,7 @@ class _Worker:
         """The record of a run whose process has died, from its exit code and the end of its log."""
         self.kill()
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 25 * _LOG_BYTES, 0))
-        log, code = self._log.read().decode(errors="replace"), self._process.returncode
+        log, code = self._log.read().decode(errors="replace"), self.process.returncode
         if code == 1 and (start := log.rfind("Timeout (")) >= 0:
             message = f"Ended from outside after {job.kill_after:g} s."
             return {"status": "overrun", "message": message, "log": log[start:][:_LOG_BYTES]}
@@ -64,32 +65,33 @@ class _Worker:
             message += f" Most likely the memory ran out. {MEMORY_REMEDY}"
         return {"status": "crashed", "message": message, "log": log[-_LOG_BYTES:]}
 
-    def interrupt(self) -> None:
-        """Ask a run that has a checkpoint to write it and end."""
-        if self._saves:
-            self._process.terminate()
-
-    def wait(self, until: float) -> None:
-        """Wait for an interrupted run to end, but not past a time of ``time.monotonic``."""
-        if self._saves:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(until - time.monotonic())
-
     def kill(self) -> None:
         """End the process and all that it started."""
         if self.alive:
             self.alive = False
             if hasattr(os, "killpg"):
                 with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.kill()
-            self._process.wait()
+                    os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()
+            self.process.wait()
 
     def close(self) -> None:
         self.kill()
         self._log.close()
         with suppress(OSError):
-            self._process.__exit__(None, None, None)
+            self.process.__exit__(None, None, None)
+
+
+def _stop(workers: Collection[_Worker]) -> None:
+    """End these workers. Those whose run has a checkpoint first get SIGTERM, and a moment to write it."""
+    saving, until = [worker.process for worker in workers if worker.saves], time.monotonic() + _SAVING_SECONDS
+    for process in saving:
+        process.terminate()
+    for process in saving:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(until - time.monotonic())
+    for worker in workers:
+        worker.kill()
 
 
 class Pool:
@@ -119,17 +121,13 @@ class Pool:
                 if reusable and worker.alive:
                     self._idle.append(worker)
                 else:
+                    _stop([worker])
                     worker.close()
 
     def close(self) -> None:
         """End every worker, busy or not."""
         with self._lock:
             self._closed = True
-            for worker in self._busy:
-                worker.interrupt()
-            until = time.monotonic() + _SAVING_SECONDS
-            for worker in self._busy:
-                worker.wait(until)
-                worker.kill()
+            _stop(self._busy)
             while self._idle:
                 self._idle.pop().close()

@@ -132,7 +132,7 @@ def test_the_search_goes_on_alone_if_the_cluster_fails(monkeypatch):
 def test_redirected_progress_is_whole_lines(capsys):
     FewestErrorsClassifier(verbose=True).fit(X, Y)
     text = capsys.readouterr().err
-    assert text.endswith("\n") and "\r" not in text and "%" in text
+    assert text.endswith("\n") and "\r" not in text and " gap " in text
 
 
 def test_a_parcel_that_cannot_be_submitted_is_not_lost(monkeypatch):
