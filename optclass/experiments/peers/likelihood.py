@@ -115,7 +115,7 @@ def forward_selection(task: Task) -> dict[str, Any]:
 
 def lasso(task: Task, steps: int = 300) -> dict[str, Any]:
     """The best refit of the subsets on the lasso's path, before it first has more than ``max_features`` columns."""
-    (Z, y), subsets = _two_classes(task), {()}
+    (Z, y), subsets = _two_classes(task), {tuple[int, ...]()}
     for C in l1_min_c(Z, y, loss="log") * np.geomspace(0.5, 1e3, steps):
         # liblinear penalizes the intercept too, unless its column is large.
         peer = LogisticRegression(C=C, l1_ratio=1, solver="liblinear", intercept_scaling=100, tol=1e-6, random_state=0)
@@ -159,7 +159,7 @@ def every_subset(task: Task) -> dict[str, Any]:
 
     (Z, y), criterion = _two_classes(task), task.params.get("criterion")
     p, end = Z.shape[1], time.monotonic() + (task.time_limit or math.inf)
-    most, price = task.params.get("max_features", p), parameter_price(criterion, len(y)) if criterion else 0.0
+    most, price = task.params.get("max_features") or p, parameter_price(criterion, len(y)) if criterion else 0.0
     table, values = np.column_stack([Z, np.ones(len(y))]), {}
     with warnings.catch_warnings(action="ignore"):
         for size in range(0 if criterion else most, most + 1):
