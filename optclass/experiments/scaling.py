@@ -4,6 +4,7 @@
 ``model``, ``X`` and ``y``.
 """
 
+import gc
 import heapq
 import itertools
 import logging
@@ -24,6 +25,16 @@ from optclass.core.estimator import lone_clone
 from optclass.core.search.dask_client import Cluster
 
 _WARM_UP_SECONDS = 2.0
+
+
+def _cpu_timed(task: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """A task's result and its CPU seconds, without the collection of all the other workers' garbage."""
+    gc.disable()
+    try:
+        began = time.process_time()
+        return task(*arguments), time.process_time() - began
+    finally:
+        gc.enable()
 
 
 class SimulatedCluster(Cluster):
@@ -59,9 +70,12 @@ class SimulatedCluster(Cluster):
         return data
 
     def submit(self, task: Callable[..., Any], seconds: float, *arguments: Any) -> Any:
-        began, future = time.process_time(), Future[Any]()
-        result = task(seconds / self._stretch, *arguments)
-        self.durations.append(duration := (time.process_time() - began) * self._stretch)
+        future, (result, duration) = Future[Any](), _cpu_timed(task, seconds / self._stretch, *arguments)
+        if (
+            self._stretch != 1
+        ):  # The set-up, which is all that a task with no time does, is no longer in a longer proof.
+            duration += max(duration - _cpu_timed(task, 0.0, *arguments)[1], 0.0) * (self._stretch - 1)
+        self.durations.append(duration)
         future.set_result(result._replace(seconds=duration))
         self._clock += self._cost / 2
         end = max(self._free[0], self._clock + self._latency) + duration
