@@ -116,7 +116,7 @@ def short_rule(task: Task, peer: str, max_features: int) -> dict[str, Any]:
 
     if len(classes := np.unique(task.y)) == 2:
         return {"predictions": classes[second_side(task.X, task.y == classes[1]).astype(int)]}
-    tree = FewestErrorsClassifier(1, max_nodes=1, time_limit=None).fit(task.X, task.y).tree_
+    tree = FewestErrorsClassifier(1, max_nodes=len(np.unique(task.y)), time_limit=None).fit(task.X, task.y).tree_
 
     def predictions(node: int) -> Any:
         if not tree[node]:

@@ -24,7 +24,7 @@ def _shorter_by_scan(search: RuleSearch, plane: Plane, value: float) -> Plane | 
     problem, size = search.problem, len(plane.chosen) - 1
     if not 0 < size < _SCANNED_COLUMNS or search.method != "branch_bound" or not search.budget.proved:
         return None
-    shorter, ceiling = RuleSearch(problem, search.budget.whole.share().quiet()), value * (1 + ROUNDING) + 1e-300
+    shorter, ceiling = RuleSearch(problem, search.budget.share().quiet()), value * (1 + ROUNDING) + 1e-300
     shorter.prove(value)
     scan = Scan(shorter, size, ceiling=max(ceiling, value + search.step / 2))
     shorter.finish(islice(scan, _ROUNDS))

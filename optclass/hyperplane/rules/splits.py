@@ -121,11 +121,13 @@ def fit_in_turns(
             rule, certificate = fit(rows, sides, part)
             tree.add_node(node, rule=replace(rule, support=rows[rule.support]), certificate=certificate)
             fitted_on[node] = rows
-            (unfinished.add if part.stop and certificate.status in _LIMITS else unfinished.discard)(node)
+            # A split that is proved may still have been cut short in the choice among its best rules.
+            (unfinished.add if part.stop else unfinished.discard)(node)
             yield
         nodes *= _LONGER_TURNS
     for node in unfinished:  # What ended these was the fit's limit, and not the end of a turn.
-        tree.nodes[node]["certificate"] = replace(tree.nodes[node]["certificate"], status=budget.stop)
+        if (certificate := tree.nodes[node]["certificate"]).status in _LIMITS:
+            tree.nodes[node]["certificate"] = replace(certificate, status=budget.stop)
 
 
 def tree_status(found: Iterable[Certificate]) -> Status:

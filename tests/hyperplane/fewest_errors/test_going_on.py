@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from optclass import FewestErrorsClassifier
 from optclass.hyperplane.fewest_errors.exact.subsets import Run
@@ -53,3 +54,9 @@ def test_the_halves_of_a_run_hold_its_sets_in_order(p, k):
         )
 
     assert cut_up(Run((), 0, p)) == list(combinations(range(p), k))
+
+
+def test_no_split_of_a_tree_starves_the_others():
+    X, y = load_digits(return_X_y=True)
+    model = FewestErrorsClassifier(5, max_nodes=60_000, time_limit=None).fit(X[:300], y[:300])
+    assert all(rule.coef.any() for rule in model._rules())
