@@ -19,6 +19,7 @@ from optclass.hyperplane.fitting import (
     pose,
     read_gauges,
     read_plane,
+    read_start,
 )
 from optclass.hyperplane.formulations.unsolved import pyomo_model
 from optclass.hyperplane.methods import WITH_SOLVER, choose_method
@@ -63,6 +64,12 @@ class HyperplaneClassifier(PlaneClassifier):
         Show the best value, the bound and the gap on standard error.
     random_state
         Seeds the restarts of the local search.
+    warm_start
+        A second fit of the same problem goes on where the first stopped, with a new allowance of time and nodes.
+    checkpoint
+        A file that keeps the search's state, written at every stop and once a minute. A later fit goes on from it.
+    scheduler
+        A Dask client or a scheduler's address, whose workers share the branch and bound.
 
     Attributes
     ----------
@@ -100,6 +107,9 @@ class HyperplaneClassifier(PlaneClassifier):
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        scheduler: Any = None,
     ) -> None:
         self.gauge = gauge
         self.objective = objective
@@ -114,6 +124,9 @@ class HyperplaneClassifier(PlaneClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.scheduler = scheduler
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Task]:
         """Check the parameters and the training data."""
@@ -123,16 +136,20 @@ class HyperplaneClassifier(PlaneClassifier):
         rows = read_rows(self, X, y, sample_weight, self.class_weight)
         return rows, Task(read_gauges(self.gauge, rows), objective, method, self.solver)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the best plane, or tree of planes. Ctrl-C leaves the best one so far, then raises."""
-        with self._searching() as budget:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, start: Any = None) -> Self:
+        """Find the best plane, or tree of planes. Ctrl-C leaves the best one so far, then raises.
+
+        With two classes, ``start`` may give a plane to beat: a coefficient for each column, and then the intercept.
+        """
+        with self._searching(X, y, sample_weight) as budget:
             self._forget()
             rows, task = self._read(X, y, sample_weight)
             task = replace(task, seed=draw_seed(self.random_state))
+            line = None if start is None else read_start(start, rows)
             self.classes_ = rows.classes
             self._note_inputs(sample_weight=sample_weight is not None)
             if len(self.classes_) == 2:
-                self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget)
+                self.rule_, self.certificate_ = fit_rule(rows, TWO_SIDES, task, budget, line)
                 predicted = (self.rule_.shifted_scores(rows.X) > 0).astype(np.intp)
             else:
                 self.tree_, self.certificate_ = fit_tree(rows, task, budget)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import networkx as nx
@@ -19,12 +21,12 @@ from optclass.core.search.budget import Budget
 from optclass.gauges import Gauge
 from optclass.hyperplane.duals import is_round, lift, parse_gauge
 from optclass.hyperplane.heuristics.tilt import tilt
-from optclass.hyperplane.methods import solve
+from optclass.hyperplane.methods import WITH_SOLVER, solve
 from optclass.hyperplane.objectives import Objective
 from optclass.hyperplane.problem import Problem, make_problem
 from optclass.hyperplane.rules.rows import Rows
 from optclass.hyperplane.rules.rule import TWO_SIDES, Rule
-from optclass.hyperplane.rules.splits import group_classes, rules_of, tree_status
+from optclass.hyperplane.rules.splits import fit_in_turns, group_classes, rules_of, tree_status
 from optclass.hyperplane.search import PlaneSearch
 
 MOST_COLUMNS = 2000
@@ -34,6 +36,9 @@ _TILT, _ROUNDING_OF_A_SCORE = 1e-9, 200 * EPSILON
 _NEGLIGIBLE = 1e-12
 # A row is in the support if its cost is within the first share of the largest, or its distance within the second.
 _SAME_COST, _SAME_MARGIN = 1e-6, 1e-3
+# In a tree, each split first gets so many nodes, which is enough for a descent. A solver has to begin again in every
+# turn, so its turns are longer.
+_FIRST_TURN, _FIRST_SOLVER_TURN = 16, 10_000
 _BLURRED = (
     "A few extreme values hide differences between the other rows, so nothing is proved. Look for codes, such as 0 for "
     "an unknown time, and put a duration in the place of an end time."
@@ -50,12 +55,10 @@ class Task:
     solver: str | None = None
     seed: int = 0
 
-    def search(self, problem: Problem, budget: Budget, start: Array | None = None) -> PlaneSearch:
+    def search(self, problem: Problem, budget: Budget, start: Array | None = None, variant: str = "") -> PlaneSearch:
         """The finished search for the best plane of ``problem``. It tries the normal ``start`` first."""
         search = PlaneSearch(problem, budget, self.seed, self.solver)
-        if start is not None:
-            search.offer(start)
-        solve(search, self.method)
+        solve(search, self.method, start, variant)
         return search
 
 
@@ -117,11 +120,26 @@ def read_plane(coef: Any, intercept: Any, origin: Array) -> Array:
     return line
 
 
-def given_rule(problem: Problem, hull: Hull, groups: Indices, line: Array) -> Rule:
-    """The rule between two classes with this ``line``, as of :func:`to_columns`, measured by a problem's gauges."""
+def _normal_of(hull: Hull, line: Array) -> Array:
+    """The normal of a user's plane in the hull's coordinates. Refuses one that scores all rows alike."""
     if not (normal := line[:-1] @ hull.basis).any():
         raise InvalidInputError("The coefficients give every row the same score, so they are no plane among the rows.")
-    scales = problem.scales(normal)[groups]
+    return normal
+
+
+def read_start(start: Any, rows: Rows) -> Array:
+    """A user's coefficients and intercept as one checked line, whose largest entry is at most 1."""
+    check_two_classes(rows)
+    with as_invalid_input():
+        line = np.asarray(start, dtype=np.float64)
+    if line.shape != (len(rows.columns) + 1,) or not np.isfinite(line).all():
+        raise InvalidInputError(f"start must be {len(rows.columns)} coefficients and an intercept, all finite.")
+    return line / (np.abs(line).max() or 1.0)
+
+
+def given_rule(problem: Problem, hull: Hull, groups: Indices, line: Array) -> Rule:
+    """The rule between two classes with this ``line``, as of :func:`to_columns`, measured by a problem's gauges."""
+    scales = problem.scales(_normal_of(hull, line))[groups]
     line = line / scales[1]
     return Rule(line[:-1], hull.origin, float(line[-1]), TWO_SIDES, scales / scales[1], np.zeros(0, dtype=np.intp))
 
@@ -132,11 +150,20 @@ def certify(search: PlaneSearch, value: float, rows: Rows, hull: Hull) -> Certif
     return search.certificate(value, search.problem.objective.floor)
 
 
-def fit_rule(rows: Rows, sides: Indices, task: Task, budget: Budget) -> tuple[Rule, Certificate]:
-    """The best rule for rows whose classes all have a side. Its objective is computed again from the rows."""
+def fit_rule(
+    rows: Rows, sides: Indices, task: Task, budget: Budget, start: Array | None = None
+) -> tuple[Rule, Certificate]:
+    """The best rule for rows whose classes all have a side. Its objective is computed again from the rows.
+
+    ``start`` is a plane to beat, which is tried at its best intercept.
+    """
     problem, hull, groups = pose(rows, sides, task)
     X, codes, weights = rows.X, rows.codes, rows.weights
-    search = task.search(problem, budget)
+    normal = None if start is None else _normal_of(hull, start)
+    # Stored boxes hold only for the same choice among dependent columns, which another machine may make differently.
+    search = task.search(
+        problem, budget, None if normal is None else normal / np.abs(normal).max(), f"{hull.kept.tolist()}"
+    )
     plane, gauge = search.best, task.gauges[int(sides.argmax())]
     first = to_columns(hull, gauge, plane.normal, plane.offset)
     # The size of a typical row's terms. Unlike the deviation of the scores, one outlier does not set it.
@@ -207,24 +234,26 @@ def fit_tree(training: Rows, task: Task, budget: Budget) -> tuple["nx.DiGraph", 
     """The tree of planes between more than two classes, and a certificate that adds up those of its splits."""
     check_width(training.X, task.gauges)
     tree, splits = group_classes(training, budget)
-    # Small splits go first, so that the time they do not need passes to the large ones.
-    splits.sort(key=lambda split: len(split[1]))
-    found: list[Certificate] = []
-    history = []
-    for place, (node, rows, sides) in enumerate(splits):
-        if not task.objective.signed:  # The splits still to come cost at least 0, and have no value yet.
-            history.append((budget.elapsed, np.inf, sum((c.lower_bound for c in found), 0.0)))
-        part = budget.share(1 / (len(splits) - place))
-        rule, certificate = fit_rule(training.take(rows), sides, task, part)
-        rule = replace(rule, support=rows[rule.support])
-        tree.add_node(node, rule=rule, certificate=certificate)
-        found.append(certificate)
+
+    def fit(task: Task, rows: Indices, sides: Indices, part: Budget) -> tuple[Rule, Certificate]:
+        return fit_rule(training.take(rows), sides, task, part)
+
+    def certificates() -> list[Certificate]:
+        return list(nx.get_node_attributes(tree, "certificate").values())
+
+    if by_solver := task.method in WITH_SOLVER:  # One node of a solver can take long, so all splits get a plane first.
+        quick = partial(fit, replace(task, method="heuristic"))
+        list(islice(fit_in_turns(tree, splits, budget, _FIRST_TURN, quick), len(splits)))
+    for _ in fit_in_turns(tree, splits, budget, _FIRST_SOLVER_TURN if by_solver else _FIRST_TURN, partial(fit, task)):
+        if len(found := certificates()) == len(splits):
+            budget.record(sum(c.objective for c in found), sum(c.lower_bound for c in found))
+        elif not task.objective.signed:  # The splits still to come cost at least 0, and have no value yet.
+            budget.record(bound=sum(c.lower_bound for c in found))
+    found, (nodes, seconds, earlier) = certificates(), budget.spent
     value, bound = sum(c.objective for c in found), sum(c.lower_bound for c in found)
-    history.append((seconds := budget.elapsed, value, bound))
+    history = (*((when, max(best, value), min(least, bound)) for when, best, least in earlier), (seconds, value, bound))
     note = budget.doubt
     if stepped := sum(rule.stages is not None for rule in rules_of(tree)):
         note += f" In {stepped} of {len(found)} splits, many rows lie on the plane, and a regression with no proof "
         note += "decides them."
-    return tree, Certificate(
-        tree_status(found), value, bound, budget.nodes, seconds, task.method, tuple(history), note.strip()
-    )
+    return tree, Certificate(tree_status(found), value, bound, nodes, seconds, task.method, history, note.strip())

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from optclass.core.arrays import Array
 from optclass.core.errors import check_choice
 from optclass.hyperplane.exact.convex import minimize_convex, widest_margin
 from optclass.hyperplane.formulations.coordinates import check_size
@@ -26,20 +27,32 @@ def choose_method(method: Any) -> str:
     return "branch_bound" if check_choice("method", method, ("auto", *METHODS)) == "auto" else method
 
 
-def solve(search: PlaneSearch, method: str) -> None:
-    """Find a first plane, then run ``method`` on a positive value, or solve the convex problem that is left."""
-    problem, budget, search.method = search.problem, search.budget, method
+def solve(search: PlaneSearch, method: str, start: Array | None = None, variant: str = "") -> None:
+    """Find the best plane by ``method``, going on from an earlier search. It tries the normal ``start`` first."""
+    budget, search.method = search.budget, method
     if method in WITH_SOLVER:
-        check_size(problem)
+        check_size(search.problem)
     budget.rel_gap = max(budget.rel_gap, LEAST_GAP)
-    if first_plane(search) or not problem.objective.signed:
+    with search.lasting(variant):
+        search.rng = search.random(budget.earlier.nodes)  # A later part must not repeat the same restarts.
+        if start is not None:
+            search.offer(start)
+        if not budget.proved:
+            _minimize(search, method)
+        if search.costless and not search.problem.objective.signed:
+            widest_margin(search, method == "cvxpy")
+
+
+def _minimize(search: PlaneSearch, method: str) -> None:
+    """Find a first plane, then run ``method`` on a positive value, or solve the convex problem that is left."""
+    problem, budget, search.begun = search.problem, search.budget, search.has_open_work
+    known_convex = -math.inf < budget.bound <= search.value < 0
+    if search.begun or (not known_convex and first_plane(search)) or not problem.objective.signed:
         budget.record(bound=0.0)
         if not search.costless:
             search.run(METHODS, method)
         if method in (*WITH_SOLVER, "enumeration"):
             # This lands exactly on the vertex that a solver only comes near, and improves a stopped run's answer.
             descend(search, search.best.normal)
-        if search.costless and not problem.objective.signed:
-            widest_margin(search, method == "cvxpy")
     elif search.value < 0:
         minimize_convex(search, method == "cvxpy", 20 * problem.dimension if method == "heuristic" else math.inf)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -86,6 +87,11 @@ class Problem:
         """The mean of the positive rows less that of the negative ones."""
         k, w = self.positives, self.weights
         return w[:k] @ self.points[:k] / w[:k].sum() - w[k:] @ self.points[k:] / w[k:].sum()
+
+    @cached_property
+    def kept_by_worker(self) -> dict[str, Any]:
+        """What one task on a cluster's worker leaves for the next, because it is costly to derive."""
+        return {}
 
     def scales(self, normal: Array) -> Array:
         """What each group's distances are divided by, along a new last axis."""

@@ -1,24 +1,40 @@
 """The best plane so far, which every method works on."""
 
 import math
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from optclass.core.arrays import Array
 from optclass.core.search.budget import Budget
+from optclass.core.search.progress import OpenWork
 from optclass.core.search.state import Search
 from optclass.hyperplane.exact.simplex import Simplex
 from optclass.hyperplane.problem import Plane, Problem
 
 
 class PlaneSearch(Search[Problem, Plane]):
-    """A search for a plane. ``costless`` says that the best one's value is 0, to rounding."""
+    """A search for a plane. A stored answer is the normal in the hull's coordinates, and then the offset.
+
+    Attributes
+    ----------
+    costless
+        Whether the best plane's value is 0, to rounding.
+    begun
+        Whether the first linear program, which every method follows, has been solved.
+    steps, descending
+        How many of the local search's descents have been begun, and the normal that an unfinished one has reached.
+        Both are stored under these names in the setting of all open work.
+    """
 
     def __init__(self, problem: Problem, budget: Budget, seed: int = 0, solver: str | None = None) -> None:
         super().__init__(problem, budget, seed, solver)
         self.best = Plane(np.zeros(problem.dimension), 0.0, math.inf)
-        self.costless = False
+        self.costless = self.begun = False
+        self.steps = self._passed = 0
+        self.descending: Array | None = None
         self.rng = self.random()
 
     def aside(self, problem: Problem, budget: Budget) -> "PlaneSearch":
@@ -42,10 +58,15 @@ class PlaneSearch(Search[Problem, Plane]):
         """Whether to stop improving: a limit is reached, or the value is not positive, which is a convex case."""
         return self.costless or self.value < 0 or self.budget.stop is not None
 
-    def offer(self, normal: Array) -> Plane:
-        """Score a normal at its best offset, keep that plane if it is the best so far, and return it."""
+    @property
+    def has_open_work(self) -> bool:
+        """Whether an earlier part of this search was stopped inside a method."""
+        return self._earlier is not None and self._earlier.work is not None
+
+    def offer(self, normal: Array, offset: float | None = None) -> Plane:
+        """Score a normal, by default at its best offset, keep that plane if it is the best so far, and return it."""
         problem = self.problem
-        plane = problem.plane(normal)
+        plane = problem.plane(normal, offset)
         if self.keep(plane, plane.value):
             if problem.objective.signed:
                 violations = np.abs(plane.value * problem.scales(normal))
@@ -53,3 +74,40 @@ class PlaneSearch(Search[Problem, Plane]):
                 violations = problem.signs * (plane.offset - problem.points @ normal)
             self.costless = bool(violations.max() <= problem.band(normal))
         return plane
+
+    def as_line(self) -> Array:
+        return np.append(self.best.normal, self.best.offset)
+
+    def offer_line(self, line: Array) -> None:
+        if len(line) == self.problem.dimension + 1:  # Another machine's rounding may have given another hull.
+            self.offer(line[:-1].copy(), float(line[-1]))
+
+    def go_on(self, snapshot: Callable[[], OpenWork]) -> Mapping[str, Any]:
+        """Track a method's open work, which must be whole whenever the budget records. Returns the resumed setting."""
+        setting = {} if self.resumed is None else self.resumed.setting
+        self.steps, self.descending, self._passed = setting.get("steps", 0), setting.get("descending"), 0
+
+        def with_descents() -> OpenWork:
+            work = snapshot()
+            return work._replace(setting={**work.setting, "steps": self.steps, "descending": self.descending})
+
+        if self.begun or self.helping:
+            self.track(with_descents)
+            self.budget.on_record = self._save_if_due
+        return setting
+
+    def next_step(self) -> bool:
+        """Whether to begin the local search's next descent: not if an earlier part has, or the search is done."""
+        self._passed += 1
+        if begins := self._passed > self.steps and not self.done:
+            self.steps = self._passed
+        return begins
+
+    def is_past(self, steps: int) -> bool:
+        """Whether an earlier part has begun the next so many descents."""
+        return self._passed + steps <= self.steps
+
+
+def undivided_work(**setting: Any) -> OpenWork:
+    """The open work of a method that has no subproblems to deal out, and so far only the bound 0."""
+    return OpenWork(np.empty((0, 0)), np.empty(0), 0.0, setting)

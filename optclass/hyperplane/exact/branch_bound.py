@@ -1,26 +1,34 @@
-"""The branch and bound: its coordinates, its first boxes, and the order in which boxes go to the kernel."""
+"""The branch and bound: its coordinates, its first boxes, and the order in which boxes go to the kernel.
 
+Its open work is stored as follows. Under one polyhedral norm an item is a vertex of the ball, in the hull's
+coordinates. Otherwise it is a box: the kernel's four rows of a node, end to end. Until the setting says ``planted``
+there are no items. The setting has the relaxation's ``cells``, the number of ``rounds`` done and, once it is chosen,
+each field of the :class:`_Frame` that the boxes refer to.
+"""
+
+import copy
 import math
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from optclass.core.arrays import Array, plain_array
+from optclass.core.search.progress import OpenWork
 from optclass.core.search.threads import Workers
 from optclass.hyperplane.duals import Power, Vertices
 from optclass.hyperplane.exact import kernels as boxes
 from optclass.hyperplane.exact import overestimates
 from optclass.hyperplane.exact.coarse import Relaxation
 from optclass.hyperplane.exact.kernels import BOUND, FACE, HIGH, LOW, NOTES, WITNESS, Workspace
+from optclass.hyperplane.exact.open_boxes import MOST_OPEN, OpenBoxes
 from optclass.hyperplane.exact.simplex import Simplex
-from optclass.hyperplane.heuristics.local_search import descend, improve, local_search, restart
+from optclass.hyperplane.heuristics.local_search import descend, finish_descent, improve, many_descents, restart
 from optclass.hyperplane.problem import Problem
-from optclass.hyperplane.search import PlaneSearch
+from optclass.hyperplane.search import PlaneSearch, undivided_work
 
 # The more dimensions, the more of the time goes to the local search: beyond the last number, all that is left.
 _EASY_DIMENSIONS, _HARD_DIMENSIONS, _MOST_DIMENSIONS = 10, 14, 30
-# With more open boxes than this the search is depth-first only, which needs no further memory.
-_MOST_OPEN = 100_000
 _BOXES_A_THREAD = 96
 _EFFORT_A_ROUND = 5e7
 _BEST_FIRST_A_ROUND = 24
@@ -30,75 +38,96 @@ _MOST_AMPLIFICATION = 1e5
 
 def branch_and_bound(search: PlaneSearch) -> None:
     """Improve the best plane until it is proved optimal, or the budget ends."""
-    problem = search.problem
+    problem, budget, tree = search.problem, search.budget, _Tree(search)
     n, d = problem.points.shape
-    improve(search, 0 if d <= _EASY_DIMENSIONS and n <= 20_000 else 6)
+    search.go_on(tree.open_work)
+    if not search.helping:
+        finish_descent(search)
+        improve(search, 0 if d <= _EASY_DIMENSIONS and n <= 20_000 else 6)
     if search.done:
         return
     if d == 1:
         for sign in (1.0, -1.0):
             search.offer(np.array([sign]))
-        search.budget.record(bound=search.value)
+        budget.record(bound=search.value, nodes=1)
         return
-    tree = _Tree(search)
-    dual = problem.duals[0]
-    if len(problem.duals) == 1 and isinstance(dual, Vertices):
-        # The dual is the largest of some linear functions, so the optimum is the least of one program each.
-        bounds = [tree.program(vertex) for vertex in dual.matrix]
-        search.budget.record(bound=min(bounds))
+    if len(problem.duals) == 1 and isinstance(problem.duals[0], Vertices):
+        tree.try_vertices(problem.duals[0].matrix)
         return
-    tree.plant()
-    in_reach = d <= (_MOST_DIMENSIONS if tree.exponent else overestimates.MOST_DIMENSIONS)
-    if d > _HARD_DIMENSIONS or not in_reach:
-        local_search(search)
+    if not tree.plant():
+        return
+    in_reach = d <= (_MOST_DIMENSIONS if tree.frame.exponent else overestimates.MOST_DIMENSIONS)
+    if (d > _HARD_DIMENSIONS or not in_reach) and not search.helping:
+        many_descents(search)
     if in_reach:
         tree.run()
     else:
-        budget = search.budget
-        while min(budget.time_limit, budget.max_nodes) < math.inf and not (search.done or budget.proved):
+        while min(budget.whole.time_limit, budget.whole.max_nodes) < math.inf and not (search.done or budget.proved):
             restart(search)
 
 
-class _Open:
-    """The boxes that are still to be searched."""
+class _Frame(NamedTuple):
+    """The kernel's coordinates: its normal ``v`` is the problem's ``change @ v``, and its values are in ``unit``.
 
-    def __init__(self, nodes: Array) -> None:
-        self._nodes, self.count = nodes, len(nodes)
+    ``scales`` and ``exponent`` give the gauge, as in the kernel's data. ``least`` bounds the numerator on each face
+    that has been measured, and the kernel's numerator is counted in ``numerator``. Bounds are multiplied by
+    ``allowance``, for rounding.
+    """
 
-    @property
-    def bound(self) -> float:
-        """The least bound of any open box."""
-        return float(self._nodes[: self.count, NOTES, BOUND].min(initial=math.inf))
-
-    def put(self, nodes: Array) -> None:
-        if self.count + len(nodes) > len(self._nodes):
-            self._nodes = np.concatenate([self._nodes, np.empty((self.count + len(nodes), *nodes.shape[1:]))])
-        self._nodes[self.count : self.count + len(nodes)] = nodes
-        self.count += len(nodes)
-
-    def take(self, most: int) -> Array:
-        """Remove the boxes of lowest bound, or the newest ones if there are too many; the one to do first is last."""
-        total, self.count = self.count, max(self.count - most, 0)
-        if total > _MOST_OPEN:
-            return self._nodes[self.count : total].copy()
-        bounds = self._nodes[:total, NOTES, BOUND]
-        chosen = np.argpartition(bounds, most)[:most] if most < total else np.arange(total)
-        taken = self._nodes[chosen[np.argsort(-bounds[chosen], kind="stable")]]
-        staying = np.setdiff1d(np.arange(self.count, total), chosen, assume_unique=True)
-        self._nodes[chosen[chosen < self.count]] = self._nodes[staying]
-        return taken
+    change: Array
+    scales: Array
+    exponent: float
+    unit: float
+    least: Array
+    numerator: float = 1.0
+    allowance: float = 0.0
 
 
 class _Tree:
-    """The search over boxes. The kernel's normal ``v`` is the problem's ``change @ v``; its values are in ``unit``."""
+    """The search over boxes, or over vertices. It begins from the search's resumed work, if there is any."""
+
+    frame: _Frame
 
     def __init__(self, search: PlaneSearch) -> None:
         self._search, self._budget = search, search.budget
-        self._relaxation = Relaxation(search.problem, search.best)
+        work, d = search.resumed or undivided_work(), search.problem.dimension
+        setting = work.setting
+        self._planted, self._rounds = setting.get("planted", False), setting.get("rounds", 0)
+        self._closed = work.closed if self._planted else math.inf  # Bounds all that is no longer open.
+        self._cells = setting.get("cells")
+        self._relaxed: Relaxation | None = None
         self._simplex: Simplex | None = None
-        self._unit = search.value
         self._ceiling = math.inf
-        self.exponent = 0.0
+        self._vertices = work.items
+        if "change" in setting:
+            self.frame = _Frame(*(setting[name] for name in _Frame._fields))
+            self._open = OpenBoxes(work.items.reshape(-1, 4, d).copy())
+
+    def open_work(self) -> OpenWork:
+        """What is left to do, in the layout that the module describes."""
+        search, framed = self._search, hasattr(self, "frame")
+        setting: dict[str, Any] = {"planted": self._planted, "rounds": self._rounds}
+        setting["cells"] = self._cells if self._relaxed is None else self._relaxed.cells
+        setting |= self.frame._asdict() if framed else {}
+        if not self._planted:
+            return undivided_work(**setting)
+        items, bounds = self._vertices, np.zeros(len(self._vertices))
+        if framed:
+            items = self._open.nodes.reshape(-1, 4 * search.problem.dimension).copy()
+            bounds = self.frame.allowance * self.frame.unit * self._open.nodes[:, NOTES, BOUND]
+        if search.costless or search.value < 0:  # No subproblem can hold anything better.
+            return OpenWork(items[:0], bounds[:0], 0.0, setting)
+        return OpenWork(items, bounds, self._closed, setting)
+
+    @property
+    def _relaxation(self) -> Relaxation:
+        """The relaxation, which is made around the best plane when it is first needed. A worker keeps its last one."""
+        if self._relaxed is None:
+            problem = self._search.problem
+            kept = problem.kept_by_worker if self._search.helping else {}
+            self._relaxed = copy.copy(kept.get("relaxation")) or Relaxation(problem, self._search.best, self._cells)
+            kept["relaxation"] = copy.copy(self._relaxed)
+        return self._relaxed
 
     def _amplification(self, change: Array) -> float:
         """How much these coordinates magnify the rounding of the rows."""
@@ -113,60 +142,90 @@ class _Tree:
             descend(search, normal)
         if refined := self._relaxation.refine(search.best if improved else plane):
             self._simplex = None
+            if search.helping:
+                search.problem.kept_by_worker["relaxation"] = copy.copy(self._relaxed)
         return improved or refined
 
-    def program(self, direction: Array) -> float:
-        """A lower bound on the numerator of every normal ``u`` with ``direction @ u == 1``."""
+    def _program(self, direction: Array) -> float | None:
+        """A lower bound on the numerator of every normal ``u`` with ``direction @ u == 1``; None if it is cut short."""
         while not self._search.done:
             problem = self._relaxation.problem
             if self._simplex is None:
                 several = len(problem.duals) > 1
                 self._simplex = self._search.simplex if self._relaxation.exact and not several else Simplex(problem)
             normal, bound = self._simplex.minimize(direction, self._budget)
+            cut_short = bound == -math.inf and self._budget.stop
             bound -= problem.rounding(normal)
             promising = bound < self._search.target * problem.scales(normal).max()
-            if not promising or problem.plane(normal).value >= self._search.target:
-                return max(bound, 0.0)
-            if not self._examine(normal) or self._relaxation.exact:
-                return max(bound, 0.0)
-        return 0.0
+            below = promising and problem.plane(normal).value < self._search.target
+            if not (below and self._examine(normal)) or self._relaxation.exact:
+                return None if cut_short else max(bound, 0.0)
+        return None
 
-    def _choose_coordinates(self) -> None:
+    def try_vertices(self, vertices: Array) -> None:
+        """The dual is the largest of some linear functions, so the optimum is the least of one program each."""
+        if not self._planted:
+            self._vertices, self._planted = vertices[::-1], True
+        while len(self._vertices):
+            if (bound := self._program(self._vertices[-1])) is None:
+                return
+            self._vertices, self._closed = self._vertices[:-1], min(self._closed, bound)
+            self._search.settled()
+        self._budget.record(bound=self._closed)
+
+    def _choose_frame(self) -> _Frame:
         """Axes along which a power gauge is separable. For an ellipsoid, the first one is the best plane's normal."""
         problem, normal = self._search.problem, self._search.best.normal
-        dual, change = problem.duals[0], np.eye(problem.dimension)
+        dual, change, exponent = problem.duals[0], np.eye(problem.dimension), 0.0
         if len(problem.duals) == 1 and isinstance(dual, Power) and not dual.shift.any():
-            self.exponent, change = dual.norm.q, np.linalg.inv(dual.matrix)
-            if self.exponent == 2:
-                frame = np.linalg.svd((dual.matrix @ normal)[None])[2].T
-                frame[:, 1:] @= np.linalg.svd(problem.root @ change @ frame[:, 1:])[2].T
-                if self._amplification(change @ frame) < max(_MOST_AMPLIFICATION, 10 * self._amplification(change)):
-                    change = change @ frame
-        self._scales = 1 / np.linalg.norm(problem.root @ change, axis=0)
-        self._change = change * self._scales
+            exponent, change = dual.norm.q, np.linalg.inv(dual.matrix)
+            if exponent == 2:
+                turn = np.linalg.svd((dual.matrix @ normal)[None])[2].T
+                turn[:, 1:] @= np.linalg.svd(problem.root @ change @ turn[:, 1:])[2].T
+                if self._amplification(change @ turn) < max(_MOST_AMPLIFICATION, 10 * self._amplification(change)):
+                    change = change @ turn
+        scales = 1 / np.linalg.norm(problem.root @ change, axis=0)
+        return _Frame(change * scales, scales, exponent, self._search.value, np.empty(0))
 
-    def plant(self) -> None:
-        """Make the first boxes: the faces of the least box around the normals whose numerator is at most 1."""
-        self._choose_coordinates()
-        d = len(self._change)
+    def plant(self) -> bool:
+        """Make the first boxes: the faces of the least box around the normals whose numerator is at most 1.
+
+        Returns whether there are boxes, which there are not if the search was stopped first.
+        """
+        if self._planted:
+            return True
+        if not hasattr(self, "frame"):
+            self.frame = self._choose_frame()
+        change, d = self.frame.change, len(self.frame.change)
         directions = np.vstack([-np.eye(d), np.eye(d)])
-        least = np.array([self.program(direction) for direction in np.linalg.solve(self._change.T, directions.T).T])
-        self._numerator = float(np.median(least)) or 1.0
-        reach = self._numerator / np.where(least > 0, least, self._numerator)
+        for direction in np.linalg.solve(change.T, directions.T).T[len(self.frame.least) :]:
+            if (bound := self._program(direction)) is None:
+                return False
+            self.frame = self.frame._replace(least=np.append(self.frame.least, bound))
+        least, unit = self.frame.least, self.frame.unit
+        numerator = float(np.median(least)) or 1.0
+        reach = numerator / np.where(least > 0, least, numerator)
         nodes = np.zeros((2 * d, 4, d))
         nodes[:, LOW], nodes[:, HIGH] = -reach[:d], reach[d:]
         faces = np.arange(2 * d) % d
         nodes[np.arange(2 * d), LOW, faces] = nodes[np.arange(2 * d), HIGH, faces] = reach * directions.sum(axis=1)
         nodes[:, NOTES, FACE] = faces
-        if isinstance(dual := self._search.problem.duals[0], Power) and self.exponent:
-            farthest = dual.norm.dual(self._scales * np.maximum(-nodes[:, LOW], nodes[:, HIGH]))
-            nodes[:, NOTES, BOUND] = least * reach / farthest / self._unit
-        self._open = _Open(nodes)
+        if isinstance(dual := self._search.problem.duals[0], Power) and self.frame.exponent:
+            farthest = dual.norm.dual(self.frame.scales * np.maximum(-nodes[:, LOW], nodes[:, HIGH]))
+            nodes[:, NOTES, BOUND] = least * reach / farthest / unit
         # Only normals in the box around 0 have a numerator below that of its faces, so none is larger than its corner.
-        corner = np.abs(self._change) @ np.maximum(reach[:d], reach[d:])
-        rounding = self._search.problem.rounding(corner) / self._numerator
-        self._allowance = max(1 - rounding, 0.0) if (least > 0).all() else 0.0
-        self._budget.record(bound=self._allowance * min(self._open.bound * self._unit, self._search.target))
+        corner = np.abs(change) @ np.maximum(reach[:d], reach[d:])
+        rounding = self._search.problem.rounding(corner) / numerator
+        allowance = max(1 - rounding, 0.0) if (least > 0).all() else 0.0
+        self.frame = self.frame._replace(numerator=numerator, allowance=allowance)
+        self._open, self._planted = OpenBoxes(nodes), True
+        self._budget.record(bound=allowance * min(self._open.bound * unit, self._search.target))
+        return True
+
+    def _close_at(self, bound: float) -> None:
+        """Note that boxes are closed with this bound, in the kernel's unit."""
+        if bound < math.inf:
+            self._closed = min(self._closed, self.frame.allowance * bound * self.frame.unit)
 
     def _load(self, spaces: list[Workspace]) -> list[Workspace]:
         """Put the relaxation into the kernel's form, centred near the best plane, where quantiles are sought first."""
@@ -175,39 +234,41 @@ class _Tree:
         heights = (problem.points @ plane.normal - plane.offset) / problem.spread(plane.normal)
         nearness = problem.weights / problem.weights.max() / (1 + heights**4)
         centred = replace(problem, points=problem.points - nearness @ problem.points / nearness.sum())
-        self._working: Problem = centred.after(self._change)
+        self._working: Problem = centred.after(self.frame.change)
         self._points = plain_array(self._working.points.T)
         self._data = self._kernel_data(problem.weights)
-        self._corners = None if self.exponent else overestimates.Corners(self._working)
+        self._corners = None if self.frame.exponent else overestimates.Corners(self._working)
         return [space._replace(scores=np.zeros(len(problem.points))) for space in spaces]
 
     def _kernel_data(self, weights: Array) -> boxes.Data:
-        scales = self._scales * self._unit / self._numerator
-        return boxes.kernel_data(self._working, self._points, weights / self._numerator, scales, self.exponent)
+        frame = self.frame
+        scales = frame.scales * frame.unit / frame.numerator
+        return boxes.kernel_data(self._working, self._points, weights / frame.numerator, scales, frame.exponent)
 
     def run(self) -> None:
         """Work in rounds whose size is counted, not timed, so that the same limits give the same answer."""
-        search, budget = self._search, self._budget
-        threads = budget.threads if self.exponent else 1
-        spaces = self._load([boxes.workspace(len(self._change), 0) for _ in range(threads)])
-        rounds = 0
+        search, budget, d = self._search, self._budget, len(self.frame.change)
+        threads = budget.threads if self.frame.exponent else 1
+        spaces = self._load([boxes.workspace(d, 0) for _ in range(threads)])
         with Workers(threads) as workers:
             while self._open.count and not search.done:
-                rounds += 1
-                target = min(search.target, self._ceiling) / self._unit
+                self._rounds += 1
+                self._close_at(target := min(search.target, self._ceiling) / self.frame.unit)
                 if self._corners is not None:
                     self._by_corners(self._corners, spaces[0], target)
-                elif rounds % 3 or self._open.count > _MOST_OPEN:
+                elif self._rounds % 3 or self._open.count > MOST_OPEN:
                     self._depth_first(workers, spaces, target)
                 else:
                     self._best_first(spaces[0], target)
-                if rounds % 50 == 0 and len(self._change) > _HARD_DIMENSIONS:
+                if self._rounds % 50 == 0 and d > _HARD_DIMENSIONS and not (search.helping or search.done):
                     restart(search)
                 if self._loaded is not self._relaxation.problem:
                     spaces = self._load(spaces)
-                # Closed boxes are at or above the targets of their time, and targets only fall.
-                bound = min(target, self._open.bound, *(space.report[boxes.UNRESOLVED] for space in spaces))
-                budget.record(bound=self._allowance * bound * self._unit)
+                still_open = self.frame.allowance * self._open.bound * self.frame.unit if self._open.count else math.inf
+                budget.record(bound=min(self._closed, still_open))
+                search.settled()
+        if not self._open.count:
+            budget.record(bound=self._closed)
 
     def _depth_first(self, workers: Workers, spaces: list[Workspace], target: float) -> None:
         """Deal the lowest boxes to the threads, each of which goes depth-first for a fixed effort."""
@@ -220,42 +281,54 @@ class _Tree:
 
         workers(work, range(len(spaces)))
         for space in spaces:
-            self._collect(space)
+            self._open.put(self._left_in(space))
+        self._budget.record(nodes=sum(int(space.report[boxes.VISITED]) for space in spaces))
+        for space in spaces:
+            self._follow_up(space)
 
     def _best_first(self, space: Workspace, target: float) -> None:
         """Split the lowest boxes once each, with care for their bounds, so that a stopped search has a useful one."""
-        for node in self._open.take(int(min(_BEST_FIRST_A_ROUND, self._budget.max_nodes - self._budget.nodes))):
-            _stack(space, node[None])
-            boxes.explore(self._data, space, target, int(self._budget.stop is None), math.inf, 0.8)
-            self._collect(space)
+        for node in self._open.one_by_one(self._open.take(_BEST_FIRST_A_ROUND)):
+            if self._search.done:
+                return
+            self._visit(self._data, space, node, target, 0.8)
+            self._follow_up(space)
 
     def _by_corners(self, corners: overestimates.Corners, space: Workspace, target: float) -> None:
         """Visit the lowest boxes one by one, each with an overestimate that the kernel cannot compute."""
-        for node in self._open.take(16)[::-1]:
+        for node in self._open.one_by_one(self._open.take(16)[::-1]):
             if self._search.done:
-                self._open.put(node[None])
-                continue
+                return
             weights, slopes, space.vectors[boxes.WIDTHS] = corners(node[LOW], node[HIGH], int(node[NOTES, FACE]))
-            space.vectors[boxes.SLOPES] = slopes * self._unit / self._numerator
+            space.vectors[boxes.SLOPES] = slopes * self.frame.unit / self.frame.numerator
             if several := len(self._working.duals) > 1:
                 space.pool[:] = 0  # A cut holds only for the weights that it was made with.
-            _stack(space, node[None])
-            boxes.explore(self._kernel_data(weights) if several else self._data, space, target, 1, math.inf, 0.5)
+            self._visit(self._kernel_data(weights) if several else self._data, space, node, target, 0.5)
             if space.report[boxes.TOP]:
                 witness = space.nodes[0, WITNESS]
-                value = self._working.plane(witness).value / self._unit
+                value = self._working.plane(witness).value / self.frame.unit
                 if value < target:
                     space.report[boxes.FOUND], space.vectors[boxes.BEST] = value, witness
-            self._collect(space)
+            self._follow_up(space)
 
-    def _collect(self, space: Workspace) -> None:
-        """Take back a thread's boxes, and follow up a better plane that it saw."""
-        self._open.put(space.nodes[: int(space.report[boxes.TOP])])
-        self._budget.record(nodes=int(space.report[boxes.VISITED]))
-        found = space.report[boxes.FOUND] * self._unit
+    def _visit(self, data: boxes.Data, space: Workspace, node: Array, target: float, care: float) -> None:
+        """Close or split the one open box that was given out last."""
+        _stack(space, node[None])
+        boxes.explore(data, space, target, 1, math.inf, care)
+        self._open.swap(self._left_in(space))
+        self._budget.record(nodes=1)
+
+    def _left_in(self, space: Workspace) -> Array:
+        """The boxes on a thread's stack. Those that it gave up on limit the bound."""
+        self._close_at(space.report[boxes.UNRESOLVED])
+        return space.nodes[: int(space.report[boxes.TOP])]
+
+    def _follow_up(self, space: Workspace) -> None:
+        """Examine a better plane that a thread saw."""
+        found = space.report[boxes.FOUND] * self.frame.unit
         if found < min(self._search.target, self._ceiling):
             stale = self._loaded is not self._relaxation.problem
-            if not self._examine(self._change @ space.vectors[boxes.BEST]) and not stale:
+            if not self._examine(self.frame.change @ space.vectors[boxes.BEST]) and not stale:
                 # The kernel and the data disagree by rounding, and the kernel can prove no more than it sees.
                 self._ceiling = found - self._budget.tolerance(found) / 2
 

@@ -18,16 +18,24 @@ _LAYERS = 14
 
 
 class Relaxation:
-    """``problem`` is the relaxation of ``whole``, or ``whole`` itself where nothing is to be gained."""
+    """``problem`` is the relaxation of ``whole``, or ``whole`` itself where nothing is to be gained.
 
-    def __init__(self, whole: Problem, best: Plane) -> None:
+    ``cells`` has each row's cell, or for ``minimax`` whether the row is kept; it is empty if the relaxation is exact.
+    Given an earlier relaxation's cells, this one is the same. A refinement changes no array, so a copy is independent.
+    """
+
+    def __init__(self, whole: Problem, best: Plane, cells: Indices | None = None) -> None:
         self._whole = self.problem = whole
+        self.cells: Indices = np.empty(0, dtype=np.intp)
         n, d = whole.points.shape
         if n < _FROM_ROWS:
             return
+        if cells is not None and len(cells) == n:
+            self._merge(cells) if whole.objective.adds_up else self._keep(cells)
+            return
         if not whole.objective.adds_up:
-            self._kept = np.zeros(n, dtype=bool)
-            self._kept[:: n // 200] = True
+            self.cells = np.zeros(n, dtype=np.intp)
+            self.cells[:: n // 200] = 1
             self._keep_worst(best, 200)
             return
         # Layers get thinner towards the best plane, since boxes near it need the most accuracy.
@@ -62,7 +70,7 @@ class Relaxation:
             self._keep_worst(plane, 20)
         else:
             heights = self._heights(plane)
-            self._merge(3 * self._cells + (heights > 0) + (heights >= 0))
+            self._merge(3 * self.cells + (heights > 0) + (heights >= 0))
         return len(self.problem.points) > before
 
     def _heights(self, plane: Plane) -> Array:
@@ -74,7 +82,7 @@ class Relaxation:
         """Replace the rows of each cell by their weighted mean."""
         whole = self._whole
         used = np.bincount(cells) > 0
-        self._cells = cells = (np.cumsum(used) - 1)[cells]
+        self.cells = cells = (np.cumsum(used) - 1)[cells]
         weights = np.bincount(cells, whole.weights)
         sums = np.column_stack([np.bincount(cells, whole.weights * column) for column in whole.points.T])
         member = np.empty(len(weights), dtype=np.intp)
@@ -86,6 +94,11 @@ class Relaxation:
         """Add to the relaxation the ``count`` rows of each side that cost most under ``plane``."""
         whole = self._whole
         costs = whole.weights * whole.distances(plane.normal, plane.offset)
+        kept = self.cells.copy()
         for rows in np.split(np.arange(len(costs)), [whole.positives]):
-            self._kept[rows[np.argpartition(costs[rows], -min(count, len(rows)))[-count:]]] = True
-        self.problem = whole.rows(np.flatnonzero(self._kept))
+            kept[rows[np.argpartition(costs[rows], -min(count, len(rows)))[-count:]]] = 1
+        self._keep(kept)
+
+    def _keep(self, kept: Indices) -> None:
+        """Drop the rows whose entry is 0."""
+        self.cells, self.problem = kept, self._whole.rows(np.flatnonzero(kept))

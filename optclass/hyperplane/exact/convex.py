@@ -41,11 +41,14 @@ def _separating(problem: Problem, budget: Budget, search: PlaneSearch) -> PlaneS
 
 def widest_margin(search: PlaneSearch, by_cvxpy: bool) -> None:
     """Replace a plane of no cost by the one that is farthest from the rows, if any plane keeps clear of them all."""
-    if search.budget.stop and any(isinstance(dual, Opaque) for dual in search.problem.duals):
+    whole = (
+        search.budget.whole
+    )  # A split of no cost is proved and gets no further turn, so the turn's limit is ignored.
+    if whole.stop and any(isinstance(dual, Opaque) for dual in search.problem.duals):
         return  # Each of its values may take a search.
     problem = margin_problem(search.problem)
-    budget = search.budget.share().quiet()
-    budget.abs_gap = 0.0
+    budget = whole.share().quiet()
+    budget.rel_gap, budget.abs_gap = search.budget.rel_gap, 0.0
     n, d = problem.points.shape
     if n > 40 * d:  # If the rows nearest to the plane cannot be separated, that settles it at a fraction of the cost.
         away = np.abs(problem.points @ search.best.normal - search.best.offset)

@@ -4,10 +4,13 @@ Some optimal plane of ``sum`` passes through d - 1 affinely independent rows, an
 ``minimax``, d + 1 rows are at the optimal cost. Each such set of rows leaves one degree of freedom. That line of
 planes falls into arcs on which the two classes' violations are linear, so the ends of the arcs are the vertices, and
 for two gauges a search by halving covers what lies between.
+
+A stopped enumeration stores how many ``sets`` it has tried, their least ``bound``, and a checksum of the ``rows``.
 """
 
 import itertools
 import math
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,9 +18,10 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError
+from optclass.core.search.budget import stop_point
 from optclass.hyperplane.objectives import Minimax, Sum
 from optclass.hyperplane.problem import Problem
-from optclass.hyperplane.search import PlaneSearch
+from optclass.hyperplane.search import PlaneSearch, undivided_work
 
 # Sets of rows times rows. The limit is some hours of work.
 _MOST_WORK = 5e10
@@ -50,14 +54,23 @@ def enumerate_planes(search: PlaneSearch) -> None:
     problem = replace(original, points=original.points - original.points.mean(axis=0)).after(change)
     # Row i's violation is lines[i] @ (normal, offset).
     lines = np.column_stack([-problem.points, np.ones(n)]) * problem.signs[:, None]
-    sets, bound = itertools.combinations(range(n), size), math.inf
-    while count and not search.done:
-        batch = int(min(count, max(1, _CELLS_A_BATCH // n), budget.max_nodes - budget.nodes))
+    rows_sum, tried, bound = zlib.crc32(original.points.tobytes()), 0, math.inf
+    earlier = search.go_on(lambda: undivided_work(rows=rows_sum, sets=tried, bound=bound))
+    if earlier.get("rows") == rows_sum:  # Another machine's rounding may have put the rows in another order.
+        tried, bound = earlier["sets"], earlier["bound"]
+    sets = itertools.islice(itertools.combinations(range(n), size), tried, None)
+    while tried < count and not search.done:
+        batch = int(min(count - tried, max(1, _CELLS_A_BATCH // n), budget.max_nodes - budget.nodes))
         rows = np.array(list(itertools.islice(sets, batch)), dtype=np.intp).reshape(batch, size)
-        bound = min(bound, _scan(search, problem, change, arcs_of(problem, lines, rows)))
-        count -= batch
+        # A batch that is cut short counts no nodes, so it must leave the best plane as it was.
+        trial = search.aside(original, budget.share().quiet())
+        trial.keep(search.best, search.value)
+        least = _scan(trial, problem, change, arcs_of(problem, lines, rows))
+        if trial.value < search.value:
+            search.offer(trial.best.normal)
+        tried, bound = tried + batch, min(bound, least)
         budget.record(nodes=batch)
-    if count == 0:
+    if tried == count:
         best = search.best
         rounding = original.rounding(best.normal) / original.scales(best.normal).min()
         budget.record(bound=min(bound, best.value) * (1 - _ROUNDING * np.linalg.cond(change) - _SOLVED) - rounding)
@@ -137,8 +150,9 @@ def _scan(search: PlaneSearch, problem: Problem, change: Array, arcs: Arcs) -> f
     combine: Callable[..., Array] = np.sum if problem.objective.adds_up else np.max
     for _ in range(60):
         arcs = arcs[np.abs(arcs[:, :, :d]).max(axis=(1, 2), initial=0) > _NO_NORMAL]
-        if len(arcs) == 0 or search.budget.interrupted or search.budget.remaining == 0:
+        if len(arcs) == 0:
             break
+        stop_point()
         normals, sound = arcs[:, :, :d].copy(), np.abs(arcs[:, :, :d]).max(axis=2) > _NO_NORMAL
         normals[~sound] = 1.0
         costs = np.where(sound[:, :, None], arcs[:, :, d:] / problem.scales(normals), np.inf)

@@ -64,7 +64,8 @@ class Simplex:
         """The best normal, and a lower bound on the program's value, which is minus infinity after a stop.
 
         The walk begins at ``start``, whose product with ``direction`` must be positive; without one, at the last
-        answer if that is near enough. It counts as one node.
+        answer if that is near enough. Each slice of the walk counts as a node, and the first is always taken, so the
+        number of nodes tells where a stopped walk ended.
         """
         m, n = self._rows.shape
         d, v = len(direction), self._vertex
@@ -81,7 +82,6 @@ class Simplex:
             bound = self._solve(self._rows, self._caps, normalization, budget)
         else:
             bound = self._solve_folded(normalization, working, budget)
-        budget.record(nodes=1)
         return self._problem.product(self._whitening, v[:d]) / length, bound * self._unit / length
 
     def _solve(self, rows: Array, caps: Array, normalization: Array, budget: Budget) -> float:
@@ -91,9 +91,10 @@ class Simplex:
         # A heavy row of minimax is shifted less, since the level is its weight times its violation.
         shifts = self._shifts[:n] * (1.0 if self._problem.objective.adds_up else -rows[-1])
         for _ in range(0, 200 * m + 2000, quota):
-            if budget.stop or bound > -math.inf:
-                break
             bound = _walk(rows, caps, shifts, self._linear, normalization, self._vertex, self._held, quota)
+            budget.record(nodes=1)
+            if bound > -math.inf or budget.stop:
+                break
         return bound
 
     def _solve_folded(self, normalization: Array, working: int, budget: Budget) -> float:
@@ -102,7 +103,7 @@ class Simplex:
         Folding can only lower the value, and changes nothing if no folded row has changed sides.
         """
         rows, caps, v, k = self._rows, self._caps, self._vertex, self._problem.positives
-        n = len(caps)
+        n, nodes = len(caps), budget.nodes
         if (self._held == _FREE).all():  # A start has no offset yet, so a sample of each class places it.
             steps = [1 + 2 * count // working for count in (k, n - k)]
             sample = np.concatenate([np.arange(0, k, steps[0]), np.arange(k, n, steps[1])])
@@ -111,7 +112,7 @@ class Simplex:
             if not np.linalg.norm(v) < 1e3:  # The sample's program was unbounded.
                 v[:] = before
         kept = np.zeros(n, dtype=bool)
-        while not budget.stop:
+        while budget.nodes == nodes or not budget.stop:
             self._held[:] = _FREE
             if kept.sum() + working > n // 2:
                 return self._solve(rows, caps, normalization, budget)

@@ -113,7 +113,7 @@ def solve_conic(search: PlaneSearch, problem: Problem, proves: bool) -> Array | 
         except SolverError:  # Most likely the optimum is very many units away.
             unit *= 1e4
             continue
-        budget.record(nodes=1)
+        budget.record(nodes=outcome.has_solution or not budget.stop)  # A replay must not finish what was cut short.
         if not outcome.has_solution:
             break
         search.offer(normal := change @ model.var_dict["normal"].value)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from optclass.core.arrays import Array
-from optclass.hyperplane.problem import Plane
-from optclass.hyperplane.search import PlaneSearch
+from optclass.hyperplane.problem import Plane, Problem
+from optclass.hyperplane.search import PlaneSearch, undivided_work
 
 _SAMPLE = 10_000
 # Values within this share of each other are equal: no step is taken for such a gain, and such costs are all largest.
@@ -20,10 +20,11 @@ def descend(search: PlaneSearch, normal: Array) -> None:
     problem, current = search.problem, search.offer(normal)
     start: Array | None = normal
     for _ in range(100):
+        search.descending = current.normal
         if search.done:
             return
         direction = problem.duals[0].gradient(current.normal) if len(problem.duals) == 1 else _blend(search, current)
-        normal = search.simplex.minimize(direction, search.budget, start)[0]
+        normal, bound = search.simplex.minimize(direction, search.budget, start)
         found, start = search.offer(normal), None
         if len(problem.duals) > 1:  # With several ratios the best plane can lie inside an edge.
             for _ in range(12):
@@ -32,9 +33,23 @@ def descend(search: PlaneSearch, normal: Array) -> None:
                 normal = (normal + current.normal / (direction @ current.normal)) / 2
                 found = search.offer(normal)
             start = normal
-        if not found.value < current.value * (1 - _SAME_VALUE):
-            return
-        current = found
+        if found.value < current.value * (1 - _SAME_VALUE):
+            current = found
+        elif bound > -math.inf or not search.budget.stop:  # Otherwise the program was cut short.
+            break
+    search.descending = None
+
+
+def finish_descent(search: PlaneSearch) -> None:
+    """Go on with the descent that an earlier part of the search was stopped in, if there is one."""
+    if search.descending is not None and not search.done:
+        descend(search, search.descending)
+
+
+def _descend_anew(search: PlaneSearch, normal: Array) -> None:
+    """Descend from a normal that was never offered. It may itself be the best so far, so it counts as a node."""
+    search.budget.record(nodes=1)
+    descend(search, normal)
 
 
 def _blend(search: PlaneSearch, plane: Plane) -> Array:
@@ -68,6 +83,7 @@ def first_plane(search: PlaneSearch) -> bool:
         return False
     normal, bound = search.simplex.minimize(problem.mean_difference, search.budget, fisher)
     search.offer(normal)
+    search.begun = bound > -math.inf or not search.budget.stop
     return bound >= 0 or (search.costless and bound > -math.inf and problem.objective.signed)
 
 
@@ -78,7 +94,7 @@ def restart(search: PlaneSearch) -> None:
     if search.rng.random() < 0.5:
         noise = problem.whitening @ noise
     size = search.rng.choice([0.3, 0.7, 1.5, 4.0])
-    descend(search, normal / problem.spread(normal) + size * noise / problem.spread(noise))
+    _descend_anew(search, normal / problem.spread(normal) + size * noise / problem.spread(noise))
 
 
 def improve(search: PlaneSearch, restarts: int) -> None:
@@ -94,23 +110,40 @@ def improve(search: PlaneSearch, restarts: int) -> None:
         chosen = [np.sort(search.rng.choice(side, min(size, len(side)), replace=False)) for side in sides]
         factors = np.concatenate([np.full(len(c), len(s) / len(c)) for c, s in zip(chosen, sides, strict=True)])
         sample = problem.rows(np.concatenate(chosen), factors)
-        trial = search.aside(sample, search.budget.share(0.3).quiet())
-    descend(trial, search.best.normal)
-    if restarts and not trial.done:
-        # A sparse column often gives the best plane, and so does a direction in which the rows hardly vary.
-        natural = np.vstack([np.eye(d), np.linalg.svd(problem.root)[2][-3:]])
-        natural = np.vstack([natural, -natural])
-        values = [math.inf if trial.done else trial.offer(normal).value for normal in natural]
-        for normal in natural[np.argsort(values)[: restarts // 3]]:
-            descend(trial, normal)
-        for _ in range(restarts - restarts // 3):
-            if not trial.done:
-                restart(trial)
+        trial = search.aside(sample, search.budget.share().quiet())
+        trial.offer(search.best.normal)
+    if search.next_step():
+        descend(trial, search.best.normal)
+    natural = _natural_normals(trial.problem) if restarts and not trial.done else np.empty((0, d))
+    count = min(restarts // 3, len(natural))
+    if count and not search.is_past(count):
+        natural = natural[np.argsort([math.inf if trial.done else trial.problem.plane(u).value for u in natural])]
+    for normal in natural[:count]:
+        if search.next_step() and not trial.done:
+            _descend_anew(trial, normal)
+    for _ in range(restarts - restarts // 3):
+        if search.next_step() and not trial.done:
+            restart(trial)
     if trial is not search:
-        descend(search, trial.best.normal)
+        search.offer(trial.best.normal)
+        if search.next_step():
+            descend(search, trial.best.normal)
+
+
+def _natural_normals(problem: Problem) -> Array:
+    """The axes, since a sparse column often gives the best plane, and the directions in which the rows vary least."""
+    natural = np.vstack([np.eye(problem.dimension), np.linalg.svd(problem.root)[2][-3:]])
+    return np.vstack([natural, -natural])
+
+
+def many_descents(search: PlaneSearch) -> None:
+    """Improve the best plane by a number of restarts that depends only on the size of the problem."""
+    n, d = search.problem.points.shape
+    improve(search, int(np.clip(3e7 / (min(n, 2 * _SAMPLE) * d * d), 9, 60)))
 
 
 def local_search(search: PlaneSearch) -> None:
-    """The heuristic: a number of restarts that depends only on the size of the problem."""
-    n, d = search.problem.points.shape
-    improve(search, int(np.clip(3e7 / (min(n, 2 * _SAMPLE) * d * d), 9, 60)))
+    """The heuristic, which a later part of the search can go on with."""
+    search.go_on(undivided_work)
+    finish_descent(search)
+    many_descents(search)
