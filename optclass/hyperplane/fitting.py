@@ -160,10 +160,9 @@ def fit_rule(
     problem, hull, groups = pose(rows, sides, task)
     X, codes, weights = rows.X, rows.codes, rows.weights
     normal = None if start is None else _normal_of(hull, start)
+    normal = None if normal is None else normal / np.abs(normal).max()  # Its squares must not underflow.
     # Stored boxes hold only for the same choice among dependent columns, which another machine may make differently.
-    search = task.search(
-        problem, budget, None if normal is None else normal / np.abs(normal).max(), f"{hull.kept.tolist()}"
-    )
+    search = task.search(problem, budget, normal, str(hull.kept.tolist()))
     plane, gauge = search.best, task.gauges[int(sides.argmax())]
     first = to_columns(hull, gauge, plane.normal, plane.offset)
     # The size of a typical row's terms. Unlike the deviation of the scores, one outlier does not set it.

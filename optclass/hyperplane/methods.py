@@ -39,14 +39,15 @@ def solve(search: PlaneSearch, method: str, start: Array | None = None, variant:
             search.offer(start)
         if not budget.proved:
             _minimize(search, method)
-        if search.costless and not search.problem.objective.signed:
+        if search.costless and not (search.problem.objective.signed or search.widest):
             widest_margin(search, method == "cvxpy")
+            search.widest = not budget.whole.stop
 
 
 def _minimize(search: PlaneSearch, method: str) -> None:
     """Find a first plane, then run ``method`` on a positive value, or solve the convex problem that is left."""
-    problem, budget, search.begun = search.problem, search.budget, search.has_open_work
-    known_convex = -math.inf < budget.bound <= search.value < 0
+    problem, budget, search.begun = search.problem, search.budget, search.earlier_work.bound >= 0
+    known_convex = search.value < 0 and budget.earlier.nodes > 0 and not search.costless
     if search.begun or (not known_convex and first_plane(search)) or not problem.objective.signed:
         budget.record(bound=0.0)
         if not search.costless:

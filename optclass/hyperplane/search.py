@@ -16,12 +16,12 @@ from optclass.hyperplane.problem import Plane, Problem
 
 
 class PlaneSearch(Search[Problem, Plane]):
-    """A search for a plane. A stored answer is the normal in the hull's coordinates, and then the offset.
+    """A search for a plane. A stored answer is the normal in the hull's coordinates, the offset, and ``widest``.
 
     Attributes
     ----------
-    costless
-        Whether the best plane's value is 0, to rounding.
+    costless, widest
+        Whether the best plane's value is 0, to rounding; and whether the search for its widest margin has ended.
     begun
         Whether the first linear program, which every method follows, has been solved.
     steps, descending
@@ -32,7 +32,7 @@ class PlaneSearch(Search[Problem, Plane]):
     def __init__(self, problem: Problem, budget: Budget, seed: int = 0, solver: str | None = None) -> None:
         super().__init__(problem, budget, seed, solver)
         self.best = Plane(np.zeros(problem.dimension), 0.0, math.inf)
-        self.costless = self.begun = False
+        self.costless = self.widest = self.begun = False
         self.steps = self._passed = 0
         self.descending: Array | None = None
         self.rng = self.random()
@@ -59,9 +59,10 @@ class PlaneSearch(Search[Problem, Plane]):
         return self.costless or self.value < 0 or self.budget.stop is not None
 
     @property
-    def has_open_work(self) -> bool:
-        """Whether an earlier part of this search was stopped inside a method."""
-        return self._earlier is not None and self._earlier.work is not None
+    def earlier_work(self) -> OpenWork:
+        """What an earlier part of this search left open, under any method. Without one, nothing is known."""
+        work = self._earlier.work if self._earlier else None
+        return undivided_work(-math.inf) if work is None else work
 
     def offer(self, normal: Array, offset: float | None = None) -> Plane:
         """Score a normal, by default at its best offset, keep that plane if it is the best so far, and return it."""
@@ -72,15 +73,16 @@ class PlaneSearch(Search[Problem, Plane]):
                 violations = np.abs(plane.value * problem.scales(normal))
             else:
                 violations = problem.signs * (plane.offset - problem.points @ normal)
-            self.costless = bool(violations.max() <= problem.band(normal))
+            self.costless, self.widest = bool(violations.max() <= problem.band(normal)), False
         return plane
 
     def as_line(self) -> Array:
-        return np.append(self.best.normal, self.best.offset)
+        return np.append(self.best.normal, [self.best.offset, self.widest])
 
     def offer_line(self, line: Array) -> None:
-        if len(line) == self.problem.dimension + 1:  # Another machine's rounding may have given another hull.
-            self.offer(line[:-1].copy(), float(line[-1]))
+        if len(line) == self.problem.dimension + 2:  # Another machine's rounding may have given another hull.
+            plane = self.offer(line[:-2].copy(), float(line[-2]))
+            self.widest |= plane is self.best and bool(line[-1])
 
     def go_on(self, snapshot: Callable[[], OpenWork]) -> Mapping[str, Any]:
         """Track a method's open work, which must be whole whenever the budget records. Returns the resumed setting."""
@@ -108,6 +110,6 @@ class PlaneSearch(Search[Problem, Plane]):
         return self._passed + steps <= self.steps
 
 
-def undivided_work(**setting: Any) -> OpenWork:
-    """The open work of a method that has no subproblems to deal out, and so far only the bound 0."""
-    return OpenWork(np.empty((0, 0)), np.empty(0), 0.0, setting)
+def undivided_work(closed: float = 0.0, /, **setting: Any) -> OpenWork:
+    """The open work of a method that has no subproblems to deal out, and so far only the bound ``closed``."""
+    return OpenWork(np.empty((0, 0)), np.empty(0), closed, setting)

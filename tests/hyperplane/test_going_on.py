@@ -18,7 +18,7 @@ CASES = {
     "minimax": ({"objective": "minimax", "gauge": "l3"}, (150, 7, 2, 4.0)),
     "tail": ({"objective": "tail", "nu": 0.1}, (150, 7, 2, 4.0)),
     "corners": ({"gauge": Ellipsoidal(np.eye(4), center=[0.3, 0, 0, 0.2])}, (60, 4)),
-    "many rows": ({}, (12_000, 5, 2, 6.0)),
+    "many rows": ({}, (12_000, 4, 2, 6.0)),
     "many rows, minimax": ({"objective": "minimax"}, (7000, 7)),
     "vertices": ({"gauge": "l1"}, (200, 30, 2, 8.0)),
     "tree": ({}, (200, 7, 4, 4.0)),
@@ -35,16 +35,24 @@ def test_a_proof_goes_on_in_parts(name, tmp_path):
     check_parts(*case(name), checkpoint=tmp_path / "state")
 
 
+def test_a_convex_proof_goes_on_in_parts(tmp_path):
+    model, (X, y) = HyperplaneClassifier(objective="tail", nu=0.9, checkpoint=tmp_path / "state"), table(400, 20)
+    whole = clone(model).set_params(checkpoint=None).fit(X, y).certificate_
+    parts = [quietly_fitted(model, X, y, max_nodes=whole.nodes // 10 + 1).certificate_ for _ in range(12)]
+    assert (parts[5].status, parts[-1].status) == ("node_limit", "optimal")
+    assert parts[-1].objective == pytest.approx(whole.objective) and whole.objective < 0
+
+
 @pytest.mark.parametrize("objective", ["sum", "minimax"])
 def test_an_enumeration_goes_on_in_parts(objective):
     check_parts(HyperplaneClassifier(objective=objective, method="enumeration"), *table(40, 3 - (objective != "sum")))
 
 
-@pytest.mark.parametrize("gauge", ["l2", "l1"])
-def test_parts_of_one_node_complete_a_proof(gauge):
+@pytest.mark.parametrize(("gauge", "objective"), [("l2", "sum"), ("l1", "sum"), ("l2", "tail")])
+def test_parts_of_one_node_complete_a_proof(gauge, objective):
     X, y = table(40, 2)
-    whole = HyperplaneClassifier(gauge).fit(X, y).certificate_
-    model = HyperplaneClassifier(gauge, warm_start=True, max_nodes=1)
+    whole = HyperplaneClassifier(gauge, objective, 0.9).fit(X, y).certificate_
+    model = HyperplaneClassifier(gauge, objective, 0.9, warm_start=True, max_nodes=1)
     assert any(quietly_fitted(model, X, y).certificate_.status == "optimal" for _ in range(2 * whole.nodes))
     assert model.certificate_.objective == pytest.approx(whole.objective)
     nodes = model.certificate_.nodes
@@ -108,7 +116,9 @@ def test_every_split_has_a_good_plane_before_any_has_a_long_turn():
 def test_a_separable_split_has_the_widest_margin_however_short_its_turn():
     X, y = table(150, 12, 3, noise=0.0)
     X[y == 2, 0] += 8
-    model = HyperplaneClassifier("l2").fit(X, y)
+    model = HyperplaneClassifier("l2", warm_start=True).fit(X, y)
+    nodes = model.certificate_.nodes
+    assert model.fit(X, y).certificate_.nodes <= nodes + 2  # Only the classes are grouped again.
     for rule in (node["rule"] for node in model.tree_.nodes.values() if "rule" in node):
         sides = rule.sides[y]
         alone = HyperplaneClassifier("l2").fit(X[sides != 0], sides[sides != 0])

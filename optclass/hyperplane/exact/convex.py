@@ -1,6 +1,9 @@
 """The convex cases: a negative ``tail``, and the widest margin between separable classes.
 
 Both minimize a convex numerator ``f`` over the normals whose dual gauge is at most 1.
+
+A stopped run of Wolfe's method stores its ``cuts`` and its next ``query`` in the hull's coordinates, how long each cut
+has been ``idle``, and the ``counts``: the shortest mixture's length, the steps since any gain, and all steps.
 """
 
 import math
@@ -16,7 +19,7 @@ from optclass.hyperplane.exact import kernels as boxes
 from optclass.hyperplane.heuristics.local_search import first_plane
 from optclass.hyperplane.objectives import Tail
 from optclass.hyperplane.problem import Plane, Problem
-from optclass.hyperplane.search import PlaneSearch
+from optclass.hyperplane.search import PlaneSearch, undivided_work
 
 # Finite differences take this step, at points this far beside a normal. Slopes that agree this well cross no kink.
 _STEP, _BESIDE, _SMOOTH = 1e-7, 1e-5, 1e-12
@@ -44,8 +47,10 @@ def widest_margin(search: PlaneSearch, by_cvxpy: bool) -> None:
     whole = (
         search.budget.whole
     )  # A split of no cost is proved and gets no further turn, so the turn's limit is ignored.
-    if whole.stop and any(isinstance(dual, Opaque) for dual in search.problem.duals):
-        return  # Each of its values may take a search.
+    if any(isinstance(dual, Opaque) for dual in search.problem.duals):
+        if whole.stop:
+            return  # Each of its values may take a search.
+        whole.record(nodes=1)
     problem = margin_problem(search.problem)
     budget = whole.share().quiet()
     budget.rel_gap, budget.abs_gap = search.budget.rel_gap, 0.0
@@ -90,10 +95,12 @@ def _nearest_point(search: PlaneSearch, dual: Power, most_steps: float) -> None:
     data = boxes.kernel_data(problem, plain_array(problem.points.T), problem.weights, np.ones(d), 0.0)
     change, scores, cut = np.linalg.inv(dual.matrix), np.empty(n), np.empty(d)
     best = query = dual.matrix @ search.best.normal / dual.value(search.best.normal)
-    value, shortest, stalled = search.value, math.inf, 0
-    cuts, idle = np.empty((0, d)), np.empty(0)
-    while not budget.stop and stalled < 10 and most_steps > 0:
-        most_steps -= 1
+    earlier, value = search.earlier_work.setting, search.value
+    cuts, idle = earlier.get("cuts", np.empty((0, d))) @ change, earlier.get("idle", np.empty(0))
+    query = dual.matrix @ earlier["query"] if "query" in earlier else query
+    shortest, stalled, steps = earlier.get("counts", (math.inf, 0, 0))
+    while not budget.stop and stalled < 10 and steps < most_steps:
+        steps += 1
         error = boxes.oracle(data, change @ query, scores, cut, 1e-3 * budget.tolerance(value))
         cuts, idle = np.vstack([cuts, cut @ change]), np.append(idle, 0)
         if cuts[-1] @ query + error < value:
@@ -114,7 +121,10 @@ def _nearest_point(search: PlaneSearch, dual: Power, most_steps: float) -> None:
         # The mixture's own direction swings about; a point towards the best one gives a deeper cut.
         query = -mixture / length + (0 if stalled else 2 * best)
         query = query / np.linalg.norm(query)
-    search.offer(change @ best)
+    if value < search.value:
+        search.offer(change @ best)
+    state = {"cuts": cuts @ dual.matrix, "query": change @ query, "idle": idle, "counts": (shortest, stalled, steps)}
+    search.track(lambda: undivided_work(-math.inf, **state))
 
 
 def _ball_points(dual: Dual, normal: Array) -> Array:
