@@ -52,7 +52,7 @@ def widest_margin(search: PlaneSearch, by_cvxpy: bool) -> None:
             return  # Each of its values may take a search.
         whole.record(nodes=1)
     problem = margin_problem(search.problem)
-    budget = whole.share().quiet()
+    budget = whole.share(place="margin").quiet()  # With a place it stops just when the fit does, so that runs repeat.
     budget.rel_gap, budget.abs_gap = search.budget.rel_gap, 0.0
     n, d = problem.points.shape
     if n > 40 * d:  # If the rows nearest to the plane cannot be separated, that settles it at a fraction of the cost.
@@ -60,7 +60,7 @@ def widest_margin(search: PlaneSearch, by_cvxpy: bool) -> None:
         away = np.maximum(away, problem.band(search.best.normal)) * (1 + search.rng.random(n))
         sides = np.split(np.arange(n), [problem.positives])
         near = np.concatenate([np.sort(side[np.argsort(away[side])[: 10 * d]]) for side in sides])
-        if _separating(replace(problem.rows(near), mass=1.0), budget.share(), search) is None:
+        if _separating(replace(problem.rows(near), mass=1.0), budget.share(place="margin"), search) is None:
             return
     if (margin := _separating(problem, budget, search)) is not None:
         minimize_convex(margin, by_cvxpy)
