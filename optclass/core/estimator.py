@@ -128,5 +128,5 @@ def lone_clone(model: Any) -> Any:
     twin = clone(model)
     for part in (twin, *twin.get_params().values()):
         if isinstance(part, CertifiedClassifier) and not hasattr(part, "certificate_"):  # A frozen one is not copied.
-            vars(part).update({name: value for name, value in ALONE.items() if name in vars(part)})
+            part.set_params(**{name: value for name, value in ALONE.items() if name in vars(part)})
     return twin
