@@ -154,6 +154,7 @@ class _Coordinator:
         self._shared = cluster.send(self._data)
         self._began = cluster.now() - self._budget.elapsed
         self._promised: dict[Any, int] = {}  # the nodes that each task may take
+        self._usual_seconds = _SHORTEST  # a moving mean of the tasks' durations
 
     def run(self) -> None:
         """Deal and collect until the work or the budget ends."""
@@ -195,7 +196,9 @@ class _Coordinator:
             return self._cluster.submit(_work_on, seconds, self._shared, parcel, self._search.as_line(), nodes)
 
         while (wanted := slots - len(dealer.out)) > 0 and dealer.waiting and (nodes := self._nodes(wanted)) != 0:
-            self._promised[dealer.deal(wanted, submit)] = nodes or 0
+            # Where tasks are so short that the coordinator cannot keep up, to cut the work finer only adds to its load.
+            useful = math.ceil((1 + _WAITING) * self._usual_seconds / _SECONDS_A_TASK) - len(dealer.out)
+            self._promised[dealer.deal(max(min(wanted, useful), 1), submit)] = nodes or 0
 
     def _work_alone(self) -> None:
         """Take back the tasks that no worker is left to do, and do one here."""
@@ -213,6 +216,7 @@ class _Coordinator:
         search.doubt = search.doubt or result.doubt
         self._dealer.settle(key, result)
         self._promised.pop(key, None)
+        self._usual_seconds += (result.seconds - self._usual_seconds) / (len(self._promised) + 1)
         self._budget.record(nodes=result.nodes)
 
     def close(self) -> None:
