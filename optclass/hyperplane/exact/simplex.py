@@ -11,7 +11,7 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.kernels.jit import kernel, subkernel
-from optclass.core.kernels.products import combine, multiply
+from optclass.core.kernels.products import combine, dot, multiply
 from optclass.core.search.budget import Budget
 from optclass.hyperplane.problem import Problem
 
@@ -208,10 +208,10 @@ def _walk(
             for row in wanted:
                 if row == _FREE:
                     continue
-                miss = -1.0 if row < 0 else shifts[row]
                 for j in range(m):
                     entering[j] = normalization[j] if row < 0 else rows[j, row]
-                    miss += entering[j] * v[j]
+                # In one loop with the copy, the order of this sum would depend on where the arrays lie in memory.
+                miss = dot(entering, v) + (-1.0 if row < 0 else shifts[row])
                 multiply(edges, entering, products)
                 slot, largest = -1, 0.0 if row < 0 else _PIVOT
                 for i in range(m):
