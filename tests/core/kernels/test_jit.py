@@ -46,7 +46,7 @@ class Package:
 
     def run(self, program=REPORT, **variables):
         """The numbers that a new process prints."""
-        path = os.pathsep.join([str(self.folder), str(Path(__file__).parents[2])])
+        path = os.pathsep.join([str(self.folder), str(Path(__file__).parents[3])])
         env = os.environ | {"NUMBA_CACHE_DIR": "", "PYTHONPATH": path} | variables
         printed = subprocess.check_output([sys.executable, "-B", "-c", program], env=env, timeout=120)
         return [float(word) for word in printed.split()]
