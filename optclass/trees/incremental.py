@@ -7,9 +7,9 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices
 from optclass.core.errors import InvalidInputError, check_integer
-from optclass.trees import fisher
 from optclass.trees.base import NEGLIGIBLE_SHARE, StreamingTree, outgrown
-from optclass.trees.growth import grow_tree
+from optclass.trees.growing import fisher
+from optclass.trees.growing.growth import grow_tree
 from optclass.trees.sample import Sample
 from optclass.trees.tree import widened
 

@@ -5,10 +5,10 @@ import numpy as np
 from optclass.core.arrays import Array, Indices
 from optclass.core.kernels.jit import kernel, subkernel
 from optclass.trees.encoding import Encoding
-from optclass.trees.fisher import fit_node
+from optclass.trees.growing.fisher import fit_node
+from optclass.trees.growing.splits import BY_GUESS, WEAK, choose_split, guess_gain, largest, take_sides
 from optclass.trees.rows import group, pick_winners, spaced
 from optclass.trees.sample import Sample
-from optclass.trees.splits import BY_GUESS, WEAK, choose_split, guess_gain, largest, take_sides
 from optclass.trees.tree import BY_SCORE, Tree
 
 FIRST_CHILD, N_CHILDREN, FEATURE, IF_MISSING, START, STOP, N_FITTED = range(7)
