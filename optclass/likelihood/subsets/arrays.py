@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from optclass.core.arrays import Array
+from optclass.core.conditioning.rounding import EPSILON
 from optclass.core.conditioning.shift import spread_rows, typical_sizes
 from optclass.likelihood.logistic.dependence import independence
 from optclass.likelihood.methods import MOST_SUBSET_PARAMETERS
@@ -16,7 +18,26 @@ _HUGE = 1e10
 _MOST_WORK = 1e9
 # If no columns are nearer to dependent than this, a relation that the kernels find to rounding is exact.
 _LEAST_INDEPENDENCE = 1e-9
+# The least and the most that a relation among columns may be off by, as a share of their size. See `_repeats`.
+_REPEATS = 1e-14, 1e-11
+# Between those, it may be off by the rounding of so many values.
+_ROUNDED_TERMS = 8
 _SAMPLE_ROWS = 200
+
+
+def _repeats(problem: Problem, sample: Array, largest: Array) -> float:
+    """The share of a column's size within which others only repeat it, or 0 if the kernels cannot tell.
+
+    It allows for no more than the rounding of the table's values. The test of independence misses a near relation among
+    a few columns if more columns give an exact one, as they always do in a wide table.
+    """
+    if problem.penalty.alpha or problem.blurred.any() or largest.max() >= _HUGE:
+        return 0.0
+    if not independence(problem) > _LEAST_INDEPENDENCE:
+        return 0.0
+    rounded = (sample != np.rint(sample)).any(axis=0) & (largest > 0)
+    sizes = np.abs(sample + problem.origin).max(axis=0)[rounded] / largest[rounded]
+    return float(np.clip(_ROUNDED_TERMS * EPSILON * sizes.max(initial=0.0), *_REPEATS))
 
 
 def kernel_data(problem: Problem) -> Data:
@@ -36,12 +57,10 @@ def kernel_data(problem: Problem) -> Data:
     lower, upper = (np.roll(side.reshape(shape)[1:], 1, axis=1).T * scale[:, None] for side in problem.allowed.sides)
     relaxed = bool(len(problem.allowed.A) or np.isfinite([lower[0], upper[0]]).any())
     lower[0], upper[0] = -np.inf, np.inf  # Centering has changed the intercepts.
-    trusted = not (problem.penalty.alpha or problem.blurred.any()) and largest.max() < _HUGE
-    trusted = trusted and independence(problem) > _LEAST_INDEPENDENCE
     return Data(
         *(X / scale[:, None], own, weights, lower.copy(), upper.copy()),
         *(np.square(np.append(0.0, problem.penalty.scales) / scale), np.roll(problem.prices, 1), huge),
-        *(total, bool(trusted), relaxed),
+        *(total, _repeats(problem, sample, largest[1:]), relaxed),
     )
 
 

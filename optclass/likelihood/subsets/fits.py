@@ -33,7 +33,7 @@ class Data(NamedTuple):
     price: Any  # What the criterion charges for each column.
     huge: Any  # Marks the columns whose values span too many orders for a proof here.
     total: float  # The sum of the weights.
-    only_repeats: bool  # Whether columns that seem dependent can be trusted to be so.
+    repeats: float  # A column repeats others if they give it to this share of its size. At 0, none is trusted to.
     relaxed: bool  # Whether the problem has constraints that these arrays leave out.
 
 
@@ -67,8 +67,6 @@ _LEAST_PIVOT = 1e-9
 # The dual keeps this share of each probability, which covers that rounding. If a row keeps less, all that keep
 # less than the second share are frozen, which leaves room for the next step.
 _LEAST_KEPT, _FREEZING = 1e-3, 0.5
-# A column repeats others if they give it to this share of its size. See `Data.only_repeats`.
-_REPEATS = 1e-11
 # The wrong classes left out of a row have less than this probability, and cost about this share of the slack at most.
 _NEGLIGIBLE, _SLACK_SPENT = 0.01, 0.1
 # What the loss may be off by, for each unit of weight and of the parameters' sizes.
@@ -291,7 +289,7 @@ def _is_idle(data: Data, scratch: Scratch, k: int) -> bool:
     move, x = scratch.vectors[_MOVE, : (k // moving + 1) * moving], scratch.columns[k // moving]
     fill(move, 0.0)
     if scratch.vectors[_DIAGONAL, k] > 0:
-        if not data.only_repeats:
+        if not data.repeats:
             return False
         descent(scratch.matrices[FACTOR], scratch.matrices[FACTOR, k], move[:k])
     move[k], size, largest, error = 1.0, 0.0, np.inf, scratch.vectors[_ERROR]
@@ -304,9 +302,9 @@ def _is_idle(data: Data, scratch: Scratch, k: int) -> bool:
             for i in range(m):
                 largest = max(largest, abs(u[g, i]))
                 u[g, i] *= scratch.lines[_WEIGHT, i] * scratch.planes[_Q, g, i]
-        if largest <= _REPEATS * size * data.only_repeats:
+        if largest <= data.repeats * size:
             return True
-        if not data.only_repeats:
+        if not data.repeats:
             break
         for j in range(k):  # The relation came from squares, so it is corrected from the rows themselves.
             slope = dot(u[j % moving + 1, :m], scratch.columns[j // moving])
@@ -445,9 +443,8 @@ def _advance(data: Data, scratch: Scratch, ids: Any, theta: Any, loss: float, ga
     while not reached < loss and length > 0:
         length = 0.3 * length if length > _SHORTEST else 0.0
         reached = _moved(data, scratch, ids, theta, length)
-    if (
-        loss - reached > _FLATTENING * gain
-    ):  # The loss is flattening, as along a separation, where a step is far too short.
+    # Where the loss is flattening, as along a separation, a step is far too short.
+    if loss - reached > _FLATTENING * gain:
         further = _moved(data, scratch, ids, theta, 2 * length)
         reached = further if further < reached else _moved(data, scratch, ids, theta, length)
     for k in range(len(theta)):
