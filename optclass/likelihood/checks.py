@@ -8,7 +8,8 @@ from optclass.core.arrays import Array
 from optclass.core.checks.agreement import same
 from optclass.core.checks.contract import SOLVER_TOLERANCE, Check, Contract, keeps_to
 from optclass.core.checks.parts import Part, class_names
-from optclass.core.errors import InvalidInputError
+from optclass.core.errors import InvalidInputError, as_invalid_input
+from optclass.likelihood.problem import Problem
 
 # The standard errors of a large table have about four right digits.
 _SAME_ERRORS = 1e-3
@@ -54,18 +55,26 @@ class Checks(Contract):
 
     def score_solution(self, X: Any, y: Any, solution: Any) -> float:
         """The solution is laid out like ``theta_``."""
-        problem, theta = self.model.problem(X, y), np.asarray(solution, dtype=np.float64)
-        shape, allowed = problem.theta(problem.start).shape, problem.allowed
-        if theta.shape != shape:
-            raise InvalidInputError(f"The solution has shape {theta.shape}; give the parameters in shape {shape}.")
-        point = theta.ravel()
-        for low, value, high in (allowed.lower, point, allowed.upper), (allowed.low, allowed.A @ point, allowed.high):
-            if not (np.isfinite(value).all() and _between(low, value, high, SOLVER_TOLERANCE * (1 + np.abs(value)))):
-                raise InvalidInputError("The solution breaks the problem's bounds or constraints.")
-        if problem.penalty.selects and theta[:, :-1].any(axis=0).sum() > problem.penalty.max_features:
-            raise InvalidInputError(f"The solution uses more than max_features={problem.penalty.max_features} columns.")
+        problem = self.model.problem(X, y)
+        theta = checked_solution(problem, solution)
         price = problem.penalty.total(theta, problem.movable) - problem.penalty.ridge(theta)
         return float(problem.values(problem.working(theta)[None])[0]) + price
+
+
+def checked_solution(problem: Problem, solution: Any) -> Array:
+    """Parameters from outside as an array like ``theta_``. Refuses any that the problem does not allow."""
+    with as_invalid_input():
+        theta = np.asarray(solution, dtype=np.float64)
+    shape, allowed = problem.chart.unit.shape, problem.allowed
+    if theta.shape != shape:
+        raise InvalidInputError(f"The solution has shape {theta.shape}; give the parameters in shape {shape}.")
+    point = theta.ravel()
+    for low, value, high in (allowed.lower, point, allowed.upper), (allowed.low, allowed.A @ point, allowed.high):
+        if not (np.isfinite(value).all() and _between(low, value, high, SOLVER_TOLERANCE * (1 + np.abs(value)))):
+            raise InvalidInputError("The solution breaks the problem's bounds or constraints.")
+    if problem.penalty.selects and theta[:, :-1].any(axis=0).sum() > problem.penalty.max_features:
+        raise InvalidInputError(f"The solution uses more than max_features={problem.penalty.max_features} columns.")
+    return theta
 
 
 def _same_inference(model: Any, rival: Any) -> bool:

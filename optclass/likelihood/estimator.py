@@ -21,6 +21,7 @@ from optclass.core.inputs.seeds import draw_seed
 from optclass.core.inputs.tables import check_cells, column_names, numeric_table, unchecked_table
 from optclass.core.inputs.weights import cost_weights
 from optclass.core.search.budget import Budget
+from optclass.likelihood.checks import checked_solution
 from optclass.likelihood.describe import bounds_note, describe_model, describe_regression, inference_notes
 from optclass.likelihood.families import Family, as_family
 from optclass.likelihood.formulations.pyomo import pyomo_model
@@ -93,7 +94,8 @@ class LikelihoodClassifier(CertifiedClassifier):
     time_limit : float or None
         Seconds for the whole of ``fit``, without compilation.
     max_nodes : int, optional
-        A limit on boxes, subproblems, tangents, Newton steps or starts, under which a stopped run repeats exactly.
+        A limit on boxes, subproblems, tangents, Newton steps and the points that local searches score, under which a
+        stopped run repeats exactly.
     n_starts : int
         The heuristic's number of local searches. The first starts at the class means, or at zero coefficients.
     class_weight : dict or "balanced", optional
@@ -104,6 +106,12 @@ class LikelihoodClassifier(CertifiedClassifier):
         Show the best value, the bound and the gap while searching.
     random_state : int, RandomState or None
         Seeds the heuristic's starts.
+    warm_start : bool
+        A second fit of the same problem goes on where the first stopped, with a new allowance of time and nodes.
+    checkpoint : path, optional
+        A file that keeps the search's state, written at every stop and once a minute. A later fit goes on from it.
+    scheduler : optional
+        A Dask client or a scheduler's address, whose workers share a branch and bound.
 
     Attributes
     ----------
@@ -156,6 +164,9 @@ class LikelihoodClassifier(CertifiedClassifier):
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        scheduler: Any = None,
     ) -> None:
         self.family = family
         self.max_features = max_features
@@ -174,6 +185,9 @@ class LikelihoodClassifier(CertifiedClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.scheduler = scheduler
 
     def _families(self, labels: list[Any]) -> list[Family]:
         if not isinstance(self.family, Mapping):
@@ -214,9 +228,13 @@ class LikelihoodClassifier(CertifiedClassifier):
         problem = build_problem(families, X, origin, columns, codes, weights, penalty, *limits)
         return problem, classes, (X, codes, weights)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the parameters of greatest likelihood, and certify them."""
-        with self._searching() as budget:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, start: Any = None) -> Self:
+        """Find the parameters of greatest likelihood, and certify them.
+
+        ``start`` may give parameters to beat, laid out like ``theta_``. With a choice of columns, its nonzero columns
+        are fitted first.
+        """
+        with self._searching(X, y, sample_weight) as budget:
             if not (budget.abs_gap or budget.rel_gap):
                 raise InvalidInputError("abs_gap and rel_gap are both 0, which no bound can meet; make one positive.")
             if self.solver is not None and self.method not in ("pyomo", "cvxpy"):
@@ -228,11 +246,14 @@ class LikelihoodClassifier(CertifiedClassifier):
             search: LikelihoodSearch | SubsetSearch
             if problem.penalty.selects:
                 search = SubsetSearch(problem, budget, seed, self.solver)
-                search.run(SUBSET_METHODS, method)
-                last = search.finish()
             else:
-                search = last = LikelihoodSearch(problem, budget, seed, self.solver, n_starts)
-                search.run(METHODS, method)
+                search = LikelihoodSearch(problem, budget, seed, self.solver, n_starts)
+            theta = None if start is None else checked_solution(problem, start)
+            with search.lasting():
+                if theta is not None:
+                    search.start_from(theta)
+                search.run(SUBSET_METHODS if problem.penalty.selects else METHODS, method)
+            last = search.finish() if isinstance(search, SubsetSearch) else search
             model, allowed = last.problem.model(last.best), problem.allowed
             loss = model.loss(*rows)
             found = search.certificate(loss + problem.penalty.total(model.theta, problem.movable))

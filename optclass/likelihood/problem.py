@@ -93,6 +93,14 @@ class Problem:
     blurred: Any
     penalty: Penalty
 
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """Where a method keeps what it has derived from this problem, for its next search in the same process."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "derived"}
+
     @property
     def size(self) -> int:
         """The number of free parameters."""

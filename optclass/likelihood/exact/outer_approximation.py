@@ -76,7 +76,7 @@ def _first_polytope(search: LikelihoodSearch, random: np.random.Generator) -> Po
 
 
 def outer_approximation(search: LikelihoodSearch) -> None:
-    """Cut off the lowest vertices by tangents of G until none is below the best value. A node is one tangent."""
+    """Cut off the lowest vertices by tangents of G until none beats the best value. A node is a tangent or a point."""
     problem, budget = search.problem, search.budget
     search.begin()
     cells = len(problem.codes) * len(problem.terms)
@@ -93,20 +93,20 @@ def outer_approximation(search: LikelihoodSearch) -> None:
         lowest = np.flatnonzero(values < search.cutoff)
         if not len(lowest) or budget.stop or polytope.full:
             break
-        most = int(min(batch, budget.max_nodes - budget.nodes))
-        count = min(most, len(lowest))
+        count = min(batch, len(lowest))
         lowest = lowest[np.argpartition(values[lowest], count - 1)[:count]]
         lowest = lowest[np.argsort(values[lowest], kind="stable")]
         if failures % 2:  # A slope's error costs less on a smaller facet.
-            lowest = polytope.neighbors(lowest[: 1 + most // (1 + problem.size)])
-            lowest = random.permutation(lowest)[:most]
+            lowest = polytope.neighbors(lowest[: 1 + batch // (1 + problem.size)])
+            lowest = random.permutation(lowest)[:batch]
+        lowest = lowest[: int(min(batch, budget.max_nodes - budget.nodes))]
         cuts, objectives = _tangents(problem, polytope.points[lowest, :-1], _STEPS[turn % len(_STEPS)], random)
+        budget.record(nodes=len(lowest))
         before = polytope.n_cuts, search.value
         if objectives.min() < search.value:
             search.offer(cuts.anchors[objectives.argmin()])
         del values  # A view would keep the old array alive when the polytope grows.
         polytope.cut(cuts, lowest, quota)
-        budget.record(nodes=polytope.n_cuts - before[0])
         failures = failures + 1 if (polytope.n_cuts, search.value) == before else 0
         turn += failures > 0 and failures % 2 == 0
         if failures > 4 * len(_STEPS) * problem.has_custom_family and not polytope.full:

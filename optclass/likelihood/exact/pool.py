@@ -38,6 +38,13 @@ class Pool:
             else:
                 heapq.heappush(self._heap, group)
 
+    def contents(self, cutoff: float, *shape: int) -> tuple[Array, Array]:
+        """The bounds of all nodes below ``cutoff``, and those nodes, each of this ``shape``. The pool is unchanged."""
+        groups = self._heap + self._stack
+        bounds = np.concatenate([np.empty(0), *(group[2] for group in groups)])
+        nodes = np.concatenate([np.empty((0, *shape)), *(group[3] for group in groups)])
+        return bounds[bounds < cutoff], nodes[bounds < cutoff]
+
     def pop(self, count: int, cutoff: float) -> tuple[Array, Array] | None:
         """About ``count`` nodes of low bounds. Those that have reached ``cutoff`` are dropped."""
         bounds, nodes = [], []

@@ -144,7 +144,7 @@ def choose_with_pyomo(search: SubsetSearch) -> None:
         search.doubt = f"No columns were chosen, since the solver failed: {error}"
         return
     if outcome.has_solution:
-        search.best = tuple(j for j in sorted(search.required + search.optional) if model.used[j].value > 0.5)
+        search.adopt(tuple(j for j in sorted(search.required + search.optional) if model.used[j].value > 0.5))
     if independence(problem) == 1 and not problem.blurred.any():  # Otherwise real differences are below its tolerances.
         search.budget.record(bound=outcome.bound)
 

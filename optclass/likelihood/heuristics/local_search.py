@@ -33,7 +33,8 @@ def _settings(region: Polyhedron) -> dict[str, Any]:
 def descend(problem: Problem, start: Array, budget: Budget, probe: Probe | None = None) -> tuple[float, Array]:
     """The value and the place of a local minimum near the feasible point ``start``, by L-BFGS-B or SLSQP.
 
-    If the time runs out, this is the best point so far; and ``start`` with an infinite value if there is none.
+    Each point that is scored is a node. If the budget ends, this is the best point so far; and ``start`` with an
+    infinite value if there is none.
     """
     region, total = problem.region, problem.weights.sum()
     least, best = np.inf, start
@@ -43,18 +44,23 @@ def descend(problem: Problem, start: Array, budget: Budget, probe: Probe | None 
         stop_point()
         t = np.minimum(np.maximum(t, region.lower), region.upper)
         value, gradient = probe(t) if probe else problem.value_and_gradient(t)
+        budget.record(nodes=1)
         if value < least and region.violation(t) <= INSIDE:
             least, best = value, t
         return value / total, gradient / total
 
-    if problem.size:
-        with budget.stoppable(by_nodes=False):
-            stop_point()
+    with budget.stoppable():
+        stop_point()
+        end = None
+        if problem.size:
             bounds = list(zip(region.lower.tolist(), region.upper.tolist(), strict=True))
             end = minimize(mean_loss, start, jac=True, bounds=bounds, **_settings(region)).x
-            if len(region.A) and np.isfinite(end).all() and (end := region.nearest(end)) is not None:
-                best = min(best, end, key=problem.value)
-    return least if budget.out_of_time else problem.value(best), best
+        stop_point()
+        if end is not None and len(region.A) and np.isfinite(end).all() and (end := region.nearest(end)) is not None:
+            best = min(best, end, key=problem.value)
+        least = problem.value(best)
+        budget.record(nodes=1)
+    return least, best
 
 
 def starts(problem: Problem, seed: int, count: int) -> Iterator[Array]:
@@ -72,10 +78,10 @@ def starts(problem: Problem, seed: int, count: int) -> Iterator[Array]:
 
 
 def local_minima(problem: Problem, budget: Budget, seed: int, count: int) -> Iterator[tuple[float, Array]]:
-    """The value and the end of each local search: at least one, and then while the budget lasts. A node is one."""
+    """The value and the end of each local search: at least one, and then while the budget lasts."""
     for number, start in enumerate(starts(problem, seed, count)):
         if number and budget.stop:
             return
         value, end = descend(problem, start, budget)
-        budget.record(value, 0.0, nodes=budget.nodes < budget.max_nodes)
+        budget.record(value, 0.0)
         yield value, end

@@ -80,6 +80,8 @@ class QuasiNewton:
     def start(self) -> Point:
         """Choose the first point."""
         self.at = self._from_sample() or self.model.evaluate(self.at.u)
+        if self._first and self.budget.nodes < self.budget.max_nodes:  # To judge the sample can change the answer.
+            self.budget.record(nodes=1)
         return self.at
 
     def _from_sample(self) -> Point | None:
@@ -90,7 +92,9 @@ class QuasiNewton:
         first = self._first = QuasiNewton(sample := model.on(rows := spread_rows(n, count)), self.budget)
         first.start()
         worst = math.log(model.n_classes) * model.total
-        first.run(0.1 * model.size * sample.total / len(rows), count=False)
+        first.run(0.1 * model.size * sample.total / len(rows), whole=False)
+        if self.budget.stop:
+            return model.evaluate(first.at.u)
         # The sample may have missed a rare value or class, and then curves too little in some direction.
         H = sample.hessian(first.at.q, rough=True)
         if not (
@@ -109,8 +113,11 @@ class QuasiNewton:
         self._ready = None
         return _inverse(H * (self.model.total / self.sample.total))
 
-    def run(self, enough: float, count: bool = True) -> None:
-        """Take steps until one would gain less than ``enough``, or they go badly. With ``count``, each is a node."""
+    def run(self, enough: float, whole: bool = True) -> None:
+        """Take steps until one would gain less than ``enough``, or they go badly.
+
+        Each is a node. Its value is recorded only if these rows are the ``whole`` table.
+        """
         model, budget = self.model, self.budget
         life = 1 + min(model.size // 25, 2)  # The steps that a Hessian is worth.
         inverse, history, gains = self._estimate(), list[tuple[Array, Array]](), list[float]()
@@ -130,8 +137,7 @@ class QuasiNewton:
             before = self.at
             self.at, length = model.advance(before, step)
             gains.append(gain)
-            if count:
-                budget.record(self.at.value, nodes=1)
+            budget.record(self.at.value if whole else math.inf, nodes=1)
             move, change = self.at.u - before.u, self.at.gradient - gradient
             if length < 0.1 or not (product := move @ change) > 0:
                 return

@@ -3,6 +3,12 @@
 The work goes in rounds. A round deals open nodes out to a fixed number of lanes, each of which searches depth first for
 a fixed amount of arithmetic, and then collects what they leave. So the path depends on the problem alone: not on the
 threads, and not on where the search was paused.
+
+An item of the open work is a node of :mod:`.tree`. It has its bound; its state (0 plain, 1 waiting for a careful fit, 2
+after one); the numbers of its fixed columns, of all its columns, and the most in a subset; a place for each column of
+the table and the intercept, which lists its own, the fixed ones first, with 0 for the intercept and j + 1 for column j;
+and parameters from which a fit starts. No bound rests on those, so the items need no coordinates. The setting has the
+number of ``rounds``, how many nodes are ``dealt`` in one, and whether the best answer was ``polished``.
 """
 
 import math
@@ -10,6 +16,7 @@ import math
 import numpy as np
 
 from optclass.core.arrays import Array
+from optclass.core.search.progress import OpenWork
 from optclass.core.search.threads import Workers
 from optclass.likelihood.exact.pool import Pool
 from optclass.likelihood.subsets import tree
@@ -29,7 +36,7 @@ def _left(lane: Lane) -> Array:
     return np.vstack([lane.stack[: lane.counts[OPEN]][::-1], lane.stack[len(lane.stack) - lane.counts[N_HARD] :]])
 
 
-class OpenWork:
+class Frontier:
     """The subproblems that are still open. Each is an independent node of :mod:`.tree`, in plain arrays.
 
     Attributes
@@ -38,18 +45,40 @@ class OpenWork:
         The nodes that wait, those of this round, and those that get a careful fit before the next.
     polished
         The last answer whose neighbours were tried.
+    closed
+        A bound on all that an earlier search has closed.
     """
 
     def __init__(self, search: SubsetSearch, prove: bool) -> None:
-        self.search, self.prove, self.data = search, prove, kernel_data(search.problem)
+        if "subsets" not in (derived := search.problem.derived):
+            derived["subsets"] = kernel_data(search.problem)
+        self.search, self.prove, self.data = search, prove, derived["subsets"]
         self.widest = widest_fit(self.data, search.most + 1)
         self.scratch = [new_scratch(self.data, self.widest) for _ in range(min(search.budget.threads, _LANES))]
         self.pool, self.rounds, self.dealt = Pool(), 0, _LANES
         self.lanes: list[Lane] = []
         self.hard: list[Array] = []
         self.polished: Columns | None = None
-        if prove:
-            self._push(self._nodes([search.required], search.most))
+        self.closed, root = math.inf, self._nodes([search.required], search.most)
+        self.width = root.shape[1]
+        if search.resumed:
+            self._resume(search.resumed)
+        elif prove:
+            self._push(root)
+
+    def _resume(self, work: OpenWork) -> None:
+        """Open the nodes of an earlier search, which may have had room for more or fewer parameters."""
+        self.closed, self.rounds, self.dealt = work.closed, work.setting["rounds"], work.setting["dealt"]
+        self.polished = self.search.best if work.setting["polished"] else None
+        self._push(np.pad(work.items[:, : self.width], [(0, 0), (0, max(self.width - work.items.shape[1], 0))]))
+
+    def snapshot(self) -> OpenWork:
+        """What is left to do, once the lanes' answers have been kept."""
+        search = self.search
+        nodes = np.vstack([self.pool.contents(search.cutoff, self.width)[1], *map(_left, self.lanes), *self.hard])
+        rounds = 0 if self.rounds == 1 and self.lanes else self.rounds  # The tree may yet prove small.
+        setting = {"rounds": rounds, "dealt": self.dealt, "polished": self.polished == search.best}
+        return OpenWork(nodes, nodes[:, BOUND].copy(), min(search.cutoff, search.floor, self.closed), setting)
 
     def _nodes(self, fixed: list[Columns], most: int) -> Array:
         ids = [[0, *(j + 1 for j in columns)] for columns in fixed]
@@ -62,7 +91,7 @@ class OpenWork:
     def bound(self) -> float:
         """No subset has a lower objective than this."""
         taken = [_left(lane)[:, BOUND].min(initial=math.inf) for lane in self.lanes] + [n[BOUND] for n in self.hard]
-        return min(self.pool.bound, self.search.cutoff, self.search.floor, *taken)
+        return min(self.pool.bound, self.search.cutoff, self.search.floor, self.closed, *taken)
 
     def _neighbours(self) -> Array:
         """Nodes for the subsets that add, drop or exchange one column of the best."""
@@ -80,11 +109,12 @@ class OpenWork:
     def _deal(self) -> bool:
         """Begin a round, and return whether there was anything left for one."""
         search, self.rounds = self.search, self.rounds + 1
-        if self.prove and self.rounds == _ROUNDS_BEFORE_FULL_FIT and self.widest == len(self.data.X):
+        leads = self.prove and not search.helping
+        if leads and self.rounds == _ROUNDS_BEFORE_FULL_FIT and self.widest == len(self.data.X):
             every = tuple(sorted(search.required + search.optional))
             search.budget.record(bound=search.offer(every) + search.price(search.required))
         # A small tree is done in one round, sooner than the neighbours of its answers would be.
-        worthwhile = not self.prove or (self.rounds > 1 and self.pool.bound < search.cutoff)
+        worthwhile = not self.prove or (leads and self.rounds > 1 and self.pool.bound < search.cutoff)
         if worthwhile and self.polished != search.best:
             nodes, self.polished = self._neighbours(), search.best
         elif (taken := self.pool.pop(self.dealt, search.cutoff)) is None:
@@ -100,7 +130,6 @@ class OpenWork:
         if node[BOUND] < search.cutoff:
             ids = node[COLUMNS : COLUMNS + int(node[N_ALL])].astype(np.intp)
             loss = search.offer(tuple(sorted((ids[1:] - 1).tolist())))
-            search.budget.record(nodes=1)
             node[BOUND] = max(node[BOUND], loss + self.data.price[ids[: int(node[N_FIXED])]].sum())
             node[STATE] = tree.BOUNDED
             if node[N_FIXED] < node[N_ALL]:
@@ -146,10 +175,13 @@ class OpenWork:
 
 
 def _run(search: SubsetSearch, prove: bool) -> None:
-    work = OpenWork(search, prove)
+    work = Frontier(search, prove)
+    if prove:
+        search.track(work.snapshot)
     with Workers(search.budget.threads) as workers, search.budget.stoppable(by_nodes=False):
         while not search.budget.stop and work.advance(workers):
-            pass
+            if not work.lanes:
+                search.settled()
     work.keep_answers()
     if prove:
         search.budget.record(bound=work.bound)

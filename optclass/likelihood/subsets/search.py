@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from optclass.core.arrays import Array
 from optclass.core.errors import InvalidInputError
 from optclass.core.search.budget import Budget, stop_point
 from optclass.core.search.state import Search
@@ -47,6 +48,24 @@ class SubsetSearch(Search[Problem, Columns]):
         self._fitted: dict[Columns, LikelihoodSearch] = {}
         budget.record(bound=self.price(self.required))
 
+    def as_line(self) -> Array:
+        """The best value, and then its columns."""
+        return np.array([self.value, *self.best])
+
+    def offer_line(self, line: Array) -> None:
+        """The value is taken as it is, which saves a fit. No bound rests on it, and the last answer is fitted anew."""
+        self.keep(tuple(line[1:].astype(int).tolist()), float(line[0]))
+
+    def start_from(self, theta: Array) -> None:
+        """:meth:`adopt` the columns that a user's parameters use."""
+        self.adopt(tuple(sorted(self.required + tuple(j for j in self.optional if theta[:, j].any()))))
+
+    def adopt(self, columns: Columns) -> None:
+        """Fit an answer from outside whatever the budget, and keep it if it is the best so far."""
+        found = self.fit(columns, None)
+        if found is not None and self.keep(columns, found.problem.objective(found.best) + self.price(columns)):
+            self._fitted = {columns: found}
+
     def price(self, columns: Columns) -> float:
         """What the criterion charges for the intercepts and these columns."""
         return float(self.problem.prices[[*columns, -1]].sum())
@@ -74,12 +93,22 @@ class SubsetSearch(Search[Problem, Columns]):
         return found
 
     def offer(self, columns: Columns) -> float:
-        """Fit these columns, and keep them if they are an answer and the best. Returns a bound on their loss."""
+        """Fit these columns, and keep them if they are an answer and the best. Returns a bound on their loss.
+
+        This counts a node. A fit that the clock cuts short changes nothing, and ends the method.
+        """
+        bound = self._offer(columns)
+        self.budget.record(nodes=1)
+        return bound
+
+    def _offer(self, columns: Columns) -> float:
         if columns in self._bounds:
             return self._bounds[columns]
-        if (found := self.fit(columns, self.budget.remaining)) is None:
+        must_advance = self.resumed is not None and not self.budget.nodes
+        if (found := self.fit(columns, None if must_advance else self.budget.remaining)) is None:
             return math.inf
-        stop_point()
+        if not must_advance:
+            stop_point()
         self._bounds[columns] = found.budget.bound
         if len(columns) <= self.most:
             self.floor = min(self.floor, found.budget.bound + self.price(columns))
@@ -123,5 +152,4 @@ def enumeration(search: SubsetSearch) -> None:
             if search.budget.stop:
                 return
             search.offer(tuple(sorted(search.required + columns)))
-            search.budget.record(nodes=1)
     search.budget.record(bound=search.floor)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from optclass import FewestErrorsClassifier
+from optclass import FewestErrorsClassifier, LikelihoodClassifier
 from optclass.core.search.checkpoint import VERSION, read_checkpoint
 from tests.going_on import PROVED, quietly_fitted
 
@@ -21,6 +21,8 @@ _CELLS = np.arange(1, 1201).reshape(120, 10) ** 3 % 1009 % 101
 X, Y = _CELLS[:, :9] / 4, (_CELLS[:, :4].sum(axis=1) + 2 * _CELLS[:, 9] > 300).astype(int)
 CASES = {
     "fewest-errors": (FewestErrorsClassifier(4), X, Y),
+    "likelihood-boxes": (LikelihoodClassifier("student_t"), X[:, :2], Y),
+    "likelihood-subsets": (LikelihoodClassifier(max_features=5), np.c_[X[:, 4:], X[::-1]], Y),
 }
 
 

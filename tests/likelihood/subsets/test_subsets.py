@@ -124,7 +124,7 @@ def test_the_path_depends_neither_on_threads_nor_on_pauses(monkeypatch):
 
     def path(threads, nodes):
         search = SubsetSearch(problem, budget := Budget(abs_gap=1e-3, n_jobs=threads))
-        work = branch_bound.OpenWork(search, prove=True)
+        work = branch_bound.Frontier(search, prove=True)
         with Workers(threads) as workers:
             while True:
                 budget.max_nodes = budget.nodes + nodes
