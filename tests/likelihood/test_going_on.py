@@ -46,6 +46,10 @@ class TestExactSearches:
         check_cluster(*case, monkeypatch, caplog)
 
 
+def test_parts_shorter_than_a_round_keep_its_order():
+    check_parts(LikelihoodClassifier(criterion="aic"), CANCER[:, :14], BENIGN)
+
+
 @pytest.mark.parametrize(
     "case",
     [

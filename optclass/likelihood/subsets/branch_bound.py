@@ -8,7 +8,8 @@ An item of the open work is a node of :mod:`.tree`. It has its bound; its state 
 after one); the numbers of its fixed columns, of all its columns, and the most in a subset; a place for each column of
 the table and the intercept, which lists its own, the fixed ones first, with 0 for the intercept and j + 1 for column j;
 and parameters from which a fit starts. No bound rests on those, so the items need no coordinates. The setting has the
-number of ``rounds``, how many nodes are ``dealt`` in one, and whether the best answer was ``polished``.
+number of ``rounds``, how many nodes are ``dealt`` in one, and whether the best answer was ``polished``. After a stop
+within a round it lists the ``lanes``, each as its number of nodes and its allowance left. Their nodes come first.
 """
 
 import math
@@ -70,14 +71,20 @@ class Frontier:
         """Open the nodes of an earlier search, which may have had room for more or fewer parameters."""
         self.closed, self.rounds, self.dealt = work.closed, work.setting["rounds"], work.setting["dealt"]
         self.polished = self.search.best if work.setting["polished"] else None
-        self._push(np.pad(work.items[:, : self.width], [(0, 0), (0, max(self.width - work.items.shape[1], 0))]))
+        nodes = np.pad(work.items[:, : self.width], [(0, 0), (0, max(self.width - work.items.shape[1], 0))])
+        for count, allowance in work.setting["lanes"]:
+            self.lanes.append(self._lane(nodes[:count]))
+            self.lanes[-1].counts[ALLOWANCE], nodes = allowance, nodes[count:]
+        self._push(nodes)
 
     def snapshot(self) -> OpenWork:
-        """What is left to do, once the lanes' answers have been kept."""
+        """What is left to do, once the lanes' answers have been kept. A cluster gets it only between rounds."""
         search = self.search
-        nodes = np.vstack([self.pool.contents(search.cutoff, self.width)[1], *map(_left, self.lanes), *self.hard])
-        rounds = 0 if self.rounds == 1 and self.lanes else self.rounds  # The tree may yet prove small.
-        setting = {"rounds": rounds, "dealt": self.dealt, "polished": self.polished == search.best}
+        parts = [np.split(_left(lane), [lane.counts[OPEN]]) for lane in self.lanes]
+        waiting = self.pool.contents(search.cutoff, self.width)[1]
+        nodes = np.vstack([*(part[0] for part in parts), *(part[1] for part in parts), *self.hard, waiting])
+        lanes = [lane.counts[[OPEN, ALLOWANCE]].tolist() for lane in self.lanes]
+        setting = {"rounds": self.rounds, "dealt": self.dealt, "polished": self.polished == search.best, "lanes": lanes}
         return OpenWork(nodes, nodes[:, BOUND].copy(), min(search.cutoff, search.floor, self.closed), setting)
 
     def _nodes(self, fixed: list[Columns], most: int) -> Array:
@@ -180,7 +187,8 @@ def _run(search: SubsetSearch, prove: bool) -> None:
         search.track(work.snapshot)
     with Workers(search.budget.threads) as workers, search.budget.stoppable(by_nodes=False):
         while not search.budget.stop and work.advance(workers):
-            if not work.lanes:
+            # A cluster's workers try no neighbours, so they get the work only once those of the best are done.
+            if not work.lanes and (work.polished == search.best or not prove):
                 search.settled()
     work.keep_answers()
     if prove:
