@@ -214,3 +214,12 @@ def test_a_failed_solver_leaves_the_model(monkeypatch):
 def test_thousands_of_classes_are_refused():
     with pytest.raises(InvalidInputError, match="5,000 classes"):
         PrototypeClassifier().fit(np.arange(20_000.0)[:, None], np.arange(20_000) % 5000)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_mahalanobis_beside_two_pairs_of_nearly_equal_columns(seed):
+    rng = np.random.default_rng(seed)
+    base, apart = rng.integers(0, 10**9, (12, 2)), rng.integers(0, 30, (12, 2))
+    close = np.column_stack([base[:, 0], base[:, 0] + apart[:, 0], base[:, 1], base[:, 1] + apart[:, 1]])
+    expected = dissimilarity(np.hstack([base, apart]), metric="mahalanobis")
+    assert_allclose(dissimilarity(close, metric="mahalanobis"), expected, atol=1e-5)

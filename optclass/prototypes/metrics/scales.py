@@ -60,7 +60,9 @@ def learned_whitening(table: CodedRows) -> tuple[Array, str]:
     if not len(hull.kept):
         return np.zeros((X.shape[1], X.shape[1])), ""
     spread = np.where(hull.spread > 0, hull.spread, np.inf)[:, None]
-    whitening = solve_triangular(hull.root, np.linalg.pinv(hull.basis / spread), trans="T").T / spread / units[:, None]
+    # The inverse must make ``root @ inverse`` accurate. One solved from the other side fails on two thin directions.
+    inverse = solve_triangular(hull.root, np.eye(len(hull.root)))
+    whitening = np.linalg.pinv(hull.basis / spread).T @ inverse / spread / units[:, None]
     lengths = np.linalg.norm(whitening, axis=1, keepdims=True)
     turn, sizes, _ = np.linalg.svd(whitening / np.where(lengths > 0, lengths, 1), full_matrices=False)
     return lengths * (turn * sizes) @ turn.T / np.sqrt(sample_correction(table)), hull.doubt(table.names)
