@@ -10,7 +10,7 @@ import numpy as np
 
 from optclass.core.arrays import Array, Indices, row_slices
 from optclass.core.conditioning.shift import column_origins, shift_columns, spread_rows
-from optclass.core.conditioning.spread import blurred_columns, column_moments, ordinary_summary
+from optclass.core.conditioning.spread import blurred_columns, clustered_columns, column_moments, ordinary_summary
 from optclass.core.errors import InvalidInputError
 from optclass.core.search.budget import Budget, stop_point
 from optclass.likelihood.families import DEFAULT_LIMIT, Family, LocationFamily, ProfileFamily, is_built_in
@@ -431,6 +431,8 @@ def build_problem(
     mean, deviation = column_moments(X, weights)
     # No value is further from the mean than its weight allows, and few columns reach a tenth of that.
     blurred = blurred_columns(X, deviation / 10 * math.sqrt(weights.sum()) / math.sqrt(weights.min()))
+    if penalty.selects:  # A plain fit notices a cluster that the sample missed, but the bounds on subsets do not.
+        blurred |= clustered_columns(X)
     if not all_logistic(families):
         mean, deviation, _, _ = ordinary_summary(X, weights)
     fitted = {id(family): family.fitted_to(X, weights) for family in {id(f): f for f in families}.values()}

@@ -9,7 +9,7 @@ from optclass.core.conditioning.shift import LARGEST_EXACT, spread_rows, typical
 
 EPSILON = float(np.finfo(float).eps)
 # Fractions are trusted to 13 digits: spreadsheets write 15, and a computed column has lost one or two more.
-_TRUSTED = 1e-13
+TRUSTED = 1e-13
 # Whole numbers are exact. No true relation between them misses by so little, and this keeps their weight finite.
 _WHOLE = 1e-6
 # A column whose last binary digit is so small beside its range has been rounded there. Single precision is coarser.
@@ -26,8 +26,8 @@ def cell_rounding(X: Array, origin: Array) -> Array:
     casts doubt on anything else.
     """
     sizes, typical = np.abs(X), typical_sizes(X)
-    whole = np.where(sizes > LARGEST_EXACT, 2 * np.spacing(sizes), np.minimum(_TRUSTED * typical, _WHOLE))
-    fraction = np.maximum(_TRUSTED * np.maximum(sizes, typical), 2 * np.spacing(np.abs(X + origin)))
+    whole = np.where(sizes > LARGEST_EXACT, 2 * np.spacing(sizes), np.minimum(TRUSTED * typical, _WHOLE))
+    fraction = np.maximum(TRUSTED * np.maximum(sizes, typical), 2 * np.spacing(np.abs(X + origin)))
     grain = grains(X)
     # Whole numbers are rounded only if they came as floats that are too long to hold every one.
     rounded = (grain < 1) | ((grain > 1) & (grain == np.spacing(np.abs(origin))))
@@ -53,7 +53,7 @@ def column_rounding(X: Array, origin: Array) -> Array:
         if grains(given)[0] > max(np.spacing(np.abs(given).max()), _FINE_GRAIN * typical):
             continue
         step = np.diff(values[:, 0]).min(initial=np.inf)
-        rounding[j] = max(min(_TRUSTED * typical, _OF_A_STEP * step), grain, np.spacing(abs(origin[j])))
+        rounding[j] = max(min(TRUSTED * typical, _OF_A_STEP * step), grain, np.spacing(abs(origin[j])))
     return rounding
 
 

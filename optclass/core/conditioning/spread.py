@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from optclass.core.arrays import Array, row_slices
+from optclass.core.conditioning.rounding import TRUSTED
 from optclass.core.conditioning.shift import spread_rows
 
 # Values that are this many times further away than the others are taken for codes or errors, not for a long tail.
@@ -14,6 +15,10 @@ _HUGE = 1e5
 # of flags, are one value with rounding noise.
 _NOISE_SHARE, _NOISE = 1e-13, 1e-7
 _SAMPLE_ROWS = 64
+# In a long column, fewer values than this can lie faintly apart by chance.
+_CLUSTER = 4
+#: A difference below this share of a column's spread can pass for rounding once the column is centered and scaled.
+FAINT = 1e-10
 
 
 def column_moments(X: Array, weights: Array) -> tuple[Array, Array]:
@@ -49,17 +54,31 @@ def _distances(column: Array) -> tuple[float, Array]:
 
 
 def blurred_columns(X: Array, reach: Array) -> Any:
-    """Which columns have values so huge that a quarter of the others look alike beside them.
+    """Which columns have values so huge that others look alike beside them: a quarter of all, or two of a sample.
 
     ``reach`` is roughly each column's range. It only serves to pass over most columns after a look at a few rows.
     """
-    gaps = np.diff(np.sort(X[spread_rows(len(X), _SAMPLE_ROWS)], axis=0), axis=0)
+    sample = np.sort(X[spread_rows(len(X), _SAMPLE_ROWS)], axis=0)
+    gaps = np.diff(sample, axis=0)
     distinct, close = (gaps > 0).sum(axis=0), ((gaps > 0) & (gaps < reach / _HUGE)).sum(axis=0)
     found = (distinct < 2) | (4 * close >= distinct)
     for j in np.flatnonzero(found):  # A sample cannot clear these.
-        distances = _distances(X[:, j])[1]
-        found[j] = len(distances) > 1 and distances[(len(distances) - 1) // 4] < distances[-1] / _HUGE
-    return found
+        values = np.unique(X[:, j])
+        quarter = max(len(values) + 2, 4) // 4
+        found[j] = (values[quarter:] - values[:-quarter] < (values[-1] - values[0]) / _HUGE).any()
+    return found | _has_faint_run(sample, 2)
+
+
+def _has_faint_run(ordered: Array, count: int) -> Any:
+    """Whether, in each sorted column, so many values in a row differ by more than rounding but only faintly."""
+    widths = ordered[count - 1 :] - ordered[: 1 - count]
+    real = widths > TRUSTED * np.abs(ordered[count - 1 :])
+    return (real & (widths < FAINT * (ordered[-1] - ordered[0]))).any(axis=0)
+
+
+def clustered_columns(X: Array) -> Any:
+    """Which columns have a few values, in any rows, that differ only faintly. It sorts every column."""
+    return np.array([_has_faint_run(np.unique(column), _CLUSTER) for column in X.T], bool)
 
 
 def ordinary_values(column: Array) -> Any:

@@ -17,7 +17,7 @@ from optclass.core.conditioning.hull import Hull, affine_hull, triangle_of
 from optclass.core.conditioning.rounding import EPSILON, cell_rounding, exact_dot
 from optclass.core.conditioning.scores import long_scores
 from optclass.core.conditioning.shift import spread_rows
-from optclass.core.conditioning.spread import blurred_columns
+from optclass.core.conditioning.spread import blurred_columns, ordinary_values
 from optclass.core.search.budget import stop_point
 from optclass.likelihood.logistic.loss import chunks, class_points
 from optclass.likelihood.polyhedron import Polyhedron
@@ -167,12 +167,17 @@ def _exact_in_most_rows(problem: Problem, g: int, move: Array, left: Array, othe
     """
     rows = spread_rows(len(left), 8 * others.shape[1] + 200)
     left, others, half = left[rows], others[rows], len(rows) // 2
-    mixture = np.zeros(others.shape[1])
-    for _ in range(4):  # Least squares on the half of the rows that fit best.
-        best = np.argsort(np.abs(left - others @ mixture))[:half]
-        mixture = np.linalg.lstsq(others[best], left[best], _RESOLVED)[0]
-    exact = np.abs(left - others @ mixture) <= _rounding(problem, g, move, rows)
-    return mixture if exact.sum() > max(half, len(mixture)) else None
+    # A row with a huge value always fits, even if its total is off, so a second try leaves such rows out.
+    far = [~ordinary_values(problem.X[rows, j]) for j in np.unique(problem.column_of[problem.blurred])]
+    for left_out in [False, np.any(far, axis=0)] if far else [False]:
+        mixture = np.zeros(others.shape[1])
+        for _ in range(4):  # Least squares on the half of the rows that fit best.
+            best = np.argsort(np.where(left_out, np.inf, np.abs(left - others @ mixture)))[:half]
+            mixture = np.linalg.lstsq(others[best], left[best], _RESOLVED)[0]
+        exact = np.abs(left - others @ mixture) <= _rounding(problem, g, move, rows)
+        if exact.sum() > max(half, len(mixture)):
+            return mixture
+    return None
 
 
 def _with_residuals(problem: Problem, g: int, table: _Table) -> _Table:

@@ -17,12 +17,19 @@ from scipy.linalg.lapack import dpotrf
 from optclass.core.arrays import Array
 from optclass.core.certificate import Status
 from optclass.core.search.budget import Budget
+from optclass.likelihood.describe import listed
 from optclass.likelihood.logistic.dependence import View, views
 from optclass.likelihood.logistic.inference import standard_errors, without_errors
 from optclass.likelihood.logistic.loss import LOSS_ROUNDING, Point, Regression, class_points
 from optclass.likelihood.logistic.quasi_newton import QuasiNewton
 from optclass.likelihood.logistic.rescaled_newton import bound_unseparated, refine
-from optclass.likelihood.logistic.separation import is_ray, separating_move, separation_note
+from optclass.likelihood.logistic.separation import (
+    RULED_OUT,
+    is_ray,
+    separating_move,
+    separation_doubt,
+    separation_note,
+)
 from optclass.likelihood.polyhedron import quadratic_step
 from optclass.likelihood.problem import Problem
 from optclass.likelihood.search import LikelihoodSearch
@@ -142,11 +149,11 @@ class _Newton:
     def bound_overlap(self) -> None:
         """Record a bound where only some rows can be separated. Leaving out a row's densities lowers the loss."""
         model, budget = self.model, self.budget
-        if self.search.ray is None or budget.proved:
+        if self.search.ray is None or budget.proved or separation_doubt(self.search):
             return
         base = np.zeros((model.n_classes, len(model.codes))) if model.base is None else model.base
         scores = base + model.changes(self.at.u)
-        base = np.where(scores < scores[model.codes, np.arange(len(model.codes))] - 16, base - 1e4, base)
+        base = np.where(scores < scores[model.codes, np.arange(len(model.codes))] - RULED_OUT, base - 1e4, base)
         model = replace(model, base=base - base[0])
         rest = _Newton(self.search, model, model.evaluate(self.at.u), self.resolved)
         rest.damping = np.maximum(rest.damping, _FLAT * model.total)
@@ -237,9 +244,24 @@ def _solve_view(view: View, search: LikelihoodSearch) -> None:
     with search.budget.stoppable(by_nodes=False):
         _solve(search, view)
     if search.ray is not None and not view.original.region.is_boxed:
+        if doubt := "" if search.budget.proved else separation_doubt(search):
+            search.note = doubt
+            return
         if not (search.budget.proved or search.budget.stop):
             bound_unseparated(search)
         search.status, search.note = Status.NO_MAXIMUM, separation_note(view, search)
+
+
+def _open_gap_note(problem: Problem, t: Array) -> str:
+    """Says which columns' rounding keeps a gap open at t: those with huge values, or with huge terms that cancel."""
+    columns = np.union1d(problem.column_of[problem.blurred], np.flatnonzero(problem.model(t).cancelling))
+    if not len(columns):
+        return "Rounding keeps the gap open: it is too fine for floats, with these columns and weights."
+    names = listed([repr(problem.columns[j]) for j in columns])
+    return (
+        f"Rounding keeps the gap open: the values or the terms of {names} span too many digits for floats. "
+        "Replace any code for missing values, tiny values by their logarithms, and near repeats by their differences."
+    )
 
 
 def newton(search: LikelihoodSearch) -> None:
@@ -249,3 +271,6 @@ def newton(search: LikelihoodSearch) -> None:
             view.solve(partial(_solve_view, view), search)
             if search.budget.proved or search.budget.stop:
                 break
+        else:
+            if search.status or not search.note:  # The note of a separation does not explain a gap.
+                search.note = f"{search.note} {_open_gap_note(search.problem, search.best)}".strip()

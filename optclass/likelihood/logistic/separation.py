@@ -11,6 +11,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from optclass.core.arrays import Array, Indices
+from optclass.core.conditioning.rounding import cell_rounding
+from optclass.core.conditioning.spread import FAINT
 from optclass.core.search.budget import stop_point
 from optclass.likelihood.describe import listed
 from optclass.likelihood.logistic.dependence import View
@@ -25,6 +27,8 @@ _MOST_PARAMETERS = 800
 _MOST_COUNTED = 1_000_000
 # A coefficient diverges if it moves the scores by more than this share of the usual margin; less is the steps' noise.
 _DIVERGING = 1e-6
+#: A class whose score is this far below a row's own counts as ruled out there.
+RULED_OUT = 16
 
 
 def _gradients(model: Regression, classes: Indices, rows: Indices) -> Array:
@@ -82,6 +86,26 @@ def is_ray(problem: Problem, model: Regression, move: Array) -> bool:
     # Along a blurred column, a real loss on ordinary rows is as small as rounding on the outlier.
     slip = 0.0 if (sizes[problem.blurred] > _DIVERGING * sizes.max()).any() else SLIP
     return bool(allowed and margins.max() > 0.1 and margins.min() >= -slip * margins.max())
+
+
+def separation_doubt(search: LikelihoodSearch) -> str:
+    """Names a column in which the rows that stay unseparated differ too faintly to trust the ray; empty if none."""
+    problem = search.problem
+    scores = problem.log_densities(search.best[None])[0][:, 0]
+    rivals = scores >= scores[problem.codes, np.arange(len(problem.codes))] - RULED_OUT
+    if problem.penalty.alpha or not len(X := problem.X[rivals.sum(axis=0) > 1]):
+        return ""
+    spread, chart = np.ptp(X, axis=0), problem.chart
+    for j in np.intersect1d(problem.column_of, np.flatnonzero(spread)):
+        # In a blurred column, rounding is measured against each value itself.
+        blurred = j in problem.column_of[problem.blurred]
+        faint = spread[j] < FAINT * (abs(X[0, j] - chart.center[-1, j]) if blurred else 1 / chart.unit[-1, j])
+        if faint and spread[j] > 2 * cell_rounding(X[:, [j]], problem.origin[[j]]).max():
+            return (
+                f"The rows that are not separated differ in {problem.columns[j]!r} by too little, beside its other "
+                "values, for floats to resolve. Transform that column, such as by its logarithm."
+            )
+    return ""
 
 
 def _raised(model: Regression, move: Array) -> Any:
