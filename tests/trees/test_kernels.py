@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy.special import entr
 
-from optclass.trees.growing import fisher, rows, splits
+from optclass.trees import rows
+from optclass.trees.growing import fisher, splits
 
 WIDTHS = pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 7, 8, 13])
 

@@ -90,7 +90,7 @@ def predict(
 
 def _chunks(saved: Saved, data: Path, target: str | None, options: ReadOptions) -> Iterator[Table]:
     """The table in chunks, read for the columns that the model knows."""
-    model, training = saved
+    model, training = saved.model, saved.training
     if is_instance(data):
         return iter([TrainingData(data, target, options).read()])
     if training is not None:
