@@ -3,9 +3,12 @@
 import json
 import os
 from dataclasses import dataclass, replace
-from importlib import metadata
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+import scipy
+import sklearn
 from sklearn.base import BaseEstimator
 
 from optclass import __version__
@@ -18,7 +21,12 @@ from optclass.io.tables.options import ReadOptions
 from optclass.io.tables.schema import Schema
 
 FORMAT = "optclass-model"
-_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn")
+_LIBRARIES = {
+    "numpy": np.__version__,
+    "scipy": scipy.__version__,
+    "pandas": pd.__version__,
+    "scikit-learn": sklearn.__version__,
+}
 
 
 @dataclass(frozen=True)
@@ -93,8 +101,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 def to_json(saved: Saved) -> str:
     """The text of a model file."""
     content = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": f"optclass {__version__}"}
-    parts = {"libraries": {name: metadata.version(name) for name in _LIBRARIES}}
-    parts["model"] = encode(saved.model, "model")
+    parts = {"libraries": _LIBRARIES, "model": encode(saved.model, "model")}
     content |= parts | ({} if saved.training is None else {"training": encode(saved.training, "training")})
     return json.dumps(content, allow_nan=False) + "\n"
 
@@ -140,8 +147,8 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
 
 
 def _other_libraries(written: dict[str, Any]) -> str:
-    """The libraries whose ``written`` version is not the installed one, with that version."""
-    other = [name for name in _LIBRARIES if name in written and written[name] != metadata.version(name)]
+    """The libraries whose ``written`` version is not the one in use, with that version."""
+    other = [name for name in _LIBRARIES if name in written and written[name] != _LIBRARIES[name]]
     return ", ".join(f"{name} {written[name]!r:.30}" for name in other)
 
 
