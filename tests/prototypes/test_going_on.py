@@ -1,5 +1,6 @@
 """Stopping and going on, replay, a user's start, and a cluster."""
 
+import gc
 import itertools
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.datasets import load_iris
 
 from optclass import InvalidInputError, PrototypeClassifier
 from optclass.prototypes import search
+from optclass.prototypes.exact.bitsets import Bitsets
 from optclass.prototypes.heuristics import local_search as heuristics
 from tests.going_on import check_cluster, check_parts, check_replay, quietly_fitted
 from tests.prototypes.conftest import slice_finely
@@ -21,6 +23,19 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 def test_a_proof_in_ten_parts_takes_few_more_nodes(noisy, method, n_jobs, in_file, tmp_path):
     model = PrototypeClassifier(5, method=method, n_jobs=n_jobs)
     check_parts(model, noisy[0][:150], noisy[1][:150], tmp_path / "proof" if in_file else None)
+
+
+def test_a_fit_frees_its_bitsets_without_the_garbage_collector(noisy):
+    model, data = PrototypeClassifier(3, method="branch_bound"), (noisy[0][:60], noisy[1][:60])
+    model.fit(*data)  # Compiling a kernel leaves cycles of its own.
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(held) is Bitsets for held in gc.get_objects())
+        assert model.fit(*data).certificate_.nodes > 0
+        assert sum(type(held) is Bitsets for held in gc.get_objects()) == before
+    finally:
+        gc.enable()
 
 
 def test_tiny_parts_reach_the_optimum_of_brute_force(monkeypatch):

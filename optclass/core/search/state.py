@@ -104,6 +104,7 @@ class Search(Generic[Problem, Answer]):
         budget, place = self.budget, self.budget.place
         if place is None:
             yield
+            self._snapshot = None
             return
         self._variant, self._earlier = variant, (earlier := budget.progress.standings.get(place))
         if earlier is not None:
@@ -124,6 +125,7 @@ class Search(Generic[Problem, Answer]):
         finally:
             budget.on_record = bool
         self._stand()
+        self._snapshot = None  # It refers back to this search, and that cycle would keep a method's arrays in memory.
 
     def _stand(self) -> None:
         """Note where the search stands, in its place."""
