@@ -432,7 +432,7 @@ def build_problem(
     # No value is further from the mean than its weight allows, and few columns reach a tenth of that.
     blurred = blurred_columns(X, deviation / 10 * math.sqrt(weights.sum()) / math.sqrt(weights.min()))
     if penalty.selects:  # A plain fit notices a cluster that the sample missed, but the bounds on subsets do not.
-        blurred |= clustered_columns(X)
+        blurred |= clustered_columns(X, codes)
     if not all_logistic(families):
         mean, deviation, _, _ = ordinary_summary(X, weights)
     fitted = {id(family): family.fitted_to(X, weights) for family in {id(f): f for f in families}.values()}

@@ -76,9 +76,20 @@ def _has_faint_run(ordered: Array, count: int) -> Any:
     return (real & (widths < FAINT * (ordered[-1] - ordered[0]))).any(axis=0)
 
 
-def clustered_columns(X: Array) -> Any:
-    """Which columns have a few values, in any rows, that differ only faintly. It sorts every column."""
-    return np.array([_has_faint_run(np.unique(column), _CLUSTER) for column in X.T], bool)
+def clustered_columns(X: Array, codes: Array) -> Any:
+    """Which columns have a few values, in any rows, that differ only faintly. It sorts every column.
+
+    Two such values count only where some class of ``codes`` lies wholly to one side of them. Anywhere else, a
+    coefficient large enough to tell them apart would put a row of each class far on the wrong side.
+    """
+    found, classes = np.zeros(X.shape[1], bool), [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    for j, column in enumerate(X.T):
+        values = np.unique(column)
+        faint = FAINT * (values[-1] - values[0])
+        low, high = max(column[rows].min() for rows in classes), min(column[rows].max() for rows in classes)
+        ends = values[(values <= low + 2 * faint) | (values >= high - 2 * faint)]
+        found[j] = _has_faint_run(values, _CLUSTER) or _has_faint_run(ends, 2)
+    return found
 
 
 def ordinary_values(column: Array) -> Any:

@@ -70,7 +70,7 @@ class Frontier:
     def _resume(self, work: OpenWork) -> None:
         """Open the nodes of an earlier search, which may have had room for more or fewer parameters."""
         self.closed, self.rounds, self.dealt = work.closed, work.setting["rounds"], work.setting["dealt"]
-        self.polished = self.search.best if work.setting["polished"] else None
+        self.polished = self.search.best if work.setting["polished"] or self.search.helping else None
         nodes = np.pad(work.items[:, : self.width], [(0, 0), (0, max(self.width - work.items.shape[1], 0))])
         for count, allowance in work.setting["lanes"]:
             self.lanes.append(self._lane(nodes[:count]))
@@ -121,7 +121,7 @@ class Frontier:
             every = tuple(sorted(search.required + search.optional))
             search.budget.record(bound=search.offer(every) + search.price(search.required))
         # A small tree is done in one round, sooner than the neighbours of its answers would be.
-        worthwhile = not self.prove or (leads and self.rounds > 1 and self.pool.bound < search.cutoff)
+        worthwhile = not self.prove or (self.rounds > 1 and self.pool.bound < search.cutoff)
         if worthwhile and self.polished != search.best:
             nodes, self.polished = self._neighbours(), search.best
         elif (taken := self.pool.pop(self.dealt, search.cutoff)) is None:
@@ -187,7 +187,7 @@ def _run(search: SubsetSearch, prove: bool) -> None:
         search.track(work.snapshot)
     with Workers(search.budget.threads) as workers, search.budget.stoppable(by_nodes=False):
         while not search.budget.stop and work.advance(workers):
-            # A cluster's workers try no neighbours, so they get the work only once those of the best are done.
+            # A cluster's workers try only their own answers' neighbours, so those of the best are done first.
             if not work.lanes and (work.polished == search.best or not prove):
                 search.settled()
     work.keep_answers()

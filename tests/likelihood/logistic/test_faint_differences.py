@@ -45,6 +45,18 @@ def test_a_cluster_that_a_sample_misses_gives_no_false_claim(tiny):
     assert LikelihoodClassifier(max_features=1).fit(X, y).certificate_.lower_bound <= least + 1e-9
 
 
+@pytest.mark.parametrize("tiny", [1e-13, 1e-20])
+def test_two_tiny_values_that_complete_a_separation_are_not_overlooked(tiny):
+    random = np.random.default_rng(0)
+    x = random.uniform(0.1, 1, 2000) * random.choice([-1, 1], 2000)
+    x[:2] = -tiny, tiny
+    y = x > 0
+    rival, weights = y * 1.0, np.r_[1.0, 1.0, 0.5, 0.5, np.ones(len(y) - 4)]
+    rival[2:4], x[2:4], y[2:4] = 0.5, [-0.5, 0.5], [False, True]  # Its tie costs half as much as the pair's would.
+    X = np.c_[rival, x, random.normal(size=(len(y), 3))]
+    assert LikelihoodClassifier(max_features=1).fit(X, y, weights).certificate_.lower_bound <= 1e-3
+
+
 @pytest.mark.parametrize("few", [40, 15])
 def test_a_cluster_near_one_gives_no_false_claim(few):
     x, y, _ = p_values(120, few, 1e-12)
